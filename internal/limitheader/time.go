@@ -1,0 +1,120 @@
+package limitheader
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// Forever is where waits saturate. It leaves room to add jitter, or a date.
+const Forever = 100 * 365 * 24 * time.Hour
+
+// No window lasts 1e8 seconds (three years) and no clock reads less; 1e11 parts
+// epoch seconds from epoch milliseconds in the same way.
+const (
+	smallestEpochSeconds = 1e8
+	smallestEpochMillis  = 1e11
+)
+
+// Reset is the time from a reply to its limit's reset. Servers round it, so it
+// comes with its error: the truth lies between In-Early and In+Late.
+type Reset struct {
+	Given       bool
+	In          time.Duration
+	Early, Late time.Duration
+}
+
+// Exact returns r for a server that is known not to round absolute times.
+func (r Reset) Exact() Reset {
+	r.Early -= r.Late
+	r.Late = 0
+	return r
+}
+
+// clock measures absolute times against the reply's Date, so that skew cancels.
+type clock struct {
+	header http.Header
+	local  time.Time
+}
+
+// until also returns by how much the wait may be overstated: Date is rounded down.
+func (c clock) until(t time.Time) (wait, over time.Duration) {
+	now := c.local
+	if date := c.header["Date"]; len(date) > 0 {
+		if sent, err := http.ParseTime(date[0]); err == nil {
+			now, over = sent, time.Second
+		}
+	}
+	return min(t.Sub(now), Forever), over
+}
+
+func (c clock) reset(value string) Reset {
+	var at time.Time
+	n, isNumber := number(value)
+	switch {
+	case !isNumber:
+		var ok bool
+		if at, ok = date(value); !ok {
+			return Reset{}
+		}
+	case n < smallestEpochSeconds:
+		return delta(seconds(n))
+	case n < smallestEpochMillis:
+		at = time.UnixMilli(int64(n * 1000))
+	default:
+		at = time.UnixMilli(int64(min(n, 1e15)))
+	}
+	r := Reset{Given: true}
+	r.In, r.Early = c.until(at)
+	if r.In < -time.Second {
+		return Reset{}
+	}
+	r.In = max(r.In, 0)
+	if at.Nanosecond() == 0 { // whole seconds may have been rounded either way
+		r.Early += time.Second
+		r.Late = time.Second
+	}
+	return r
+}
+
+func delta(d time.Duration) Reset {
+	if d%time.Second != 0 {
+		return Reset{Given: true, In: d}
+	}
+	return Reset{Given: true, In: d, Early: time.Second} // whole seconds come rounded up
+}
+
+// retryAfter is not above zero for a hint that is zero, negative, past or malformed.
+func (c clock) retryAfter(value string) time.Duration {
+	if n, ok := number(value); ok {
+		return seconds(n)
+	}
+	if at, ok := date(value); ok {
+		wait, _ := c.until(at)
+		return wait
+	}
+	return 0
+}
+
+// number accepts plain decimals only, not ParseFloat's signs, exponents and NaN.
+func number(s string) (float64, bool) {
+	for i := range len(s) {
+		if (s[i] < '0' || s[i] > '9') && s[i] != '.' {
+			return 0, false
+		}
+	}
+	n, err := strconv.ParseFloat(s, 64)
+	return n, err == nil || n > 0 // an overflow is +Inf, and saturates
+}
+
+func seconds(n float64) time.Duration {
+	return time.Duration(min(n, Forever.Seconds()) * float64(time.Second))
+}
+
+func date(s string) (time.Time, bool) {
+	t, err := time.Parse(time.RFC3339Nano, s)
+	if err != nil {
+		t, err = http.ParseTime(s)
+	}
+	return t, err == nil
+}
