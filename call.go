@@ -1,0 +1,213 @@
+package signpace
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/signpace/signpace/internal/sleep"
+)
+
+// A Call is what a [Provider] makes the requests of one operation with. They are
+// paced, retried and authenticated as those of [Client.Do] are. A Call is not
+// safe for concurrent use, and must not be kept after the operation returns.
+type Call struct {
+	client *Client
+
+	key         string
+	keyGiven    bool
+	keyClaimed  bool // the provider de-duplicates by its own means
+	fingerprint string
+	checkOnly   bool // stop at the first request
+	retries     int  // those that the provider made through Retry
+
+	replyTo  *Reply
+	attempts int
+	waited   time.Duration
+	last     exchange
+}
+
+// Request is one request of a [Call].
+type Request struct {
+	Method string
+	Path   string // appended to the base URL; it may carry a query
+	JSON   any    // the body, unless it is nil
+	Form   []Part // a multipart body, in place of JSON
+	// Step tells apart the writes of a call that makes several. Each gets its own
+	// idempotency key, derived from the call's.
+	Step string
+}
+
+// Reply describes how a call went. See [WithReply].
+type Reply struct {
+	// From the call's last reply.
+	StatusCode int
+	Header     http.Header
+	RequestID  string
+	RateLimits []RateLimit
+	Replayed   bool // the vendor recognised the key, and repeated its first answer
+
+	Attempts       int           // over all the call's requests
+	Waited         time.Duration // for the pacer, not counting backoff
+	IdempotencyKey string
+}
+
+// errChecked ends a call that was only to be checked.
+var errChecked = errors.New("checked")
+
+// Do sends req and decodes a JSON reply into out, unless that is nil.
+func (c *Call) Do(ctx context.Context, req Request, out any) error {
+	x := &c.last
+	if err := c.send(ctx, req, nil, out == nil); err != nil {
+		return err
+	}
+	if out == nil || len(x.body) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(x.body, out); err != nil {
+		x.failAfterSuccess(fmt.Errorf("reading the reply: %w", err), false)
+		return x.finalError()
+	}
+	return nil
+}
+
+// Download copies the body of a GET to w.
+func (c *Call) Download(ctx context.Context, path string, w io.Writer) error {
+	return c.send(ctx, Request{Method: http.MethodGet, Path: path}, w, false)
+}
+
+// Key returns the call's idempotency key, and whether the user chose it, in which
+// case an earlier call may have had it too. It is for vendors that ignore
+// Idempotency-Key: by calling it, the provider undertakes to honour the key itself.
+func (c *Call) Key() (key string, given bool) {
+	c.keyClaimed = true
+	return c.ensureKey(), c.keyGiven
+}
+
+// Fingerprint returns 32 hexadecimal digits that stand for a send's content. The
+// same parameters give the same digits in every release.
+func (c *Call) Fingerprint() string { return c.fingerprint }
+
+// Retry is for a provider that can recover from a write that failed with
+// [ErrOutcomeUnknown]. It waits as the retry policy says and returns nil, or
+// returns the error with which the call should end.
+func (c *Call) Retry(ctx context.Context, err error) error {
+	e := asError(err)
+	if !e.OutcomeUnknown {
+		return err
+	}
+	c.retries++
+	engine := c.client.engine
+	wait, retry := engine.policy.retryAfter(ctx, e, c.retries)
+	if !retry {
+		return e
+	}
+	engine.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retries, Wait: wait, Err: c.last.eventError()})
+	if e.Err = cmp.Or(sleep.For(ctx, wait), e.Err); ctx.Err() != nil {
+		return e
+	}
+	return nil
+}
+
+func (c *Call) ensureKey() string {
+	if c.key == "" {
+		c.key = rand.Text()
+	}
+	return c.key
+}
+
+func (c *Call) send(ctx context.Context, r Request, sink io.Writer, discard bool) error {
+	client, x := c.client, &c.last
+	*x = exchange{
+		engine: client.engine, pacer: client.pacer, api: client.api,
+		method: cmp.Or(r.Method, http.MethodGet), path: stripQuery(r.Path), sink: sink, discard: discard,
+	}
+	x.traits = matchRoutes(client.engine.routes, x.method, x.path)
+	x.readOnly = x.readOnly || safeMethod(x.method)
+	x.keyed = x.keyed && !x.readOnly
+
+	req, err := c.newRequest(ctx, r)
+	if err != nil {
+		return err
+	}
+	if c.checkOnly {
+		return errChecked
+	}
+	_, failure := x.send(req) //nolint:bodyclose // the attempt has read and closed it
+	c.attempts += x.attempts
+	c.waited += x.waited
+	if failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (c *Call) newRequest(ctx context.Context, r Request) (*http.Request, error) {
+	client, x := c.client, &c.last
+	if !strings.HasPrefix(r.Path, "/") || strings.Contains(r.Path, "#") {
+		return nil, invalid("path", "must start with a slash and have no fragment")
+	}
+	req, err := http.NewRequestWithContext(ctx, x.method, client.baseURL+r.Path, nil)
+	if err != nil {
+		return nil, &Error{Kind: ErrInvalidRequest, Err: withoutURL(err)}
+	}
+	req.Header[client.api.authHeader] = []string{client.api.authValue()}
+	req.Header["User-Agent"] = []string{"signpace-go"}
+
+	switch {
+	case x.keyed && r.Step != "":
+		req.Header.Set("Idempotency-Key", c.ensureKey()+":"+digest(r.Step))
+	case x.keyed:
+		req.Header.Set("Idempotency-Key", c.ensureKey())
+	case c.keyGiven && !c.keyClaimed && !x.readOnly:
+		return nil, &Error{
+			Kind: errors.ErrUnsupported, Request: x.name(), Field: "IdempotencyKey",
+			Message: client.profile.Name + " can't de-duplicate this request, so a key would not protect it",
+		}
+	}
+
+	switch {
+	case r.Form != nil:
+		form := newForm(r.Form)
+		req.Header.Set("Content-Type", form.contentType)
+		x.getBody, x.length = form.open, form.length
+	case r.JSON != nil:
+		body, err := json.Marshal(r.JSON)
+		if err != nil {
+			return nil, &Error{Kind: ErrInvalidRequest, Message: "the body can't be encoded as JSON", Err: err}
+		}
+		req.Header.Set("Content-Type", "application/json")
+		x.getBody, x.length = replay(body), int64(len(body))
+	}
+	return req, nil
+}
+
+func replay(body []byte) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+}
+
+// finish reports the call to the user.
+func (c *Call) finish(err error) error {
+	if c.replyTo != nil {
+		*c.replyTo = Reply{Attempts: c.attempts, Waited: c.waited, IdempotencyKey: c.key}
+		if resp := c.last.resp; resp != nil {
+			c.replyTo.StatusCode, c.replyTo.Header = resp.StatusCode, resp.Header
+			c.replyTo.RequestID, c.replyTo.RateLimits = requestID(resp.Header), c.last.rateLimits()
+			c.replyTo.Replayed = resp.Header.Get("Idempotent-Replayed") == "true"
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	e := asError(err)
+	e.IdempotencyKey = c.key
+	return e
+}

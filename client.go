@@ -1,0 +1,116 @@
+package signpace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/signpace/signpace/internal/pacer"
+)
+
+// defaultAttemptTimeout applies when the user's http.Client sets none.
+const defaultAttemptTimeout = time.Minute
+
+// Client calls one vendor with one API key. It is safe for concurrent use, and
+// goroutines should share it, since it can pace only the calls that it sees.
+type Client struct {
+	Envelopes *EnvelopeService
+	Templates *TemplateService
+
+	provider Provider
+	profile  Profile
+	baseURL  string
+	api      *api
+	engine   *engine
+	pacer    *pacer.Pacer
+	keys     keyLocks
+}
+
+// New returns a client for provider's API. It makes no request, and fails if the
+// key or an option is not valid.
+func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
+	if provider == nil {
+		return nil, errors.New("signpace: the provider is nil; pass one such as letssign.New()")
+	}
+	profile, err := provider.Profile()
+	if err != nil {
+		return nil, fmt.Errorf("signpace: provider: %w", err)
+	}
+	apiKey = strings.TrimSpace(apiKey)
+	if apiKey == "" || strings.ContainsFunc(apiKey, unicode.IsControl) {
+		return nil, errors.New("signpace: the API key is empty or holds a control character")
+	}
+	cfg, err := newConfig(opts)
+	if err != nil {
+		return nil, err
+	}
+	base, err := parseBaseURL(cmp.Or(cfg.baseURL, profile.BaseURL), profile.Name)
+	if err != nil {
+		return nil, err
+	}
+	var hc http.Client
+	if cfg.httpClient != nil {
+		hc = *cfg.httpClient
+	}
+
+	c := &Client{provider: provider, profile: profile, baseURL: base.String()}
+	c.api = newAPI(provider, profile, base, apiKey, hc)
+	if c.engine, err = newEngine(cfg, profile, hc.Transport); err != nil {
+		return nil, err
+	}
+	c.pacer = c.engine.newPacer(identify(base, apiKey))
+	c.Envelopes = &EnvelopeService{client: c}
+	c.Templates = &TemplateService{client: c}
+	return c, nil
+}
+
+func parseBaseURL(raw, provider string) (*url.URL, error) {
+	if raw == "" {
+		return nil, fmt.Errorf("signpace: %s has no default base URL; pass WithBaseURL", provider)
+	}
+	u, err := url.Parse(strings.TrimRight(raw, "/"))
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(raw, "?#") {
+		return nil, errors.New("signpace: the base URL must look like https://host/path, with no user, query or fragment")
+	}
+	return u, nil
+}
+
+// Do calls any endpoint, with the same pacing, retries, idempotency keys and
+// errors as the typed calls. It appends path, which starts with a slash and may
+// carry a query, to the base URL; escape the ids in it with [url.PathEscape].
+//
+// If in is not nil it is sent as JSON, and if out is not nil a JSON reply of up
+// to 16 MiB is decoded into it.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
+	return c.run(opts, func(call *Call) error {
+		return call.Do(ctx, Request{Method: method, Path: path, JSON: in}, out)
+	})
+}
+
+// run frames one logical call, however many requests it takes.
+func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
+	call := &Call{client: c}
+	for _, opt := range opts {
+		if opt == nil {
+			continue
+		}
+		if err := opt(call); err != nil {
+			return err
+		}
+	}
+	return call.finish(operation(call))
+}
+
+// RateLimits returns where each of the key's limits stands, as last seen by
+// this client. Before the first reply it gives the provider's starting values.
+func (c *Client) RateLimits() []RateLimit { return snapshot(c.pacer, "") }
+
+// Profile returns what the client's provider says of its vendor. The caller must
+// not modify its slices.
+func (c *Client) Profile() Profile { return c.profile }

@@ -1,0 +1,36 @@
+// Package signpace is a client for e-signature APIs that paces itself: it uses
+// the whole rate-limit budget, stays under the limit, and does not mail a signer
+// twice.
+//
+//	client, err := signpace.New(letssign.New(), apiKey)
+//	...
+//	env, err := client.Envelopes.Send(ctx, signpace.SendParams{
+//		Files:   []signpace.File{signpace.FileFromPath("offer.pdf")},
+//		Signers: []signpace.Signer{{Email: "signer@example.com"}},
+//	})
+//
+// Share one [Client] per API key among any number of goroutines. [Client.Do]
+// reaches endpoints that have no typed call, [NewTransport] paces any other API,
+// and package signpacetest has fake vendors for tests.
+//
+// # Pacing
+//
+// Every reply's rate-limit headers update a ledger. Calls leave at once while
+// more than 15% of the limit is left; the rest is spread over the time to the
+// next refill. Calls wait first come, first served, with [Urgent] ones ahead. A
+// call whose wait is sure to outlast its context fails at once, unsent.
+//
+// # Retries
+//
+//   - A 429 over a short window means that nothing ran, so any call is sent again,
+//     after Retry-After, else the window's reset, else a backoff.
+//   - A spent quota is returned at once as [ErrQuotaExceeded], with the time to
+//     come back.
+//   - After a 5xx, a timeout or a broken connection, a read is sent again. So is a
+//     write that the vendor de-duplicates, with the same key and the same bytes.
+//     Any other write ends as [ErrOutcomeUnknown].
+//   - Other 4xx replies are final.
+//
+// [RetryPolicy] sets the bounds. Every failed call returns an [*Error], whose
+// kind [errors.Is] matches.
+package signpace

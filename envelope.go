@@ -1,0 +1,88 @@
+package signpace
+
+import (
+	"encoding/json"
+	"log/slog"
+	"time"
+)
+
+// Envelope is a set of files that is out for signature.
+type Envelope struct {
+	ID        string
+	Title     string
+	Status    Status
+	RawStatus string // the vendor's own word
+	// IdempotencyKey is the key that it was sent with. Send always fills it where a
+	// key was used; other calls only where the vendor stores it, as Documenso does.
+	IdempotencyKey string
+	Recipients     []Recipient
+	Files          []EnvelopeFile
+	CreatedAt      time.Time
+	Deleted        bool // the vendor hides it from lists but still answers for it
+	// Raw is the vendor's reply, with every field that signpace does not know. It
+	// may hold signing links.
+	Raw json.RawMessage
+}
+
+// LogValue keeps signing links out of logs.
+func (e Envelope) LogValue() slog.Value {
+	return slog.GroupValue(slog.String("id", e.ID), slog.String("status", string(e.Status)))
+}
+
+// EnvelopeFile is one of an envelope's PDFs.
+type EnvelopeFile struct {
+	ID, Name string
+}
+
+// Recipient is a person on an envelope.
+type Recipient struct {
+	ID          string
+	Email, Name string
+	Role        string // the vendor's own word
+	CC          bool   // gets a copy, and has nothing to sign
+	Order       int    // from 1; zero if there is none
+	Status      Status
+	RawStatus   string
+	Mail        MailStatus
+	ExpiresAt   time.Time
+	// SigningURL lets whoever holds it sign. Documenso gives it only to Send.
+	SigningURL string
+}
+
+// LogValue keeps the signing link out of logs.
+func (r Recipient) LogValue() slog.Value {
+	return slog.GroupValue(slog.String("id", r.ID), slog.String("status", string(r.Status)))
+}
+
+// Status is the state of an envelope or a recipient, in the same words for every vendor.
+type Status string
+
+// The statuses. Later releases may add some.
+const (
+	StatusDraft     Status = "draft"     // nobody has been invited
+	StatusQueued    Status = "queued"    // a recipient whose turn has not come
+	StatusPending   Status = "pending"   // waiting for a signature
+	StatusViewed    Status = "viewed"    // a recipient who has opened it
+	StatusCompleted Status = "completed" // signed, by everyone if it is an envelope
+	StatusDeclined  Status = "declined"
+	StatusExpired   Status = "expired"
+	StatusCancelled Status = "cancelled"
+	StatusUnknown   Status = "unknown" // see RawStatus
+)
+
+// Final reports whether there is nothing left to wait for.
+func (s Status) Final() bool {
+	return s == StatusCompleted || s == StatusDeclined || s == StatusExpired || s == StatusCancelled
+}
+
+// MailStatus says whether a recipient's invitation has gone out.
+type MailStatus string
+
+// The mail statuses. Documenso mails in the background, so Send gives MailUnknown
+// there. A pending recipient who stays MailNotSent was dropped over the
+// organisation's email limit: see [EnvelopeService.Resend].
+const (
+	MailUnknown MailStatus = ""
+	MailSent    MailStatus = "sent"
+	MailNotSent MailStatus = "not sent"
+)

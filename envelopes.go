@@ -1,0 +1,188 @@
+package signpace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/signpace/signpace/internal/sleep"
+)
+
+// EnvelopeService sends envelopes and follows them to their end.
+type EnvelopeService struct{ client *Client }
+
+// operate runs one of the provider's optional operations, on the given ids.
+func operate[Operation any](c *Client, name string, ids []string, opts []CallOption, run func(Operation, *Call) error) error {
+	return c.run(opts, func(call *Call) error {
+		op, ok := c.provider.(Operation)
+		if !ok {
+			return &Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf("%s is not known to offer %s", c.profile.Name, name)}
+		}
+		for _, id := range ids {
+			if id == "" || id == "." || id == ".." { // escaping leaves these, and each changes a path
+				return invalid("id", "%q is not an id", id)
+			}
+		}
+		return run(op, call)
+	})
+}
+
+// Send makes an envelope and invites its signers, once: no retry mails anyone
+// again. To make that hold across crashes too, pass [WithIdempotencyKey].
+//
+// If the error matches [ErrOutcomeUnknown], repeat the call with the error's key.
+// Any other error means that this call mailed nobody.
+func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...CallOption) (env *Envelope, err error) {
+	err = operate(s.client, "Envelopes.Send", nil, opts, func(op EnvelopeSender, call *Call) error {
+		params, what, err := params.prepared(s.client.profile.MaxFileSize)
+		if err != nil {
+			return err
+		}
+		env, err = call.sendOnce(ctx, what, func() (*Envelope, error) { return op.SendEnvelope(ctx, call, params) })
+		return err
+	})
+	return env, err
+}
+
+// Check returns the error that Send would return before its first request, if
+// any. It makes none.
+func (s *EnvelopeService) Check(ctx context.Context, params SendParams) error {
+	_, err := s.Send(ctx, params, checkOnly)
+	return checked(err)
+}
+
+func checkOnly(c *Call) error {
+	c.checkOnly = true
+	return nil
+}
+
+func checked(err error) error {
+	if errors.Is(err, errChecked) {
+		return nil
+	}
+	return err
+}
+
+// Get returns an envelope.
+func (s *EnvelopeService) Get(ctx context.Context, id string, opts ...CallOption) (env *Envelope, err error) {
+	err = operate(s.client, "Envelopes.Get", []string{id}, opts, func(op EnvelopeGetter, call *Call) (err error) {
+		env, err = op.GetEnvelope(ctx, call, id)
+		return err
+	})
+	return env, err
+}
+
+// GetMany returns the envelopes in the order of ids, and leaves out those that the
+// vendor does not know. It takes as few requests as the vendor allows.
+func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...CallOption) (envs []*Envelope, err error) {
+	err = operate(s.client, "Envelopes.GetMany", ids, opts, func(op EnvelopeGetter, call *Call) (err error) {
+		if batch, ok := op.(EnvelopeBatchGetter); ok {
+			envs, err = batch.GetEnvelopes(ctx, call, ids)
+			return err
+		}
+		for _, id := range ids {
+			env, err := op.GetEnvelope(ctx, call, id)
+			if err == nil {
+				envs = append(envs, env)
+			} else if !errors.Is(err, ErrNotFound) {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return envs, nil
+}
+
+// ListParams filter [EnvelopeService.List]. The zero value lists everything.
+type ListParams struct {
+	Status Status
+	// Search is plain text to find in titles, recipients and keys.
+	Search string
+	// Extra holds further query parameters, under the vendor's own names.
+	Extra url.Values
+}
+
+// List yields envelopes, newest first, and fetches pages only as they are needed.
+// No envelope is yielded twice. An error ends the list; it is [ErrIncompleteList]
+// if changes on the server made the pages skip some.
+func (s *EnvelopeService) List(ctx context.Context, params ListParams, opts ...CallOption) iter.Seq2[*Envelope, error] {
+	params.Extra = cloneValues(params.Extra)
+	return paginate(func(e *Envelope) string { return e.ID }, func(number int) (page Page[Envelope], err error) {
+		err = operate(s.client, "Envelopes.List", nil, opts, func(op EnvelopeLister, call *Call) (err error) {
+			page, err = op.ListEnvelopes(ctx, call, params, number)
+			return err
+		})
+		return page, err
+	})
+}
+
+func cloneValues(values url.Values) url.Values {
+	clone := url.Values{}
+	for name, list := range values {
+		clone[name] = slices.Clone(list)
+	}
+	return clone
+}
+
+// Remind mails the invitation again to everyone whose signature is awaited.
+func (s *EnvelopeService) Remind(ctx context.Context, id string, opts ...CallOption) error {
+	return operate(s.client, "Envelopes.Remind", []string{id}, opts, func(op EnvelopeReminder, call *Call) error {
+		return op.RemindEnvelope(ctx, call, id)
+	})
+}
+
+// Resend mails the invitation again to one recipient.
+func (s *EnvelopeService) Resend(ctx context.Context, id, recipientID string, opts ...CallOption) error {
+	return operate(s.client, "Envelopes.Resend", []string{id, recipientID}, opts, func(op EnvelopeReminder, call *Call) error {
+		return op.ResendEnvelope(ctx, call, id, recipientID)
+	})
+}
+
+// Cancel withdraws a pending envelope. For any other it returns [ErrInvalidRequest].
+func (s *EnvelopeService) Cancel(ctx context.Context, id string, opts ...CallOption) error {
+	return operate(s.client, "Envelopes.Cancel", []string{id}, opts, func(op EnvelopeCanceller, call *Call) error {
+		return op.CancelEnvelope(ctx, call, id)
+	})
+}
+
+// Delete removes an envelope. Its idempotency key is forgotten with it.
+func (s *EnvelopeService) Delete(ctx context.Context, id string, opts ...CallOption) error {
+	return operate(s.client, "Envelopes.Delete", []string{id}, opts, func(op EnvelopeDeleter, call *Call) error {
+		return op.DeleteEnvelope(ctx, call, id)
+	})
+}
+
+const (
+	firstPoll   = 2 * time.Second
+	slowestPoll = 2 * time.Minute
+)
+
+// Wait polls until the envelope is completed, declined, expired or cancelled, and
+// returns it: see its Status for which. The pauses grow from two seconds to two
+// minutes, and once a poll has worked an outage does not end the wait.
+//
+// For many envelopes, prefer webhooks or [EnvelopeService.GetMany].
+func (s *EnvelopeService) Wait(ctx context.Context, id string, opts ...CallOption) (*Envelope, error) {
+	for pause := firstPoll; ; pause = min(pause+pause/2, slowestPoll) {
+		env, err := s.Get(ctx, id, opts...)
+		if err == nil && env.Status.Final() {
+			return env, nil
+		}
+		if err != nil {
+			kind := asError(err).Kind
+			if passing := kind == nil || errors.Is(kind, ErrRateLimited); !passing || pause == firstPoll {
+				return nil, err
+			}
+		}
+		if err := sleep.For(ctx, pause+jitter(pause/10)); err != nil {
+			return nil, &Error{Message: "stopped waiting", EnvelopeID: id, Err: err}
+		}
+	}
+}

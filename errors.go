@@ -1,0 +1,181 @@
+package signpace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/signpace/signpace/internal/plaintext"
+)
+
+// The kinds of failure, for [errors.Is]. An operation or a parameter that the
+// vendor lacks matches [errors.ErrUnsupported].
+var (
+	// ErrRateLimited is a short window that stayed spent for longer than the call could wait.
+	ErrRateLimited = errors.New("rate limited")
+	// ErrQuotaExceeded is a spent allowance for an hour, a day or a month.
+	ErrQuotaExceeded = errors.New("quota exceeded")
+	// ErrIdempotencyInProgress is an earlier request with the same key that is
+	// still running. It comes with ErrOutcomeUnknown.
+	ErrIdempotencyInProgress = errors.New("a request with this idempotency key is still running")
+	// ErrIdempotencyConflict is a key that was used before, for other content.
+	ErrIdempotencyConflict = errors.New("idempotency key already used for other content")
+	// ErrOutcomeUnknown is a write that may or may not have been carried out. It
+	// can come with any other kind, so test for it first.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrUnauthorized is a key that is wrong, expired or not allowed the call, or
+	// a webhook that fails its check.
+	ErrUnauthorized = errors.New("unauthorized")
+	// ErrNotFound is an id or a path that the vendor does not know.
+	ErrNotFound = errors.New("not found")
+	// ErrInvalidRequest is a call that signpace or the vendor turned down as it stands.
+	ErrInvalidRequest = errors.New("invalid request")
+	// ErrNotReady is a download from an envelope that is not completed.
+	ErrNotReady = errors.New("not ready")
+	// ErrIncompleteList ends a list that changed while it was read, so that items were missed.
+	ErrIncompleteList = errors.New("incomplete list")
+)
+
+// Error is a failed call. Fields that do not apply are zero. Its text holds no
+// key, query string or signing link.
+type Error struct {
+	// Kind is one of the Err values or [errors.ErrUnsupported]. It is nil for a
+	// fault of the server or the network.
+	Kind error
+	// OutcomeUnknown makes the error match [ErrOutcomeUnknown] too.
+	OutcomeUnknown bool
+
+	Request  string // the method and the path, without the query
+	Attempts int    // of that request; zero if it never left
+	Field    string // the parameter at fault, such as "Signers[2].Email"
+
+	// From the last reply.
+	StatusCode int
+	Code       string // the vendor's
+	Message    string
+	RequestID  string
+	RateLimits []RateLimit
+
+	RetryAt        time.Time // when to come back
+	IdempotencyKey string    // to repeat the call with
+	EnvelopeID     string    // if the call got as far as making one
+
+	Err error // the cause, such as the context's error
+
+	advice string
+}
+
+func (e *Error) Error() string {
+	var head []string
+	for _, part := range []string{"signpace", e.Request, e.kindText(), e.Field, e.Message} {
+		if part != "" {
+			head = append(head, part)
+		}
+	}
+	if e.Err != nil {
+		head = append(head, scrub(e.Err.Error()))
+	}
+	text := strings.Join(head, ": ")
+	if facts := e.facts(); len(facts) > 0 {
+		text += " (" + strings.Join(facts, ", ") + ")"
+	}
+	for _, advice := range []string{e.advice, e.nextStep()} {
+		if advice != "" {
+			text += "; " + advice
+		}
+	}
+	return plaintext.Line(text)
+}
+
+func (e *Error) kindText() string {
+	switch {
+	case e.Kind != nil && e.OutcomeUnknown:
+		return ErrOutcomeUnknown.Error() + ": " + e.Kind.Error()
+	case e.Kind != nil:
+		return e.Kind.Error()
+	case e.OutcomeUnknown:
+		return ErrOutcomeUnknown.Error()
+	}
+	return "failed"
+}
+
+func (e *Error) facts() []string {
+	var facts []string
+	if e.StatusCode != 0 {
+		facts = append(facts, fmt.Sprint("status ", e.StatusCode))
+	}
+	for _, f := range [][2]string{{"code ", e.Code}, {"request ", e.RequestID}, {"envelope ", e.EnvelopeID}} {
+		if f[1] != "" {
+			facts = append(facts, f[0]+f[1])
+		}
+	}
+	if e.Attempts > 1 {
+		facts = append(facts, fmt.Sprint(e.Attempts, " attempts"))
+	} else if e.Attempts == 0 && e.Request != "" {
+		facts = append(facts, "nothing was sent")
+	}
+	return facts
+}
+
+func (e *Error) nextStep() string {
+	when := "later"
+	if !e.RetryAt.IsZero() {
+		when = "after " + e.RetryAt.Add(time.Second-1).UTC().Format(time.RFC3339)
+	}
+	switch {
+	case e.OutcomeUnknown && e.IdempotencyKey != "":
+		return "it may have gone through: repeat the call " + when + " with the error's IdempotencyKey, never with a new one"
+	case e.OutcomeUnknown:
+		return "it may have gone through: check with the vendor before you repeat it"
+	case errors.Is(e.Kind, ErrQuotaExceeded):
+		return "try again " + when + ", or raise the plan's allowance"
+	case errors.Is(e.Kind, ErrIdempotencyConflict):
+		return "repeat the first call exactly, or use a new key for new content"
+	case errors.Is(e.Kind, ErrUnauthorized):
+		return "check the API key"
+	case errors.Is(e.Kind, ErrNotReady):
+		return "only a completed envelope can be downloaded"
+	case errors.Is(e.Kind, ErrRateLimited), e.Kind == nil && e.StatusCode >= 500:
+		return "try again " + when
+	}
+	return ""
+}
+
+// Is matches the error's kind, and [ErrOutcomeUnknown] where that holds.
+func (e *Error) Is(target error) bool {
+	return e.Kind != nil && target == e.Kind || e.OutcomeUnknown && target == ErrOutcomeUnknown
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Timeout reports whether the cause is a timeout, as [net.Error] does.
+func (e *Error) Timeout() bool {
+	cause, ok := errors.AsType[net.Error](e.Err)
+	return ok && cause.Timeout()
+}
+
+// LogValue logs the error's text, with the fields that are worth searching by.
+func (e *Error) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.String("text", e.Error()),
+		slog.String("kind", e.kindText()),
+		slog.Int("status", e.StatusCode),
+		slog.String("code", e.Code),
+		slog.String("request_id", e.RequestID),
+	)
+}
+
+// asError returns err as an *Error, wrapping it if it is none.
+func asError(err error) *Error {
+	e, _ := errors.AsType[*Error](err)
+	return cmp.Or(e, &Error{Err: err})
+}
+
+func invalid(field, format string, args ...any) *Error {
+	return &Error{Kind: ErrInvalidRequest, Field: field, Message: fmt.Sprintf(format, args...)}
+}

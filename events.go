@@ -1,0 +1,87 @@
+package signpace
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// EventKind says what happened. Later releases may add kinds.
+type EventKind string
+
+// The kinds of [Event].
+const (
+	EventWaited     EventKind = "waited"      // an attempt was held for Wait and is now leaving
+	EventRetried    EventKind = "retried"     // an attempt failed with Err, and the next follows in Wait
+	EventRefused    EventKind = "refused"     // the server turned an attempt away over a short window
+	EventQuotaLow   EventKind = "quota low"   // a tenth or less of a long window's allowance is left
+	EventQuotaSpent EventKind = "quota spent" // nothing is left for Wait, or for a time not known
+	EventStoreDown  EventKind = "store down"  // the Store failed with Err, and pacing is now local
+	EventStoreUp    EventKind = "store up"    // the Store is in use again
+)
+
+// Event is what [WithHook] and [WithLogger] report. Fields that do not apply are zero.
+type Event struct {
+	Kind    EventKind
+	Request string // the method and the path, without the query
+	Attempt int    // from 1
+	Bucket  string
+	Wait    time.Duration
+	Err     error
+}
+
+type observer struct {
+	hook   func(Event)
+	logger *slog.Logger
+}
+
+func (x *exchange) emit(ctx context.Context, e Event) {
+	if o := x.engine.observer; o.hook != nil || o.logger != nil {
+		e.Request, e.Attempt = x.name(), x.attempts
+		o.emit(ctx, e)
+	}
+}
+
+// eventError is a copy, since a hook may keep it while the call goes on.
+func (x *exchange) eventError() error {
+	e := *x.failure
+	e.Request, e.Attempts = x.name(), x.attempts
+	return &e
+}
+
+func (o observer) storeChanged(err error) {
+	e := Event{Kind: EventStoreUp}
+	if err != nil {
+		e = Event{Kind: EventStoreDown, Err: err}
+	}
+	o.emit(context.Background(), e)
+}
+
+func (o observer) emit(ctx context.Context, e Event) {
+	if o.hook != nil {
+		o.hook(e)
+	}
+	if o.logger == nil {
+		return
+	}
+	level := slog.LevelWarn
+	if e.Kind == EventWaited {
+		level = slog.LevelDebug
+	} else if e.Kind == EventRetried || e.Kind == EventStoreUp {
+		level = slog.LevelInfo
+	}
+	var attrs []slog.Attr
+	if e.Request != "" {
+		attrs = append(attrs, slog.String("request", e.Request), slog.Int("attempt", e.Attempt))
+	}
+	if e.Bucket != "" {
+		attrs = append(attrs, slog.String("bucket", e.Bucket))
+	}
+	if e.Wait > 0 {
+		attrs = append(attrs, slog.Duration("wait", e.Wait))
+	}
+	if e.Err != nil {
+		attrs = append(attrs, slog.Any("error", e.Err))
+	}
+	o.logger.LogAttrs(ctx, level, "signpace: "+string(e.Kind), attrs...)
+}

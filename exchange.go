@@ -1,0 +1,196 @@
+package signpace
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/signpace/signpace/internal/limitheader"
+	"github.com/signpace/signpace/internal/pacer"
+)
+
+const (
+	maxErrorBody = 64 << 10
+	maxJSONBody  = 16 << 20
+)
+
+// exchange carries one request through all its attempts:
+//
+//	send (retry) -> RoundTrip (pace) -> transmit (timeout) -> the user's transport
+type exchange struct {
+	engine *engine
+	pacer  *pacer.Pacer
+	api    *api // nil under a Transport, whose caller reads the replies
+
+	method, path string // without the query, which may hold secrets
+	traits
+	getBody func() (io.ReadCloser, error)
+	length  int64
+	oneShot bool      // the body can't be sent again
+	sink    io.Writer // takes a success's body in place of body
+	discard bool      // nobody wants a success's body
+
+	attempts   int
+	waited     time.Duration
+	mayHaveRun bool
+	drawn      int32         // from the retry budget
+	failure    *Error        // of the latest attempt
+	transient  bool          // another attempt may end differently
+	answered   *Error        // the latest failure that had a status
+	delay      time.Duration // before the next attempt
+
+	resp    *http.Response
+	arrived time.Time
+	report  limitheader.Report
+	body    []byte
+
+	// Kept here so that a call allocates them together.
+	limits  [2]limitheader.Observation
+	client  http.Client
+	loop    retryablehttp.Client
+	request retryablehttp.Request
+}
+
+// send runs the attempts. A reply that is a failure comes with an error.
+func (x *exchange) send(req *http.Request) (*http.Response, *Error) {
+	// No Timeout here: it would count the time spent pacing.
+	x.client = http.Client{Transport: x, CheckRedirect: leaveRedirect}
+	if x.api != nil {
+		x.client.CheckRedirect, x.client.Jar = x.api.checkRedirect, x.api.jar
+	}
+	x.loop.HTTPClient = &x.client
+	x.loop.RetryMax = math.MaxInt // checkRetry keeps the count
+	x.loop.CheckRetry = x.checkRetry
+	x.loop.Backoff = x.backoff
+	x.loop.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	x.request.Request = req
+
+	resp, err := x.loop.Do(&x.request)
+	if x.failure == nil && err == nil {
+		x.engine.budget.refund(x.drawn)
+		return resp, nil
+	}
+	if x.failure == nil {
+		x.failure = &Error{}
+	}
+	if x.failure.Err == nil && err != nil && !errors.Is(err, x.failure) {
+		x.failure.Err = withoutURL(err) // cancelled between attempts, or a bad redirect
+	}
+	return resp, x.finalError()
+}
+
+func leaveRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// transmit makes one attempt. It calls settle as soon as the reply is judged,
+// so that a long download does not hold up the ledger.
+func (x *exchange) transmit(req *http.Request, settle func(pacer.Outcome)) (*http.Response, error) {
+	ctx := req.Context()
+	if x.api != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, x.api.timeout)
+		defer cancel()
+	}
+	attempt := req.WithContext(ctx)
+	if err := x.attachBody(attempt); err != nil {
+		x.fail(&Error{Kind: ErrInvalidRequest, Err: err}, false)
+		settle(pacer.Outcome{Unsent: true})
+		return nil, x.failure
+	}
+	resp, err := x.engine.base.RoundTrip(attempt)
+	if err == nil && resp == nil {
+		err = errors.New("the transport returned neither a reply nor an error")
+	}
+	if err != nil {
+		settle(x.judgeError(err))
+		return nil, x.failure
+	}
+	if resp.Body == nil {
+		resp.Body = http.NoBody
+	}
+	if x.api == nil {
+		settle(x.judgeReply(resp, nil))
+		return resp, nil
+	}
+
+	// The body is read within the attempt, so that one cut short is retried.
+	body := resp.Body
+	defer func() { _ = body.Close() }()
+	resp.Body, resp.Request = http.NoBody, attempt
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status counts even if the body is cut
+		settle(x.judgeReply(resp, text))
+		return resp, nil
+	}
+	settle(x.judgeReply(resp, nil))
+	x.receive(resp, body)
+	return resp, nil
+}
+
+// attachBody opens the body only now, so that waiting calls hold no files open.
+func (x *exchange) attachBody(req *http.Request) (err error) {
+	if redirected := req.Response != nil; x.getBody == nil || redirected {
+		return nil
+	}
+	if req.Body == nil || x.attempts > 1 {
+		req.Body, err = x.getBody()
+	}
+	req.ContentLength, req.GetBody = x.length, x.getBody
+	if x.keyed {
+		req.GetBody = nil // or net/http resends it, unseen by the pacer
+	}
+	return err
+}
+
+// receive reads the body of a success.
+func (x *exchange) receive(resp *http.Response, body io.Reader) {
+	switch {
+	case x.discard:
+		drain(body)
+	case x.sink != nil:
+		x.receiveFile(resp, body)
+	default:
+		buf := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), maxErrorBody)+bytes.MinRead))
+		_, err := buf.ReadFrom(io.LimitReader(body, maxJSONBody+1))
+		if x.body = buf.Bytes(); err != nil {
+			x.failAfterSuccess(fmt.Errorf("the reply was cut off: %w", err), true)
+		} else if len(x.body) > maxJSONBody {
+			x.failAfterSuccess(fmt.Errorf("the reply is larger than %d MiB", maxJSONBody>>20), false)
+		}
+	}
+}
+
+func (x *exchange) receiveFile(resp *http.Response, body io.Reader) {
+	if isPage(resp.Header.Get("Content-Type")) {
+		x.failAfterSuccess(errors.New("the reply is a web page or JSON, not a file"), false)
+		return
+	}
+	sink := &trackedWriter{w: x.sink}
+	n, err := io.Copy(sink, body)
+	if err == nil && (n == 0 || n < resp.ContentLength) {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		// What has been written can't be taken back, so only an untouched sink gets a retry.
+		x.failAfterSuccess(fmt.Errorf("the download stopped after %d bytes: %w", n, err), !sink.touched)
+	}
+}
+
+type trackedWriter struct {
+	w       io.Writer
+	touched bool
+}
+
+func (t *trackedWriter) Write(p []byte) (int, error) {
+	t.touched = true
+	return t.w.Write(p)
+}
+
+// drain lets the connection be used again, unless the body is long.
+func drain(body io.Reader) { _, _ = io.CopyN(io.Discard, body, maxErrorBody) }

@@ -1,0 +1,205 @@
+package mockserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// mailJobTime is how long the background job takes to mark a recipient as mailed.
+// A distribute that is repeated within it mails them again.
+const mailJobTime = 500 * time.Millisecond
+
+func (d *documenso) markedSent(r *recipient) bool {
+	return r.cc || !r.mailed.IsZero() && !d.now().Before(r.mailed.Add(mailJobTime))
+}
+
+func documensoStatus(e *envelope) string {
+	return cmp.Or(map[string]string{signed: "COMPLETED", declined: "REJECTED"}[e.state], strings.ToUpper(e.state))
+}
+
+func documensoType(e *envelope) string {
+	if e.template {
+		return "TEMPLATE"
+	}
+	return "DOCUMENT"
+}
+
+func (d *documenso) listForm(e *envelope) object {
+	recipients := []object{}
+	for _, r := range e.recipients {
+		sendStatus := "NOT_SENT"
+		if d.markedSent(r) {
+			sendStatus = "SENT"
+		}
+		recipients = append(recipients, object{
+			"id": r.number, "envelopeId": e.id, "email": r.email, "name": r.name, "role": r.role, "token": r.token(),
+			"signingOrder": orNull(r.order), "readStatus": "NOT_OPENED", "sendStatus": sendStatus,
+			"signingStatus": cmp.Or(map[string]string{signed: "SIGNED", declined: "REJECTED"}[r.state], "NOT_SIGNED"),
+			"signedAt":      stamp(r.acted), "expiresAt": stamp(r.expires),
+		})
+	}
+	return object{
+		"id": e.id, "secondaryId": strings.ToLower(documensoType(e)) + "_" + strconv.Itoa(e.number), "type": documensoType(e),
+		"externalId": orNull(e.externalID), "title": e.title, "status": documensoStatus(e), "folderId": orNull(e.folder),
+		"createdAt": stamp(e.created), "deletedAt": stamp(e.deleted), "recipients": recipients,
+	}
+}
+
+func (d *documenso) fullForm(e *envelope) object {
+	items, fields, order := []object{}, []object{}, "PARALLEL"
+	for i, f := range e.files {
+		items = append(items, object{"id": f.id, "envelopeId": e.id, "title": f.name, "order": i + 1})
+	}
+	for _, f := range e.fields {
+		fields = append(fields, f.form())
+	}
+	if e.sequential {
+		order = "SEQUENTIAL"
+	}
+	full := d.listForm(e)
+	full["envelopeItems"], full["fields"], full["documentMeta"] = items, fields, object{"signingOrder": order}
+	return full
+}
+
+func (f field) form() object {
+	meta := object{"type": strings.ToLower(f.kind)}
+	if f.label != "" {
+		meta["label"] = f.label
+	}
+	return object{"id": f.number, "recipientId": f.recipient, "type": f.kind, "customText": f.text, "fieldMeta": meta}
+}
+
+func links(r *request, e *envelope) []object {
+	list := []object{}
+	for _, p := range slices.Backward(e.recipients) { // the server keeps no order here
+		list = append(list, object{
+			"id": p.number, "name": p.name, "email": p.email, "role": p.role, "signingOrder": orNull(p.order),
+			"token": p.token(), "signingUrl": signingURL(r, p),
+		})
+	}
+	return list
+}
+
+func (d *documenso) get(r *request) *reply {
+	if !strings.HasPrefix(r.args[0], "envelope_") {
+		return d.badRequest(r, "INVALID_BODY", "Invalid envelope ID")
+	}
+	e := d.byID[r.args[0]]
+	if e == nil {
+		return d.failure(r, http.StatusNotFound, "", "Envelope could not be found")
+	}
+	return ok(d.fullForm(e))
+}
+
+func (d *documenso) getMany(r *request) *reply {
+	var body struct{ IDs struct{ IDs []string } }
+	if json.Unmarshal(r.body, &body) != nil || len(body.IDs.IDs) < 1 || len(body.IDs.IDs) > 20 {
+		return d.invalidInput(r)
+	}
+	data := []object{}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(body.IDs.IDs))) {
+		if e := d.byID[id]; e != nil {
+			data = append(data, d.fullForm(e))
+		}
+	}
+	return ok(object{"data": data})
+}
+
+func (d *documenso) list(r *request) *reply {
+	page, pageErr := strconv.Atoi(cmp.Or(r.query.Get("page"), "1"))
+	perPage, perPageErr := strconv.Atoi(cmp.Or(r.query.Get("perPage"), "10"))
+	if cmp.Or(pageErr, perPageErr) != nil || page < 1 || page > 1e6 || perPage < 1 || perPage > 100 {
+		return d.invalidInput(r)
+	}
+	matches := d.filter(r)
+	data, count := []object{}, 0
+	for _, e := range slices.Backward(d.envelopes) {
+		if !matches(e) {
+			continue
+		}
+		if count/perPage == page-1 {
+			data = append(data, d.listForm(e))
+		}
+		count++
+	}
+	return ok(object{"data": data, "count": count, "currentPage": page, "perPage": perPage, "totalPages": (count + perPage - 1) / perPage})
+}
+
+func (d *documenso) filter(r *request) func(*envelope) bool {
+	kind, status, folder := r.query.Get("type"), r.query.Get("status"), r.query.Get("folderId")
+	onlyExpired, like := r.query.Get("hasExpiredRecipients") == "true", likePattern(r.query.Get("query"))
+	return func(e *envelope) bool {
+		if !e.deleted.IsZero() || e.folder != folder || kind != "" && kind != documensoType(e) || status != "" && status != documensoStatus(e) {
+			return false
+		}
+		if onlyExpired && !slices.ContainsFunc(e.recipients, func(p *recipient) bool { return p.expired(r.now) }) {
+			return false
+		}
+		return like(e.externalID) || like(e.title) || slices.ContainsFunc(e.recipients, func(p *recipient) bool { return like(p.email) || like(p.name) })
+	}
+}
+
+// likePattern matches as SQL's ILIKE '%query%' does.
+func likePattern(query string) func(string) bool {
+	var pattern strings.Builder
+	escaped := false
+	for _, c := range strings.ToLower(strings.TrimSpace(query)) {
+		switch {
+		case c == '\\' && !escaped:
+			escaped = true
+			continue
+		case c == '%' && !escaped:
+			pattern.WriteString(".*")
+		case c == '_' && !escaped:
+			pattern.WriteString(".")
+		default:
+			pattern.WriteString(regexp.QuoteMeta(string(c)))
+		}
+		escaped = false
+	}
+	compiled := regexp.MustCompile(pattern.String())
+	literal, _ := compiled.LiteralPrefix()
+	return func(text string) bool {
+		text = strings.ToLower(text)
+		return strings.Contains(text, literal) && compiled.MatchString(text)
+	}
+}
+
+// download gives the unsigned file, under the signed one's name, until all have signed.
+func (d *documenso) download(r *request) *reply {
+	version := cmp.Or(r.query.Get("version"), "signed")
+	if !slices.Contains([]string{"signed", "original", "pending"}, version) {
+		return jsonReply(http.StatusBadRequest, object{"success": false, "error": []object{{"path": []string{"version"}, "message": "Invalid enum value."}}})
+	}
+	for _, e := range d.envelopes {
+		for _, f := range e.files {
+			switch signedName := strings.TrimSuffix(f.name, ".pdf") + "_signed.pdf"; {
+			case f.id != r.args[0]:
+			case version != "signed":
+				return pdfReply("attachment", f.name, f.data)
+			case e.state == signed:
+				return pdfReply("attachment", signedName, f.signed())
+			default:
+				return pdfReply("attachment", signedName, f.data)
+			}
+		}
+	}
+	return d.failure(r, http.StatusNotFound, "", "Envelope item not found")
+}
+
+func (d *documenso) downloadRecord(r *request) *reply {
+	e := d.byID[r.args[0]]
+	switch {
+	case e == nil:
+		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
+	case strings.Contains(r.path, "/certificate/") && e.state != signed && e.state != declined:
+		return d.failure(r, http.StatusInternalServerError, "DOCUMENT_NOT_COMPLETE", "Something went wrong")
+	}
+	return pdfReply("attachment", "audit-log.pdf", auditTrail(e))
+}

@@ -1,0 +1,110 @@
+package mockserver
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+)
+
+// targetInput is the JSON body of the calls that act on one envelope.
+type targetInput struct {
+	EnvelopeID string
+	Recipients []int
+	Data       []fieldInput
+}
+
+// withTarget gives handle the envelope, or nil if there is none.
+func (d *documenso) withTarget(handle func(*request, *envelope, targetInput) *reply) func(*request) *reply {
+	return func(r *request) *reply {
+		var in targetInput
+		if json.Unmarshal(r.body, &in) != nil {
+			return d.badRequest(r, "PARSE_ERROR", "Failed to parse request body")
+		}
+		return handle(r, d.byID[in.EnvelopeID], in)
+	}
+}
+
+func (d *documenso) checkSendable(r *request, e *envelope) *reply {
+	switch {
+	case e == nil || e.template:
+		return d.mistake(r, "Document not found")
+	case len(e.recipients) == 0:
+		return d.mistake(r, "Document has no recipients")
+	case e.state != draft && e.state != pending:
+		return d.mistake(r, "Can not send completed document")
+	}
+	return nil
+}
+
+// distribute answers 200 also when the email limit makes it drop the mail.
+func (d *documenso) distribute(r *request, e *envelope, _ targetInput) *reply {
+	if refusal := d.checkSendable(r, e); refusal != nil {
+		return refusal
+	}
+	for _, p := range e.recipients {
+		if p.role == "SIGNER" && !slices.ContainsFunc(e.fields, func(f field) bool { return f.recipient == p.number && f.kind == "SIGNATURE" }) {
+			return d.badRequest(r, "MISSING_SIGNATURE_FIELD", "Signers must have at least one signature field.")
+		}
+	}
+	e.state = pending
+	for _, p := range e.recipients {
+		if !p.cc {
+			p.expires = r.now.Add(e.lifetime)
+		}
+		if p.awaited() && !d.markedSent(p) && d.mails.take(r.now).Allowed {
+			d.mail(p, false)
+		}
+	}
+	d.announce("distributed", e, nil)
+	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
+}
+
+func (d *documenso) redistribute(r *request, e *envelope, in targetInput) *reply {
+	if len(in.Recipients) == 0 {
+		return d.invalidInput(r)
+	}
+	if refusal := d.checkSendable(r, e); refusal != nil {
+		return refusal
+	}
+	if e.state == draft {
+		return d.mistake(r, "Can not send draft document")
+	}
+	chosen := slices.DeleteFunc(slices.Clone(e.recipients), func(p *recipient) bool {
+		return p.state != pending || !slices.Contains(in.Recipients, p.number)
+	})
+	for _, p := range chosen {
+		p.expires = r.now.Add(e.lifetime)
+		if refusal := d.charge(r, d.mails); refusal != nil {
+			return refusal
+		}
+	}
+	for _, p := range chosen {
+		d.mail(p, true)
+	}
+	d.announce("reminded", e, nil)
+	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
+}
+
+func (d *documenso) cancel(r *request, e *envelope, _ targetInput) *reply {
+	switch {
+	case e == nil:
+		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
+	case e.state != pending:
+		return d.badRequest(r, "INVALID_REQUEST", "Only pending documents can be cancelled")
+	}
+	e.state = cancelled
+	d.announce(cancelled, e, nil)
+	return ok(object{"success": true})
+}
+
+// remove erases an open envelope, and only hides a finished one.
+func (d *documenso) remove(r *request, e *envelope, _ targetInput) *reply {
+	if e == nil {
+		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
+	}
+	if e.deleted = r.now; e.state == draft || e.state == pending {
+		delete(d.byID, e.id)
+	}
+	d.announce(cancelled, e, nil)
+	return ok(object{"success": true})
+}

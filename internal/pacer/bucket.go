@@ -1,0 +1,210 @@
+package pacer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/signpace/signpace/internal/limitheader"
+)
+
+const (
+	// assumedWindow serves where nothing tells how long a window is.
+	assumedWindow = time.Minute
+	// LongWindow is the longest window that is paced. A longer one is a quota: reported and enforced, never spread.
+	LongWindow = 10 * time.Minute
+	// unbounded is more requests than can be in flight.
+	unbounded = 1 << 30
+)
+
+// Refill is how a bucket's tokens come back.
+type Refill int
+
+// The values are stored, so their order is fixed.
+const (
+	Unknown Refill = iota
+	Fixed          // all at once, at Reset
+	Rolling        // each one a window after it was spent
+)
+
+// bucket is what is known about one limit.
+type bucket struct {
+	Name   string        `json:"name"`
+	Route  bool          `json:"route,omitempty"`  // applies only to the calls that name it
+	Preset bool          `json:"preset,omitempty"` // Limit was configured, so it is never forgotten
+	Limit  int           `json:"limit,omitempty"`  // zero while none is known
+	Refill Refill        `json:"refill,omitempty"`
+	Stated time.Duration `json:"stated,omitempty"` // the window, by profile or policy header
+
+	// Our own requests.
+	InFlight int      `json:"inFlight,omitempty"`
+	LastSent Instant  `json:"lastSent,omitempty"`
+	LastEnd  Instant  `json:"lastEnd,omitempty"`
+	Spent    spendLog `json:"spent,omitzero"`
+	Urgent   spendLog `json:"urgent,omitzero"`   // those of Spent that were urgent
+	Blind    []uint64 `json:"blind,omitempty"`   // ticks at which requests ended without headers
+	Unheard  int      `json:"unheard,omitempty"` // how many may be in flight beside a probe
+
+	// What the server said.
+	Readings []reading     `json:"readings,omitempty"` // not yet superseded, lowest first
+	ReadAt   Instant       `json:"readAt,omitempty"`
+	Reset    span          `json:"reset,omitzero"`
+	Longest  time.Duration `json:"longest,omitempty"` // the longest Reset seen
+	Jumps    bool          `json:"jumps,omitempty"`   // a Reset was seen to refill it in one piece
+	Latency  time.Duration `json:"latency,omitempty"`
+	Crowd    crowd         `json:"crowd,omitzero"`
+
+	PausedUntil Instant `json:"pausedUntil,omitempty"` // after a refusal
+	QuotaUntil  Instant `json:"quotaUntil,omitempty"`  // after a quota's refusal
+}
+
+// reading is one reply's Remaining, less the requests that ended without
+// headers and that it may not include.
+type reading struct {
+	Tick      uint64 `json:"tick"`
+	Remaining int    `json:"remaining"`
+}
+
+// span brackets a moment that the server reported with rounding.
+type span struct {
+	Earliest Instant `json:"earliest"`
+	Latest   Instant `json:"latest"`
+}
+
+func (s span) known() bool { return s.Latest != 0 }
+
+func (s span) passed(now Instant) bool { return s.known() && now >= s.Latest }
+
+func (b *bucket) window() time.Duration {
+	if w := max(b.Stated, b.Longest); w > 0 {
+		return w
+	}
+	return assumedWindow
+}
+
+func (b *bucket) long() bool { return b.window() > LongWindow }
+
+func (b *bucket) heard() bool { return len(b.Readings) > 0 }
+
+// believed is the lowest Remaining among the replies not yet superseded.
+func (b *bucket) believed() int {
+	if !b.heard() {
+		return 0
+	}
+	return b.Readings[0].Remaining
+}
+
+// fresh reports whether the believed Remaining still describes the present window.
+func (b *bucket) fresh(now Instant) bool {
+	return b.heard() && !b.Reset.passed(now) && now < b.ReadAt+b.window()
+}
+
+// own counts our requests that ended within the last window.
+func (b *bucket) own(now Instant) int { return b.Spent.since(now - b.window()) }
+
+// spend records that a request which the server counted has ended.
+func (b *bucket) spend(now Instant, t Ticket) {
+	if b.long() {
+		return
+	}
+	b.Spent.add(now, b.window())
+	if t.Urgent {
+		b.Urgent.add(now, b.window())
+	}
+}
+
+// miss records a request that ended with no word about this bucket.
+func (b *bucket) miss(tick uint64, succeeded bool) {
+	b.Unheard = min(b.Unheard+1, unbounded)
+	if succeeded {
+		b.Unheard = unbounded // probing a server that tells nothing is pointless
+	}
+	for i := range b.Readings {
+		b.Readings[i].Remaining = max(b.Readings[i].Remaining-1, -1)
+	}
+	if b.InFlight > 0 && len(b.Blind) < b.Limit {
+		b.Blind = append(b.Blind, tick)
+	}
+}
+
+// observe takes in the headers of the reply to t, which arrived at tick.
+func (b *bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Observation) {
+	b.learnLimit(o)
+	var reset span
+	if o.Reset.Given && (o.Reset.In <= LongWindow || b.Stated == 0 || b.long()) {
+		reset = span{t.Sent + o.Reset.In - o.Reset.Early, now + o.Reset.In + o.Reset.Late}
+		b.Longest = max(b.Longest, o.Reset.In+o.Reset.Late)
+	}
+	if reset.known() && reset.Latest < b.Reset.Earliest && t.Sent < b.ReadAt {
+		return // a straggler from an earlier window
+	}
+	if b.Reset.known() && reset.Earliest > b.Reset.Latest {
+		b.Jumps = b.Jumps || b.refilledAtOnce(now, o.Remaining)
+		b.Readings = b.Readings[:0]
+	}
+	b.Crowd.arrive(now, b.ReadAt, b.window())
+	b.narrowReset(now, reset)
+	b.believe(tick, t, o.Remaining)
+	b.ReadAt, b.Unheard = now, 0
+	b.Latency = max(now-t.Sent, b.Latency-b.Latency/8)
+	if !b.long() {
+		b.countOthers(now)
+	}
+}
+
+func (b *bucket) learnLimit(o limitheader.Observation) {
+	if o.Limit == limitheader.Absent {
+		b.Limit = max(b.Limit, o.Remaining+1)
+	} else if limit := max(o.Limit, 1); limit != b.Limit {
+		b.Limit, b.Crowd = limit, crowd{}
+		if o.Reset.Given {
+			b.Longest = 0 // another limit may have another window
+		}
+	}
+	if o.Window > 0 {
+		b.Stated = o.Window
+	}
+}
+
+// refilledAtOnce reports whether the first Remaining of a new window is higher
+// than it could be if the last window's spends were fading out gradually.
+func (b *bucket) refilledAtOnce(now Instant, remaining int) bool {
+	w := b.window()
+	last := b.Spent.since(b.Reset.Latest-w) - b.Spent.since(b.Reset.Earliest)
+	left := 1 - float64(now-b.Reset.Earliest)/float64(w)
+	return float64(remaining)+float64(last)*left > float64(b.Limit)
+}
+
+// narrowReset keeps the tightest bracket that the replies of one window allow.
+func (b *bucket) narrowReset(now Instant, reset span) {
+	overlaps := reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest
+	if b.Reset.known() && overlaps && now < b.Reset.Earliest {
+		reset = span{max(reset.Earliest, b.Reset.Earliest), min(reset.Latest, b.Reset.Latest)}
+	}
+	b.Reset = reset
+}
+
+// believe adds a reading. It supersedes those that had arrived before its
+// request left, and makes any that is no lower irrelevant.
+func (b *bucket) believe(tick uint64, t Ticket, remaining int) {
+	before, _ := slices.BinarySearch(b.Blind, t.Tick)
+	remaining = max(remaining-(len(b.Blind)-before), -1)
+	b.Readings = slices.DeleteFunc(b.Readings, func(r reading) bool {
+		return r.Tick < t.Tick || r.Remaining >= remaining
+	})
+	b.Readings = append(b.Readings, reading{Tick: tick, Remaining: remaining})
+}
+
+// pause stops the bucket after a refusal, which also shows that nothing is left.
+func (b *bucket) pause(now Instant, tick uint64, wait time.Duration) {
+	b.PausedUntil = max(b.PausedUntil, now+wait)
+	b.Unheard = 0
+	if b.Limit == 0 {
+		return
+	}
+	if b.believed() > 0 {
+		b.Crowd.note(now, b.believed(), b.own(now), b.window()) // someone else took those
+	}
+	b.Readings = append(b.Readings[:0], reading{Tick: tick})
+	b.ReadAt = now
+	b.Reset = span{b.PausedUntil, b.PausedUntil}
+}

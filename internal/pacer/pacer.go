@@ -1,0 +1,230 @@
+package pacer
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// CeilingBucket names the user's own ceiling in a Hold.
+const CeilingBucket = "ceiling"
+
+// Config is fixed for the life of a Pacer.
+type Config struct {
+	Key    Spec
+	Routes []Spec
+
+	Reserve  float64
+	Adaptive bool
+	Ceiling  rate.Limit // zero for none
+
+	MaxWait      time.Duration // a longer pause fails the call
+	WaitForQuota bool
+
+	Store    Store       // nil to pace alone
+	StoreKey string      // names the key's ledger in Store
+	OnStore  func(error) // hears when Store fails, and with nil when it is back
+}
+
+// Pacer queues calls until its ledger lets them go. It runs no goroutine: the
+// call at the front of the queue does the asking and the sleeping.
+type Pacer struct {
+	cfg     Config
+	started time.Time
+	shared  *shared // nil without a Store
+
+	mu      sync.Mutex // never held while sleeping, or while talking to the store
+	ledger  Ledger     // fed also while a store decides, to take over if that fails
+	ceiling *rate.Limiter
+	queue   queue
+}
+
+// Permit lets one request leave. It must be given back to Release.
+type Permit struct {
+	Waited time.Duration
+	Bucket string // the last one that held the call
+
+	ticket Ticket
+	lease  Ticket // in the shared ledger; zero if the store was down
+}
+
+// Denied is the error for a call that would have to wait too long.
+type Denied struct {
+	Hold
+	Deadline bool // the context's deadline is in the way, not MaxWait
+}
+
+func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wait.String() }
+
+// New returns a pacer that knows only cfg.
+func New(cfg Config) *Pacer {
+	p := &Pacer{cfg: cfg, started: time.Now()}
+	p.ledger.Configure(cfg.Key, cfg.Routes)
+	if cfg.Ceiling > 0 {
+		p.ceiling = rate.NewLimiter(cfg.Ceiling, 1)
+	}
+	if cfg.Store != nil {
+		p.shared = newShared(&p.cfg)
+	}
+	return p
+}
+
+// now runs on the monotonic clock.
+func (p *Pacer) now() Instant { return Instant(p.started.UnixNano()) + time.Since(p.started) }
+
+// Acquire waits until a request on routes may leave. It fails with the
+// context's error or a *Denied.
+func (p *Pacer) Acquire(ctx context.Context, routes []string, urgent bool) (Permit, error) {
+	if err := ctx.Err(); err != nil {
+		return Permit{}, err
+	}
+	ask := Ask{Routes: routes, Urgent: urgent, Reserve: p.cfg.Reserve, Adaptive: p.cfg.Adaptive}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.now()
+	if p.queue.waiting == 0 && p.shared == nil {
+		if permit, hold := p.try(ctx, now, ask); hold.Wait == 0 {
+			return permit, nil
+		}
+	}
+	w := p.queue.join(now, routes, urgent)
+	defer p.queue.leave(w)
+	return p.wait(ctx, w, ask)
+}
+
+// wait is called with p.mu held, and drops it to sleep.
+func (p *Pacer) wait(ctx context.Context, w *waiter, ask Ask) (Permit, error) {
+	var heldBy string
+	for {
+		now := p.now()
+		var sleep time.Duration
+		blocker, mine := p.queue.blocker(w)
+		if mine {
+			ask.Waited, ask.Last = now-w.since, p.queue.lastCalls(now)
+			ask.Urgent = w.lane.urgent || p.queue.overdue()
+			permit, hold := p.try(ctx, now, ask)
+			if hold.Wait == 0 {
+				p.queue.served(w)
+				if permit.Bucket = heldBy; heldBy != "" {
+					permit.Waited = ask.Waited
+				}
+				return permit, nil
+			}
+			p.queue.held(w, now, hold)
+			sleep = p.recheckIn(hold)
+		}
+		hold := blocker.holdAt(now)
+		if hold.Bucket != "" {
+			heldBy = hold.Bucket
+		}
+		if err := p.deny(ctx, hold); err != nil {
+			return Permit{}, err
+		}
+		p.mu.Unlock()
+		err := w.sleep(ctx, sleep)
+		p.mu.Lock()
+		if err != nil {
+			return Permit{}, err
+		}
+	}
+}
+
+// try asks once. It is called with p.mu held, and drops it to talk to the store.
+func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
+	if p.ceiling != nil {
+		if short := 1 - p.ceiling.Tokens(); short > 0 {
+			wait := time.Duration(short / float64(p.cfg.Ceiling) * float64(time.Second))
+			return Permit{}, Hold{Bucket: CeilingBucket, Wait: wait + 1, Sure: true}
+		}
+	}
+	var permit Permit
+	var hold Hold
+	decided := false
+	if p.shared != nil {
+		p.mu.Unlock()
+		permit.lease, hold, decided = p.shared.admit(ctx, ask)
+		p.mu.Lock()
+		now = p.now()
+	}
+	if !decided {
+		hold = p.ledger.Hold(now, ask)
+	}
+	if hold.Wait > 0 {
+		return Permit{}, hold
+	}
+	if p.ceiling != nil {
+		p.ceiling.Reserve()
+	}
+	permit.ticket = p.ledger.Begin(now, ask)
+	return permit, Hold{}
+}
+
+// recheckIn is shorter than the hold where something can change unannounced:
+// the replies to other processes, or the end of a job.
+func (p *Pacer) recheckIn(hold Hold) time.Duration {
+	switch {
+	case p.shared != nil && !hold.Sure:
+		return min(hold.Wait, busyPoll)
+	case p.shared != nil:
+		return min(hold.Wait, idlePoll)
+	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(p.now()) == 0 && hold.Wait < LongWindow:
+		return min(hold.Wait, jobEndAfter)
+	}
+	return hold.Wait
+}
+
+func (p *Pacer) deny(ctx context.Context, hold Hold) error {
+	if !hold.Sure || hold.Wait <= 0 {
+		return nil
+	}
+	tooLong := hold.Wait > p.cfg.MaxWait && hold.Bucket != CeilingBucket
+	if hold.Quota {
+		tooLong = !p.cfg.WaitForQuota
+	}
+	if tooLong {
+		return &Denied{Hold: hold}
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < hold.Wait {
+		return &Denied{Hold: hold, Deadline: true}
+	}
+	return nil
+}
+
+// Release reports how the permitted request ended.
+func (p *Pacer) Release(ctx context.Context, permit Permit, out Outcome) News {
+	if p.shared != nil {
+		p.shared.end(ctx, permit, p.now()-permit.ticket.Sent, out)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.now()
+	news := p.ledger.End(now, permit.ticket, out)
+	p.queue.lastEnd = now
+	p.queue.wakeFronts()
+	return news
+}
+
+// States describes the buckets as this process last saw them.
+func (p *Pacer) States() []State {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	states := p.ledger.States(p.now())
+	for i := range states {
+		b := p.ledger.find(states[i].Name)
+		for _, l := range p.queue.lanes {
+			if b.covers(l.routes) {
+				states[i].Waiting += l.waiters.Len()
+			}
+		}
+	}
+	return states
+}
+
+// Idle reports whether a new pacer would do as well as this one.
+func (p *Pacer) Idle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.queue.waiting == 0 && p.now() > p.ledger.busyUntil()
+}

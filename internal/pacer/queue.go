@@ -1,0 +1,170 @@
+package pacer
+
+import (
+	"container/list"
+	"context"
+	"slices"
+	"time"
+)
+
+const (
+	// After this many urgent calls in a row, a waiting ordinary call has its turn.
+	urgentRun = 4
+	// A job is ending when a call has ended and none has joined for this long.
+	jobEndAfter = time.Second
+)
+
+// queue orders the waiting calls: urgent ones first, then first come, first
+// served. Calls with the same routes share a lane, so that a lane whose route is
+// spent can be passed. Every operation costs the same however many wait.
+type queue struct {
+	lanes   []*lane
+	waiting int
+	joined  uint64
+	run     int // urgent calls served since an ordinary one was
+
+	lastJoin, lastEnd Instant
+}
+
+type lane struct {
+	routes  []string
+	urgent  bool
+	waiters list.List
+
+	hold   Hold // what its front was last told
+	heldAt Instant
+}
+
+type waiter struct {
+	lane    *lane
+	element *list.Element
+	order   uint64
+	since   Instant
+	wake    chan struct{}
+}
+
+func (q *queue) join(now Instant, routes []string, urgent bool) *waiter {
+	i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.urgent == urgent && slices.Equal(l.routes, routes) })
+	if i < 0 {
+		i = len(q.lanes)
+		q.lanes = append(q.lanes, &lane{routes: routes, urgent: urgent})
+	}
+	q.joined++
+	q.waiting++
+	q.lastJoin = now
+	w := &waiter{lane: q.lanes[i], order: q.joined, since: now, wake: make(chan struct{}, 1)}
+	w.element = w.lane.waiters.PushBack(w)
+	return w
+}
+
+func (q *queue) leave(w *waiter) {
+	wasFront := w.lane.waiters.Front() == w.element
+	w.lane.waiters.Remove(w.element)
+	q.waiting--
+	if w.lane.waiters.Len() == 0 {
+		w.lane.hold = Hold{}
+	}
+	if wasFront {
+		q.wakeFronts()
+	}
+}
+
+// blocker returns the lane that w must wait for, or its own if it is w's turn to ask.
+func (q *queue) blocker(w *waiter) (l *lane, mine bool) {
+	if w.lane.front() != w {
+		return w.lane, false
+	}
+	for _, other := range q.lanes {
+		if front := other.front(); front != nil && !other.hold.Route && q.ahead(front, w) {
+			return other, false
+		}
+	}
+	return w.lane, true
+}
+
+func (q *queue) ahead(a, b *waiter) bool {
+	if a.lane.urgent != b.lane.urgent {
+		return a.lane.urgent != q.overdue()
+	}
+	return a.order < b.order
+}
+
+// overdue reports whether ordinary calls are owed a turn, reserve or not.
+func (q *queue) overdue() bool { return q.run >= urgentRun }
+
+func (q *queue) served(w *waiter) {
+	w.lane.hold = Hold{}
+	passed := slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.urgent && l.front() != nil && !l.hold.Route })
+	if w.lane.urgent && passed {
+		q.run++
+	} else {
+		q.run = 0
+	}
+}
+
+func (q *queue) held(w *waiter, now Instant, hold Hold) {
+	changed := hold.Route != w.lane.hold.Route || hold.Sure && !w.lane.hold.Sure
+	w.lane.hold, w.lane.heldAt = hold, now
+	if !changed {
+		return
+	}
+	// The other lanes may now pass, or give up.
+	for _, l := range q.lanes {
+		if l != w.lane {
+			l.wakeFront()
+		}
+	}
+}
+
+// lastCalls returns how many calls wait if their workers have run out of work, else zero.
+func (q *queue) lastCalls(now Instant) int {
+	if q.lastEnd > q.lastJoin && now >= q.lastEnd+jobEndAfter {
+		return q.waiting
+	}
+	return 0
+}
+
+func (q *queue) wakeFronts() {
+	for _, l := range q.lanes {
+		l.wakeFront()
+	}
+}
+
+func (l *lane) wakeFront() {
+	if w := l.front(); w != nil {
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (l *lane) front() *waiter {
+	if e := l.waiters.Front(); e != nil {
+		w, _ := e.Value.(*waiter)
+		return w
+	}
+	return nil
+}
+
+func (l *lane) holdAt(now Instant) Hold {
+	hold := l.hold
+	hold.Wait -= now - l.heldAt
+	return hold
+}
+
+// sleep ends when w is woken, or after d if that is above zero.
+func (w *waiter) sleep(ctx context.Context, d time.Duration) error {
+	var elapsed <-chan time.Time
+	if d > 0 {
+		timer := time.NewTimer(d)
+		defer timer.Stop()
+		elapsed = timer.C
+	}
+	select {
+	case <-w.wake:
+	case <-elapsed:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,145 @@
+package pacer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// formatVersion is that of the stored state. Raise it for any change that an
+// earlier release would misread, and keep reading the earlier versions.
+const formatVersion = 1
+
+const (
+	leaseTime    = 30 * time.Second // then a request in flight counts as spent
+	storeTimeout = time.Second
+	storeRetry   = 5 * time.Second       // between tries of a store that is down
+	busyPoll     = 50 * time.Millisecond // while a reply to another process may free credit
+	idlePoll     = time.Second
+)
+
+// Store updates a value atomically, on its own clock. Update may call change
+// several times; a nil result leaves the value as it is.
+type Store interface {
+	Update(ctx context.Context, key string, change func(old []byte, now time.Time) []byte) error
+}
+
+// sharedState is the value in the store.
+type sharedState struct {
+	Version int `json:"version"`
+	Ledger
+	Leases []Ticket `json:"leases,omitempty"`
+}
+
+// shared is one process's way to the ledger in a store.
+type shared struct {
+	cfg     *Config
+	turn    chan struct{} // one update at a time, so that only processes contend
+	retryAt time.Time     // zero while the store is up; guarded by turn
+}
+
+func newShared(cfg *Config) *shared { return &shared{cfg: cfg, turn: make(chan struct{}, 1)} }
+
+// admit asks the shared ledger, and takes a lease if it agrees.
+func (s *shared) admit(ctx context.Context, ask Ask) (lease Ticket, hold Hold, decided bool) {
+	decided = s.update(ctx, func(state *sharedState, now Instant) bool {
+		if lease, hold = (Ticket{}), state.Hold(now, ask); hold.Wait > 0 {
+			return false
+		}
+		lease = state.Begin(now, ask)
+		state.Leases = append(state.Leases, lease)
+		return true
+	})
+	return lease, hold, decided
+}
+
+// end gives a lease back with the outcome of its request, which lasted took.
+func (s *shared) end(ctx context.Context, permit Permit, took time.Duration, out Outcome) {
+	s.update(ctx, func(state *sharedState, now Instant) bool {
+		lease := permit.lease
+		if i := slices.IndexFunc(state.Leases, func(t Ticket) bool { return t.Tick == lease.Tick && t.Sent == lease.Sent }); i >= 0 {
+			state.Leases = slices.Delete(state.Leases, i, i+1)
+		} else {
+			// The lease expired or was lost. Without its place in the order, it supersedes nothing.
+			lease = state.Begin(now, Ask{Routes: permit.ticket.Routes, Urgent: permit.ticket.Urgent})
+			lease.Tick, lease.Sent = 0, now-took
+		}
+		state.End(now, lease, out)
+		return true
+	})
+}
+
+// update applies change, and reports whether the store could be used.
+func (s *shared) update(ctx context.Context, change func(*sharedState, Instant) (changed bool)) bool {
+	s.turn <- struct{}{}
+	wasUp := s.retryAt.IsZero()
+	if !wasUp && time.Now().Before(s.retryAt) {
+		<-s.turn
+		return false
+	}
+	err := s.exchange(ctx, change)
+	if s.retryAt = (time.Time{}); err != nil {
+		s.retryAt = time.Now().Add(storeRetry)
+	}
+	<-s.turn
+	if wasUp != (err == nil) {
+		s.cfg.OnStore(err)
+	}
+	return err == nil
+}
+
+func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant) bool) error {
+	// A cancelled call must still give its lease back.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	var formatErr error
+	err := s.cfg.Store.Update(ctx, s.cfg.StoreKey, func(old []byte, at time.Time) []byte {
+		var state sharedState
+		if state, formatErr = decode(old); formatErr != nil {
+			return nil
+		}
+		now := Instant(at.UnixNano())
+		state.Configure(s.cfg.Key, s.cfg.Routes)
+		expired := state.expireLeases(now)
+		if changed := change(&state, now); !changed && !expired {
+			return nil
+		}
+		var encoded []byte
+		encoded, formatErr = json.Marshal(state)
+		return encoded
+	})
+	return errors.Join(err, formatErr)
+}
+
+func decode(stored []byte) (sharedState, error) {
+	if len(stored) == 0 {
+		return sharedState{Version: formatVersion}, nil
+	}
+	var state sharedState
+	err := json.Unmarshal(stored, &state)
+	switch {
+	case state.Version > formatVersion:
+		return state, fmt.Errorf("the stored state has format %d and this release reads %d: upgrade signpace", state.Version, formatVersion)
+	case err != nil:
+		return state, fmt.Errorf("the stored state is not signpace's: %w", err)
+	case state.Version < 1 || slices.Contains(state.Buckets, nil):
+		return state, errors.New("the stored state is not signpace's")
+	}
+	return state, nil
+}
+
+// expireLeases settles the requests of processes that died.
+func (state *sharedState) expireLeases(now Instant) bool {
+	held := len(state.Leases)
+	state.Leases = slices.DeleteFunc(state.Leases, func(t Ticket) bool {
+		expired := now >= t.Sent+leaseTime
+		if expired {
+			state.End(now, t, Outcome{})
+		}
+		return expired
+	})
+	return len(state.Leases) < held
+}

@@ -1,0 +1,119 @@
+package signpace
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"golang.org/x/time/rate"
+
+	"github.com/signpace/signpace/internal/pacer"
+)
+
+// An Option configures a [Client] or a [Transport].
+type Option func(*config) error
+
+type config struct {
+	baseURL    string
+	httpClient *http.Client
+	policy     RetryPolicy
+	observer   observer
+
+	reserve       float64
+	reserveChosen bool
+	ceiling       rate.Limit
+	routes        []Route
+	store         Store
+}
+
+func newConfig(opts []Option) (config, error) {
+	cfg := config{reserve: pacer.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
+	for _, opt := range opts {
+		if opt == nil {
+			return config{}, errors.New("signpace: an option is nil")
+		}
+		if err := opt(&cfg); err != nil {
+			return config{}, fmt.Errorf("signpace: %w", err)
+		}
+	}
+	return cfg, nil
+}
+
+// WithBaseURL points a [Client] at another server, such as a self-hosted one.
+func WithBaseURL(url string) Option {
+	return func(c *config) error {
+		if c.baseURL = url; url == "" {
+			return errors.New("WithBaseURL: the URL is empty")
+		}
+		return nil
+	}
+}
+
+// WithHTTPClient makes a [Client] send through hc, which it does not modify.
+// hc.Timeout bounds each attempt, one minute if it is zero. It starts when the
+// attempt leaves, so the time spent waiting for the budget does not count.
+func WithHTTPClient(hc *http.Client) Option {
+	return func(c *config) error {
+		if c.httpClient = hc; hc == nil || hc.Timeout < 0 {
+			return errors.New("WithHTTPClient: the client is nil or its Timeout is negative")
+		}
+		return nil
+	}
+}
+
+// WithRetryPolicy replaces the default [RetryPolicy].
+func WithRetryPolicy(p RetryPolicy) Option {
+	return func(c *config) error {
+		c.policy = p.withDefaults()
+		return c.policy.validate()
+	}
+}
+
+// WithHook has hook called for every [Event]. It runs on the goroutine of the
+// call concerned, so it must be quick and safe for concurrent use.
+func WithHook(hook func(Event)) Option {
+	return func(c *config) error {
+		c.observer.hook = hook
+		return nil
+	}
+}
+
+// WithLogger logs every [Event] to logger. Nothing is logged by default.
+func WithLogger(logger *slog.Logger) Option {
+	return func(c *config) error {
+		c.observer.logger = logger
+		return nil
+	}
+}
+
+// A CallOption configures one call.
+type CallOption func(*Call) error
+
+const maxKeyLength = 200 // leaves room for what providers add within the vendors' 255
+
+// WithIdempotencyKey names the call, so that repeating it, even from another
+// process or after a crash, does not repeat its effect. Without this option a
+// call makes a key of its own, which covers only its own retries.
+//
+// A key is 1 to 200 printable ASCII characters, with no space at either end. A
+// write that the vendor can't de-duplicate fails with [errors.ErrUnsupported].
+func WithIdempotencyKey(key string) CallOption {
+	return func(c *Call) error {
+		unprintable := strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
+		if key == "" || len(key) > maxKeyLength || unprintable || key != strings.TrimSpace(key) {
+			return invalid("IdempotencyKey", "must be 1 to %d printable ASCII characters, with no space at either end", maxKeyLength)
+		}
+		c.key, c.keyGiven = key, true
+		return nil
+	}
+}
+
+// WithReply fills *reply when the call returns, whether or not it succeeded.
+func WithReply(reply *Reply) CallOption {
+	return func(c *Call) error {
+		c.replyTo = reply
+		return nil
+	}
+}

@@ -1,0 +1,184 @@
+package documenso
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+// onceSender takes one envelope from nothing to distributed. Only distributing
+// mails anyone, so a doubt about any other step costs a stray draft at worst.
+type onceSender struct {
+	call   *signpace.Call
+	settle time.Duration
+	folder string // a search covers one folder
+
+	// create makes the draft and returns its id.
+	create func(ctx context.Context, externalID string) (string, error)
+	// complete, unless nil, adds to a draft the fields that it still lacks.
+	complete func(ctx context.Context, draft *envelope) error
+
+	key string
+}
+
+func (s *onceSender) send(ctx context.Context) (*signpace.Envelope, error) {
+	var given bool
+	s.key, given = s.call.Key()
+	if given {
+		found, err := s.inherit(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil {
+			return s.finish(ctx, found)
+		}
+	}
+	for {
+		id, err := s.create(ctx, externalIDPrefix+s.key+":"+s.call.Fingerprint())
+		if err == nil {
+			return s.distribute(ctx, id)
+		}
+		if err := s.call.Retry(ctx, err); err != nil {
+			return nil, err
+		}
+		found, err := s.look(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil {
+			return s.finish(ctx, found)
+		}
+	}
+}
+
+// inherit finds what earlier calls with the key left. One of them may still be
+// distributing any of its drafts, so it waits and then reads them all again.
+func (s *onceSender) inherit(ctx context.Context) (*wire.Kept[envelope], error) {
+	found, err := s.look(ctx)
+	if found == nil || !found.Value.draft() {
+		return found, err
+	}
+	id := found.Value.ID
+	if err = sleep.For(ctx, s.settle); err == nil {
+		found, err = s.look(ctx)
+	}
+	if err != nil {
+		return nil, about(id, err, true)
+	}
+	return found, nil
+}
+
+// look returns the key's envelope that was sent, else its oldest draft, else nil.
+func (s *onceSender) look(ctx context.Context) (*wire.Kept[envelope], error) {
+	query := url.Values{"type": {"DOCUMENT"}, "query": {escapeSearch(externalIDPrefix + s.key + ":")}}
+	if s.folder != "" {
+		query.Set("folderId", s.folder)
+	}
+	var found *wire.Kept[envelope]
+	for number, more := 1, true; more; number++ {
+		page, err := fetchPage(ctx, s.call, query, number)
+		if err != nil {
+			return nil, err
+		}
+		for i, match := range page.Data {
+			// The server matches substrings in any case, also in titles and names.
+			switch key, fingerprint := parseExternalID(match.Value.ExternalID); {
+			case key != s.key:
+			case fingerprint != s.call.Fingerprint():
+				return nil, &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: match.Value.ID}
+			case found == nil || found.Value.draft():
+				found = &page.Data[i]
+			}
+		}
+		more = page.more(number)
+	}
+	return found, nil
+}
+
+func (s *onceSender) finish(ctx context.Context, found *wire.Kept[envelope]) (*signpace.Envelope, error) {
+	if !found.Value.draft() {
+		return toEnvelope(*found), nil
+	}
+	return s.distribute(ctx, found.Value.ID)
+}
+
+// distribute sends a draft that no other request can be working on.
+func (s *onceSender) distribute(ctx context.Context, id string) (*signpace.Envelope, error) {
+	for {
+		env, err := s.tryDistribute(ctx, id)
+		if err == nil {
+			return env, nil
+		}
+		if !errors.Is(err, signpace.ErrOutcomeUnknown) {
+			return nil, s.abandon(ctx, id, err)
+		}
+		if waitErr := sleep.For(ctx, s.settle); waitErr != nil {
+			e := about(id, err, true)
+			e.Err = waitErr
+			return nil, e
+		}
+		current, readErr := get(ctx, s.call, id)
+		if readErr != nil {
+			return nil, about(id, readErr, true)
+		}
+		if !current.Value.draft() {
+			return toEnvelope(current), nil
+		}
+		if err := s.call.Retry(ctx, about(id, err, true)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *onceSender) tryDistribute(ctx context.Context, id string) (*signpace.Envelope, error) {
+	if s.complete != nil {
+		draft, err := get(ctx, s.call, id)
+		if err != nil {
+			return nil, err
+		}
+		if !draft.Value.draft() {
+			return toEnvelope(draft), nil
+		}
+		if err := s.complete(ctx, &draft.Value); err != nil {
+			return nil, err
+		}
+	}
+	var reply wire.Kept[envelope]
+	if err := post(ctx, s.call, "distribute", target{id}, &reply); err != nil {
+		return nil, err
+	}
+	if reply.Value.ID == "" {
+		return nil, wire.NoID(true)
+	}
+	reply.Value.Status = "PENDING" // the reply has none
+	return toEnvelope(reply), nil
+}
+
+// abandon deletes a draft that the server rejects as it stands, so that the key is
+// free for the corrected content. After any other failure, a repeat can use the draft.
+func (s *onceSender) abandon(ctx context.Context, id string, err error) error {
+	e := about(id, err, false)
+	if e.StatusCode == http.StatusBadRequest && errors.Is(e, signpace.ErrInvalidRequest) {
+		// Read first: deleting an envelope that someone has sent meanwhile would void it.
+		if current, err := get(ctx, s.call, id); err == nil && current.Value.draft() && post(ctx, s.call, "delete", target{id}, nil) == nil {
+			e.EnvelopeID = ""
+		}
+	}
+	return e
+}
+
+// about ties err to an envelope.
+func about(id string, err error, unknown bool) *signpace.Error {
+	e, ok := errors.AsType[*signpace.Error](err)
+	if !ok {
+		e = &signpace.Error{Err: err}
+	}
+	e.EnvelopeID, e.OutcomeUnknown = id, unknown
+	return e
+}

@@ -1,0 +1,117 @@
+package documenso
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"unicode/utf16"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+// The server's limits. Most plans allow only five files, which the server enforces.
+const (
+	maxFiles   = 10
+	maxTitle   = 255
+	maxName    = 255
+	maxSubject = 254
+	maxMessage = 5000
+)
+
+// SendEnvelope implements [signpace.EnvelopeSender].
+func (p *Provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
+	params.Title = cmp.Or(params.Title, params.Files[0].Name)
+	payload, err := createPayload(params)
+	if err != nil {
+		return nil, err
+	}
+	sender := p.newSender(call, params.Extra)
+	sender.create = func(ctx context.Context, externalID string) (string, error) {
+		return createDraft(ctx, call, "create", payload, externalID, params.Files)
+	}
+	if slices.ContainsFunc(params.Signers, needsSecondStep) {
+		sender.complete = func(ctx context.Context, draft *envelope) error { return addFields(ctx, call, draft, params.Signers) }
+	}
+	env, err := sender.send(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env.Title = cmp.Or(env.Title, params.Title)
+	return env, nil
+}
+
+func (p *Provider) newSender(call *signpace.Call, extra wire.Object) *onceSender {
+	folder, _ := extra["folderId"].(string)
+	return &onceSender{call: call, settle: p.settle, folder: folder}
+}
+
+func createPayload(p signpace.SendParams) (wire.Object, error) {
+	if len(p.Files) > maxFiles {
+		return nil, wire.Invalid("Files", "Documenso takes %d files at most, not %d", maxFiles, len(p.Files))
+	}
+	meta, err := invitation(p.Title, p.Subject, p.Message, p.ExpiresInDays)
+	if err = cmp.Or(err, wire.Reserved("Extra", p.Extra, "externalId", "type", "recipients")); err != nil {
+		return nil, err
+	}
+	var recipients []wire.Object
+	for i, s := range p.Signers {
+		field := fmt.Sprintf("Signers[%d]", i)
+		if err := cmp.Or(checkLength(field+".Name", s.Name, maxName), wire.Reserved(field+".Extra", s.Extra, "email", "fields")); err != nil {
+			return nil, err
+		}
+		r := wire.Object{"email": s.Email, "name": s.Name, "role": "SIGNER"}
+		if fields := positionedFields(s); len(fields) > 0 {
+			r["fields"] = fields
+		}
+		if p.Sequential {
+			r["signingOrder"], meta["signingOrder"] = i+1, "SEQUENTIAL"
+		}
+		recipients = append(recipients, wire.Merge(r, s.Extra))
+	}
+	for _, email := range p.CC {
+		recipients = append(recipients, wire.Object{"email": email, "name": "", "role": "CC"})
+	}
+	return wire.Merge(wire.Object{"title": p.Title, "type": "DOCUMENT", "recipients": recipients, "meta": meta}, p.Extra), nil
+}
+
+// invitation returns the settings that create calls meta and use calls override.
+func invitation(title, subject, message string, expiresInDays int) (wire.Object, error) {
+	settings := wire.Object{}
+	wire.Set(settings, "subject", subject)
+	wire.Set(settings, "message", message)
+	if expiresInDays > 0 {
+		settings["envelopeExpirationPeriod"] = wire.Object{"unit": "day", "amount": expiresInDays}
+	}
+	return settings, cmp.Or(checkLength("Title", title, maxTitle), checkLength("Subject", subject, maxSubject), checkLength("Message", message, maxMessage))
+}
+
+// checkLength counts as JavaScript does.
+func checkLength(field, text string, most int) error {
+	if n := len(utf16.Encode([]rune(text))); n > most {
+		return wire.Invalid(field, "Documenso takes %d characters at most, not %d", most, n)
+	}
+	return nil
+}
+
+func createDraft(ctx context.Context, call *signpace.Call, action string, payload wire.Object, externalID string, files []signpace.File) (string, error) {
+	payload["externalId"] = externalID
+	text, err := wire.Encode(payload)
+	if err != nil {
+		return "", err
+	}
+	form := []signpace.Part{{Name: "payload", Value: text}}
+	for i := range files {
+		form = append(form, signpace.Part{Name: "files", File: &files[i]})
+	}
+	var reply wire.Kept[envelope]
+	if err := call.Do(ctx, signpace.Request{Method: http.MethodPost, Path: "/envelope/" + action, Form: form}, &reply); err != nil {
+		return "", err
+	}
+	if reply.Value.ID == "" {
+		return "", wire.NoID(true)
+	}
+	return reply.Value.ID, nil
+}

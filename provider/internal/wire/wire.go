@@ -1,0 +1,97 @@
+// Package wire holds what the providers share in writing requests and reading replies.
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/signpace/signpace"
+)
+
+// Object is a JSON object that a caller's own fields can be merged into.
+type Object = map[string]any
+
+// Merge lays extra over base, object by object. It does not modify extra.
+func Merge(base, extra Object) Object {
+	for name, value := range extra {
+		ours, isObject := base[name].(Object)
+		if theirs, ok := value.(Object); ok && isObject {
+			value = Merge(maps.Clone(ours), theirs)
+		}
+		base[name] = value
+	}
+	return base
+}
+
+// Set adds value to o unless it is the zero value.
+func Set[T comparable](o Object, name string, value T) {
+	var zero T
+	if value != zero {
+		o[name] = value
+	}
+}
+
+// Reserved fails if extra would replace a field that the provider must control.
+func Reserved(field string, extra Object, names ...string) error {
+	for _, name := range names {
+		if _, ok := extra[name]; ok {
+			return Invalid(field, "%q is set by signpace", name)
+		}
+	}
+	return nil
+}
+
+// Encode returns value as JSON text.
+func Encode(value any) (string, error) {
+	text, err := json.Marshal(value)
+	return string(text), err
+}
+
+// Kept decodes into Value and keeps the bytes.
+type Kept[T any] struct {
+	Value T
+	Raw   json.RawMessage
+}
+
+// UnmarshalJSON skips fields of an unexpected type: Raw still has them.
+func (k *Kept[T]) UnmarshalJSON(data []byte) error {
+	k.Raw = append(json.RawMessage(nil), data...)
+	err := json.Unmarshal(data, &k.Value)
+	if _, mismatch := errors.AsType[*json.UnmarshalTypeError](err); mismatch {
+		return nil
+	}
+	return err
+}
+
+// Time returns the zero time for text that is not RFC 3339.
+func Time(text string) time.Time {
+	t, _ := time.Parse(time.RFC3339, text)
+	return t
+}
+
+// Invalid reports a parameter that is wrong.
+func Invalid(field, format string, args ...any) *signpace.Error {
+	return &signpace.Error{Kind: signpace.ErrInvalidRequest, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// Unsupported reports a parameter that the vendor can't honour.
+func Unsupported(field, why string) *signpace.Error {
+	return &signpace.Error{Kind: errors.ErrUnsupported, Field: field, Message: why}
+}
+
+// NoID reports a success that does not name its envelope.
+func NoID(write bool) *signpace.Error {
+	return &signpace.Error{OutcomeUnknown: write, Message: "the reply has no envelope id; check the base URL"}
+}
+
+// EventID is the same for every delivery of an event, whatever else changes in its body.
+func EventID(event *signpace.WebhookEvent, who string) string {
+	kind := string(event.Type)
+	if event.Type == signpace.WebhookOther {
+		kind = event.RawType
+	}
+	return kind + ":" + event.EnvelopeID + ":" + who
+}

@@ -1,0 +1,47 @@
+package signpace
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+const (
+	maxMessageLength = 500
+	// A shorter "key" is a test's stand-in, and hiding it would garble every message.
+	shortestSecret = 6
+)
+
+// Servers and transports quote URLs in their messages.
+var secretsInURLs = regexp.MustCompile(`\?[^\s"']+|(/sign/)[^\s"']+`)
+
+// scrub removes query strings and signing tokens from someone else's text.
+func scrub(text string) string { return secretsInURLs.ReplaceAllString(text, "$1") }
+
+// redactKey makes a vendor's text fit for an error.
+func redactKey(text, key string) string {
+	if len(key) >= shortestSecret {
+		text = strings.ReplaceAll(text, key, "[key]")
+	}
+	if text = scrub(text); len(text) > maxMessageLength {
+		text = strings.ToValidUTF8(text[:maxMessageLength], "") + "…"
+	}
+	return text
+}
+
+func stripQuery(target string) string {
+	path, _, _ := strings.Cut(target, "?")
+	return path
+}
+
+// withoutURL unwraps the errors whose text holds a whole URL.
+func withoutURL(err error) error {
+	for {
+		wrapped, ok := errors.AsType[*url.Error](err)
+		if !ok {
+			return err
+		}
+		err = wrapped.Err
+	}
+}

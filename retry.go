@@ -1,0 +1,162 @@
+package signpace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// NoRetries, as [RetryPolicy.MaxRetries], allows each call a single attempt.
+const NoRetries = -1
+
+// RetryPolicy bounds how often and how long a call is tried again. The package
+// documentation says which failures are. A zero field takes its default.
+type RetryPolicy struct {
+	// MaxRetries is the number of attempts after the first: 5 by default.
+	MaxRetries int
+	// Where the server names no wait, the first is MinBackoff (500 ms) and each
+	// doubles, up to MaxBackoff (30 s). Jitter adds up to a quarter.
+	MinBackoff, MaxBackoff time.Duration
+	// MaxWait (2 minutes) is the longest single pause that a call sits out. Faced
+	// with a longer one, it returns at once with the time to come back.
+	MaxWait time.Duration
+	// WaitForQuota makes calls wait for a spent quota, however long that takes, if
+	// the time of its reset is known.
+	WaitForQuota bool
+}
+
+func (p RetryPolicy) withDefaults() RetryPolicy {
+	p.MaxRetries = cmp.Or(p.MaxRetries, 5)
+	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(30*time.Second, p.MinBackoff))
+	p.MinBackoff = cmp.Or(p.MinBackoff, min(500*time.Millisecond, p.MaxBackoff))
+	p.MaxWait = cmp.Or(p.MaxWait, 2*time.Minute)
+	return p
+}
+
+func (p RetryPolicy) validate() error {
+	switch {
+	case p.MaxRetries < NoRetries:
+		return errors.New("WithRetryPolicy: MaxRetries is negative; for a single attempt use NoRetries")
+	case min(p.MinBackoff, p.MaxBackoff, p.MaxWait) < 0:
+		return errors.New("WithRetryPolicy: a duration is negative")
+	case p.MinBackoff > p.MaxBackoff:
+		return errors.New("WithRetryPolicy: MinBackoff is above MaxBackoff")
+	}
+	return nil
+}
+
+// backoff is the wait after the given number of attempts, before jitter.
+func (p RetryPolicy) backoff(attempts int) time.Duration {
+	if doublings := attempts - 1; doublings < 63 && p.MinBackoff <= p.MaxBackoff>>doublings {
+		return p.MinBackoff << doublings
+	}
+	return p.MaxBackoff
+}
+
+// mostJitter caps what is added to a wait that the server named.
+const mostJitter = 3 * time.Second
+
+// retryAfter decides whether the failure e of the given attempt gets another,
+// and when. If not, it notes the reason on e.
+func (p RetryPolicy) retryAfter(ctx context.Context, e *Error, attempts int) (time.Duration, bool) {
+	quota := errors.Is(e.Kind, ErrQuotaExceeded)
+	hint := time.Until(e.RetryAt)
+	var wait time.Duration
+	switch {
+	case quota && (!p.WaitForQuota || e.RetryAt.IsZero()), attempts > max(p.MaxRetries, 0):
+		return 0, false
+	case ctx.Err() != nil:
+		e.Err = ctx.Err()
+		return 0, false
+	case hint > p.MaxWait && !quota:
+		e.advice = fmt.Sprintf("the server asks for a wait of %s, above RetryPolicy.MaxWait (%s)%s", hint.Round(time.Second), p.MaxWait, windowNote(e))
+		return 0, false
+	case hint > 0:
+		wait = hint + jitter(min(hint/10, mostJitter))
+	default:
+		hint = p.backoff(attempts)
+		wait = hint + jitter(hint/4)
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= wait {
+		e.Err, e.advice = context.DeadlineExceeded, "the wait before another attempt would outlast the context"
+		return 0, false
+	}
+	return wait, true
+}
+
+func jitter(most time.Duration) time.Duration { return rand.N(most + 1) } //nolint:gosec // no secret depends on it
+
+// windowNote gives the other side of a Retry-After that may be in the wrong unit.
+func windowNote(e *Error) string {
+	if len(e.RateLimits) == 0 || e.RateLimits[0].Reset.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf(", while its window resets in %s", time.Until(e.RateLimits[0].Reset).Round(time.Second))
+}
+
+// checkRetry decides for go-retryablehttp. It goes by the judged attempt and not
+// by the context, so a success that has arrived is never thrown away.
+func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error) (bool, error) {
+	e := x.failure
+	if e == nil || !x.transient || x.oneShot {
+		return false, nil
+	}
+	var retry bool
+	if x.delay, retry = x.engine.policy.retryAfter(ctx, e, x.attempts); !retry {
+		return false, nil
+	}
+	if outage := e.Kind == nil; outage {
+		if !x.engine.budget.draw(x.drawn) {
+			e.advice = outageAdvice
+			return false, nil
+		}
+		x.drawn++
+	}
+	if resp != nil {
+		drain(resp.Body)
+	}
+	x.emit(ctx, Event{Kind: EventRetried, Wait: x.delay, Err: x.eventError()})
+	return true, nil
+}
+
+func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.delay }
+
+const outageAdvice = "so many calls are failing that retries are suspended; try again when the service is back"
+
+// retryBudgetSize is how many retries may be outstanding with no success to
+// show for them. Only a call's first retry may draw on the second half.
+const retryBudgetSize = 200
+
+// retryBudget keeps an outage from multiplying the load. Its zero value is full.
+type retryBudget struct{ drawn atomic.Int32 }
+
+func (b *retryBudget) draw(drawnByCall int32) bool {
+	most := int32(retryBudgetSize)
+	if drawnByCall > 0 {
+		most /= 2
+	}
+	for {
+		n := b.drawn.Load()
+		if n >= most {
+			return false
+		}
+		if b.drawn.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+}
+
+// refund returns a successful call's retries, and one more to heal an outage.
+func (b *retryBudget) refund(drawnByCall int32) {
+	for {
+		n := b.drawn.Load()
+		if n == 0 || b.drawn.CompareAndSwap(n, max(n-drawnByCall-1, 0)) {
+			return
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package signpacetest
+
+import (
+	"net/http"
+	"time"
+)
+
+// Vendor chooses a fake.
+type Vendor string
+
+// The fake vendors, with their default limits per minute.
+const (
+	LetsSign        Vendor = "letssign"         // 60, from the first request
+	Documenso       Vendor = "documenso"        // 1000 on the clock, as version 2.17.0
+	DocumensoLegacy Vendor = "documenso-legacy" // 100 on the clock, with Reset as a date
+	SignKoi         Vendor = "signkoi"          // 60, with no Reset
+	DailyQuota      Vendor = "dailyquota"       // 300 rolling, and 50,000 a day
+)
+
+// Config describes a fake vendor. The zero value is letssign, in memory, with no latency.
+type Config struct {
+	Vendor Vendor
+	// Loopback serves real HTTP on 127.0.0.1. Don't use it under [testing/synctest],
+	// whose clock stands still while a goroutine waits on a socket.
+	Loopback bool
+
+	// Limit calls are allowed per Window. Zero gives the vendor's own.
+	Limit  int
+	Window time.Duration
+
+	// The account's allowances. dailyquota has Calls, letssign has Envelopes, and
+	// Documenso has all three.
+	Calls, Envelopes, Mails Allowance
+
+	Latency        time.Duration // the mean round trip; each is random, up to twice that
+	Skew           time.Duration // how far the server's clock is ahead
+	NeighbourEvery time.Duration // another consumer calls on the key this often
+	Seed           uint64        // for ids, latencies and faults at a Rate
+
+	// Webhook, unless nil, gets the vendor's webhooks, made with WebhookSecret.
+	Webhook       http.Handler
+	WebhookSecret string
+}
+
+// Allowance is a limit on an account. The zero value is none.
+type Allowance struct {
+	Limit int
+	// Per is a window on the clock. Zero is the calendar month, or on dailyquota the UTC day.
+	Per time.Duration
+}
+
+// Fault makes requests go wrong.
+type Fault struct {
+	// Match is text that "METHOD /path" must contain, such as "/distribute" or "POST ".
+	Match string
+	// Times is how many requests are hit: one by default, and no end of them with a Rate.
+	Times int
+	// Rate, from 0 to 1, hits that share of the requests at random. Rates add up.
+	Rate float64
+
+	// Status answers with this error in the vendor's form, and does no work unless AfterWork.
+	Status     int
+	Code       string
+	RetryAfter time.Duration
+	AfterWork  bool
+
+	// The connection breaks before the server sees the request, after it has done the
+	// work, or half way through the reply's body.
+	LoseRequest, LoseReply, CutReply bool
+	// Delay holds the reply back after the work. CommitAfter holds the work back: with
+	// LoseReply or AfterWork, the client hears of the failure first.
+	Delay, CommitAfter time.Duration
+}
+
+// Stats counts what a fake vendor has seen.
+type Stats struct {
+	// Requests arrived, Refused of them got a 429, and Envelopes were made, drafts included.
+	Requests, Refused, Envelopes int
+	// NeighbourRefused is the other consumer's calls that found the budget spent.
+	NeighbourRefused int
+}
+
+// Mail is one message to a signer.
+type Mail struct {
+	To         string
+	EnvelopeID string
+	Reminder   bool
+}
+
+// Template describes a template for [Server.AddTemplate].
+type Template struct {
+	Title  string
+	Slots  []string // one signer each
+	Values []string // the labels of its text fields
+}

@@ -1,0 +1,157 @@
+// Package signpacetest gives a test a fake vendor and a client for it:
+//
+//	client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+//
+// The fake has the vendor's limiter, headers and errors, keeps envelopes and
+// idempotency keys, records who was mailed, and fails on request. By default it
+// uses no socket, so under [testing/synctest] an hour's job takes milliseconds.
+package signpacetest
+
+import (
+	"cmp"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/internal/samplepdf"
+	"github.com/signpace/signpace/provider/dailyquota"
+	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/provider/signkoi"
+)
+
+// APIKey is the one key that a fake vendor accepts.
+const APIKey = "signpacetest-key" //nolint:gosec // it opens only the fake
+
+// Server is a fake vendor with one account. It is safe for concurrent use.
+type Server struct {
+	mock     *mockserver.Server
+	vendor   Vendor
+	loopback *httptest.Server // nil in memory
+}
+
+// New starts a fake vendor that is closed when the test ends, and returns a client
+// for it that has the given options.
+func New(tb testing.TB, cfg Config, opts ...signpace.Option) (*signpace.Client, *Server) {
+	tb.Helper()
+	s, err := NewServer(cfg)
+	if err != nil {
+		tb.Fatal("signpacetest:", err)
+	}
+	tb.Cleanup(s.Close)
+	client, err := s.NewClient(opts...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return client, s
+}
+
+// NewServer starts a fake vendor outside a test. The caller must close it.
+func NewServer(cfg Config) (*Server, error) {
+	vendor := cmp.Or(cfg.Vendor, LetsSign)
+	mock, err := mockserver.New(mockserver.Config{
+		Vendor: string(vendor), Key: APIKey, Limit: cfg.Limit, Window: cfg.Window,
+		Calls: mockserver.Allowance(cfg.Calls), Envelopes: mockserver.Allowance(cfg.Envelopes), Mails: mockserver.Allowance(cfg.Mails),
+		Latency: cfg.Latency, Skew: cfg.Skew, NeighbourEvery: cfg.NeighbourEvery, Seed: cfg.Seed,
+		Webhook: cfg.Webhook, WebhookSecret: cfg.WebhookSecret,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{mock: mock, vendor: vendor}
+	if cfg.Loopback {
+		s.loopback = httptest.NewServer(mock)
+	}
+	return s, nil
+}
+
+// Close stops the server. It cuts scripted delays short and waits for their work.
+func (s *Server) Close() {
+	s.mock.Close()
+	if s.loopback != nil {
+		s.loopback.Close()
+	}
+}
+
+// NewClient returns another client for the server, which knows nothing of the others.
+func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
+	return signpace.New(s.Provider(), APIKey, append([]signpace.Option{
+		signpace.WithBaseURL(s.URL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()}),
+	}, opts...)...)
+}
+
+// Provider returns the provider for the server's vendor.
+func (s *Server) Provider() signpace.Provider {
+	switch s.vendor {
+	case Documenso, DocumensoLegacy:
+		return documenso.New()
+	case SignKoi:
+		return signkoi.New()
+	case DailyQuota:
+		return dailyquota.New()
+	default:
+		return letssign.New()
+	}
+}
+
+// URL returns the base URL. In memory, only [Server.Transport] can reach it.
+func (s *Server) URL() string {
+	if s.loopback != nil {
+		return s.loopback.URL + s.mock.BasePath()
+	}
+	return "http://vendor.invalid" + s.mock.BasePath()
+}
+
+// Transport returns the way to the server, for an [http.Client] of your own.
+func (s *Server) Transport() http.RoundTripper {
+	if s.loopback != nil {
+		return s.loopback.Client().Transport
+	}
+	return s.mock
+}
+
+// Inject scripts faults. A request suffers the first one that applies to it.
+func (s *Server) Inject(faults ...Fault) {
+	for _, f := range faults {
+		s.mock.Inject(mockserver.Fault(f))
+	}
+}
+
+// Heal removes the faults that are left.
+func (s *Server) Heal() { s.mock.Heal() }
+
+// Spend takes n tokens now, as another consumer of the key would.
+func (s *Server) Spend(n int) { s.mock.Spend(n) }
+
+// SetLimit changes the number of calls per window, as a change of plan would. It
+// must be above zero.
+func (s *Server) SetLimit(limit int) { s.mock.SetLimit(limit) }
+
+// Stats returns the server's counts so far.
+func (s *Server) Stats() Stats { return Stats(s.mock.Stats()) }
+
+// Outbox returns every invitation and reminder that went out, oldest first.
+func (s *Server) Outbox() []Mail {
+	var mails []Mail
+	for _, m := range s.mock.Outbox() {
+		mails = append(mails, Mail(m))
+	}
+	return mails
+}
+
+// AddTemplate stores a template and returns its id.
+func (s *Server) AddTemplate(t Template) string { return s.mock.AddTemplate(mockserver.Template(t)) }
+
+// Sign signs as the recipient with the given address, if it is their turn. The
+// webhooks that follow are delivered before it returns.
+func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envelopeID, email) }
+
+// Decline is [Server.Sign] for a refusal.
+func (s *Server) Decline(envelopeID, email string) error { return s.mock.Decline(envelopeID, email) }
+
+// PDF returns a valid one-page file that shows the given lines of ASCII text.
+func PDF(lines ...string) signpace.File {
+	return signpace.FileFromBytes("document.pdf", samplepdf.New(lines...))
+}

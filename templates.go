@@ -1,0 +1,123 @@
+package signpace
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// TemplateService reads the templates stored at the vendor, and sends from them.
+type TemplateService struct{ client *Client }
+
+// Template is a stored envelope with slots for its recipients.
+type Template struct {
+	ID, Title string
+	Slots     []string // the names of the recipients to fill in, in order
+	Values    []string // the labels of the fields that can be prefilled; lists leave them out
+	Raw       json.RawMessage
+}
+
+// TemplateParams describe an envelope made from a template. As with
+// [SendParams], what the vendor can't honour is an error.
+type TemplateParams struct {
+	TemplateID string
+	// Recipients must fill every slot, or the template's placeholder would be mailed.
+	Recipients []TemplateRecipient
+	// Values prefill the template's fields, by label.
+	Values map[string]string
+
+	Title            string
+	Subject, Message string
+	ExpiresInDays    int
+	Extra            map[string]any
+}
+
+// TemplateRecipient fills one of a template's slots.
+type TemplateRecipient struct {
+	Slot        string
+	Email, Name string
+}
+
+// TemplateListParams filter [TemplateService.List]. The zero value lists everything.
+type TemplateListParams struct {
+	Search string
+	Extra  url.Values
+}
+
+// Send makes an envelope from a template and invites its recipients, with the
+// guarantees of [EnvelopeService.Send]. letssign has no means to de-duplicate this
+// call: there it takes no key, and an attempt in doubt is not repeated.
+func (s *TemplateService) Send(ctx context.Context, params TemplateParams, opts ...CallOption) (env *Envelope, err error) {
+	err = operate(s.client, "Templates.Send", []string{params.TemplateID}, opts, func(op TemplateSender, call *Call) error {
+		params, what, err := params.prepared()
+		if err != nil {
+			return err
+		}
+		env, err = call.sendOnce(ctx, what, func() (*Envelope, error) { return op.SendTemplate(ctx, call, params) })
+		return err
+	})
+	return env, err
+}
+
+// Check returns the error that Send would return before its first request, if
+// any. It makes none, so it does not compare params with the template.
+func (s *TemplateService) Check(ctx context.Context, params TemplateParams, opts ...CallOption) error {
+	_, err := s.Send(ctx, params, append(slices.Clone(opts), checkOnly)...)
+	return checked(err)
+}
+
+// Get returns a template.
+func (s *TemplateService) Get(ctx context.Context, id string, opts ...CallOption) (template *Template, err error) {
+	err = operate(s.client, "Templates.Get", []string{id}, opts, func(op TemplateReader, call *Call) (err error) {
+		template, err = op.GetTemplate(ctx, call, id)
+		return err
+	})
+	return template, err
+}
+
+// List yields templates as [EnvelopeService.List] yields envelopes.
+func (s *TemplateService) List(ctx context.Context, params TemplateListParams, opts ...CallOption) iter.Seq2[*Template, error] {
+	params.Extra = cloneValues(params.Extra)
+	return paginate(func(t *Template) string { return t.ID }, func(number int) (page Page[Template], err error) {
+		err = operate(s.client, "Templates.List", nil, opts, func(op TemplateReader, call *Call) (err error) {
+			page, err = op.ListTemplates(ctx, call, params, number)
+			return err
+		})
+		return page, err
+	})
+}
+
+func (p TemplateParams) prepared() (TemplateParams, content, error) {
+	if len(p.Recipients) == 0 {
+		return p, nil, invalid("Recipients", "there is no recipient")
+	}
+	what, err := describeInvitation(p.Title, p.Subject, p.Message, p.ExpiresInDays, p.Extra)
+	if err != nil {
+		return p, nil, err
+	}
+	what.add("template", p.TemplateID)
+	p.Recipients = slices.Clone(p.Recipients)
+	for i := range p.Recipients {
+		r, field := &p.Recipients[i], fmt.Sprintf("Recipients[%d]", i)
+		r.Slot = strings.TrimSpace(r.Slot)
+		entry := "slot:" + r.Slot
+		if _, filled := what[entry+".email"]; filled || r.Slot == "" {
+			return p, nil, invalid(field+".Slot", "%q is blank or filled twice", r.Slot)
+		}
+		if err := preparePerson(&r.Email, r.Name, field); err != nil {
+			return p, nil, err
+		}
+		what.addPerson(entry, r.Email, r.Name)
+	}
+	for label, value := range p.Values {
+		if err := checkText(fmt.Sprintf("Values[%q]", label), value); err != nil {
+			return p, nil, err
+		}
+		what.add("value:"+label, value)
+	}
+	return p, what, nil
+}
