@@ -41,6 +41,7 @@ type exchange struct {
 	waited     time.Duration
 	mayHaveRun bool
 	drawn      int32         // from the retry budget
+	lastChance bool          // the budget is strained, and this is the last retry
 	failure    *Error        // of the latest attempt
 	transient  bool          // another attempt may end differently
 	answered   *Error        // the latest failure that had a status

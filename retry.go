@@ -103,16 +103,22 @@ func windowNote(e *Error) string {
 // by the context, so a success that has arrived is never thrown away.
 func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error) (bool, error) {
 	e := x.failure
-	if e == nil || !x.transient || x.oneShot {
+	if e == nil || !x.transient || x.oneShot || x.lastChance && e.Kind == nil {
 		return false, nil
+	}
+	policy := x.engine.policy
+	outage := e.Kind == nil
+	if outage && x.drawn > 0 && x.engine.budget.strained() {
+		// One late attempt outlasts more of an outage than several quick ones.
+		policy.MinBackoff, x.lastChance = policy.MaxBackoff, true
 	}
 	var retry bool
-	if x.delay, retry = x.engine.policy.retryAfter(ctx, e, x.attempts); !retry {
+	if x.delay, retry = policy.retryAfter(ctx, e, x.attempts); !retry {
 		return false, nil
 	}
-	if outage := e.Kind == nil; outage {
-		if !x.engine.budget.draw(x.drawn) {
-			e.advice = outageAdvice
+	if outage {
+		if !x.engine.budget.draw() {
+			e.advice = "so many calls are failing that retries are suspended"
 			return false, nil
 		}
 		x.drawn++
@@ -126,23 +132,19 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error)
 
 func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.delay }
 
-const outageAdvice = "so many calls are failing that retries are suspended; try again when the service is back"
-
-// retryBudgetSize is how many retries may be outstanding with no success to
-// show for them. Only a call's first retry may draw on the second half.
+// Of the retries that have no success to show for them, there may be
+// retryBudgetSize. Past a quarter of that, a call gets only one more.
 const retryBudgetSize = 200
 
 // retryBudget keeps an outage from multiplying the load. Its zero value is full.
 type retryBudget struct{ drawn atomic.Int32 }
 
-func (b *retryBudget) draw(drawnByCall int32) bool {
-	most := int32(retryBudgetSize)
-	if drawnByCall > 0 {
-		most /= 2
-	}
+func (b *retryBudget) strained() bool { return b.drawn.Load() >= retryBudgetSize/4 }
+
+func (b *retryBudget) draw() bool {
 	for {
 		n := b.drawn.Load()
-		if n >= most {
+		if n >= retryBudgetSize {
 			return false
 		}
 		if b.drawn.CompareAndSwap(n, n+1) {

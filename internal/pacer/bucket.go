@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,7 +33,7 @@ type bucket struct {
 	Route  bool          `json:"route,omitempty"`  // applies only to the calls that name it
 	Preset bool          `json:"preset,omitempty"` // Limit was configured, so it is never forgotten
 	Limit  int           `json:"limit,omitempty"`  // zero while none is known
-	Refill Refill        `json:"refill,omitempty"`
+	Refill Refill        `json:"refill,omitempty"` // by profile
 	Stated time.Duration `json:"stated,omitempty"` // the window, by profile or policy header
 
 	// Our own requests.
@@ -49,7 +50,7 @@ type bucket struct {
 	ReadAt   Instant       `json:"readAt,omitempty"`
 	Reset    span          `json:"reset,omitzero"`
 	Longest  time.Duration `json:"longest,omitempty"` // the longest Reset seen
-	Jumps    bool          `json:"jumps,omitempty"`   // a Reset was seen to refill it in one piece
+	Seen     Refill        `json:"seen,omitempty"`    // the kind of window that the replies suggest
 	Latency  time.Duration `json:"latency,omitempty"`
 	Crowd    crowd         `json:"crowd,omitzero"`
 
@@ -81,9 +82,14 @@ func (b *bucket) window() time.Duration {
 	return assumedWindow
 }
 
+func (b *bucket) refill() Refill { return cmp.Or(b.Refill, b.Seen) }
+
 func (b *bucket) long() bool { return b.window() > LongWindow }
 
 func (b *bucket) heard() bool { return len(b.Readings) > 0 }
+
+// onlyConfigured reports whether our own count is all there is to go by.
+func (b *bucket) onlyConfigured() bool { return b.Preset && b.Limit > 0 && !b.heard() }
 
 // believed is the lowest Remaining among the replies not yet superseded.
 func (b *bucket) believed() int {
@@ -103,7 +109,7 @@ func (b *bucket) own(now Instant) int { return b.Spent.since(now - b.window()) }
 
 // spend records that a request which the server counted has ended.
 func (b *bucket) spend(now Instant, t Ticket) {
-	if b.long() {
+	if b.long() && !b.onlyConfigured() {
 		return
 	}
 	b.Spent.add(now, b.window())
@@ -137,12 +143,17 @@ func (b *bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	if reset.known() && reset.Latest < b.Reset.Earliest && t.Sent < b.ReadAt {
 		return // a straggler from an earlier window
 	}
+	if b.heard() {
+		b.learnRefill(now, t, o.Remaining)
+	}
+	if b.refill() == Fixed && !reset.known() {
+		reset = b.inferReset(now, t, o.Remaining)
+	}
 	if b.Reset.known() && reset.Earliest > b.Reset.Latest {
-		b.Jumps = b.Jumps || b.refilledAtOnce(now, o.Remaining)
 		b.Readings = b.Readings[:0]
 	}
-	b.Crowd.arrive(now, b.ReadAt, b.window())
-	b.narrowReset(now, reset)
+	b.Crowd.turn(now, b.ReadAt, b.window())
+	b.narrowReset(now, t, reset)
 	b.believe(tick, t, o.Remaining)
 	b.ReadAt, b.Unheard = now, 0
 	b.Latency = max(now-t.Sent, b.Latency-b.Latency/8)
@@ -155,7 +166,7 @@ func (b *bucket) learnLimit(o limitheader.Observation) {
 	if o.Limit == limitheader.Absent {
 		b.Limit = max(b.Limit, o.Remaining+1)
 	} else if limit := max(o.Limit, 1); limit != b.Limit {
-		b.Limit, b.Crowd = limit, crowd{}
+		b.Limit, b.Crowd, b.Seen, b.Readings = limit, crowd{}, Unknown, b.Readings[:0]
 		if o.Reset.Given {
 			b.Longest = 0 // another limit may have another window
 		}
@@ -165,19 +176,13 @@ func (b *bucket) learnLimit(o limitheader.Observation) {
 	}
 }
 
-// refilledAtOnce reports whether the first Remaining of a new window is higher
-// than it could be if the last window's spends were fading out gradually.
-func (b *bucket) refilledAtOnce(now Instant, remaining int) bool {
-	w := b.window()
-	last := b.Spent.since(b.Reset.Latest-w) - b.Spent.since(b.Reset.Earliest)
-	left := 1 - float64(now-b.Reset.Earliest)/float64(w)
-	return float64(remaining)+float64(last)*left > float64(b.Limit)
-}
-
 // narrowReset keeps the tightest bracket that the replies of one window allow.
-func (b *bucket) narrowReset(now Instant, reset span) {
-	overlaps := reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest
-	if b.Reset.known() && overlaps && now < b.Reset.Earliest {
+func (b *bucket) narrowReset(now Instant, t Ticket, reset span) {
+	switch {
+	case !b.Reset.known() || !reset.known():
+	case t.Sent < b.ReadAt && b.Refill != Fixed: // either reply may be the newer
+		reset = span{max(reset.Earliest, b.Reset.Earliest), max(reset.Latest, b.Reset.Latest)}
+	case now < b.Reset.Earliest && reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest:
 		reset = span{max(reset.Earliest, b.Reset.Earliest), min(reset.Latest, b.Reset.Latest)}
 	}
 	b.Reset = reset
@@ -202,7 +207,7 @@ func (b *bucket) pause(now Instant, tick uint64, wait time.Duration) {
 		return
 	}
 	if b.believed() > 0 {
-		b.Crowd.note(now, b.believed(), b.own(now), b.window()) // someone else took those
+		b.Crowd.note(now, b.believed()) // someone else took those
 	}
 	b.Readings = append(b.Readings[:0], reading{Tick: tick})
 	b.ReadAt = now

@@ -282,8 +282,8 @@ func (l *Ledger) States(now Instant) []State {
 			s.ResetIn = stopped - now
 		case b.fresh(now):
 			s.Remaining, s.ResetIn = max(b.believed(), 0), max(b.Reset.Latest-now, 0)
-		case b.Refill == Fixed && b.Reset.known():
-			s.Remaining = max(b.Limit-b.Spent.since(max(b.Reset.Earliest, now-b.window())), 0)
+		case b.refill() == Fixed && b.Reset.known():
+			s.Remaining = max(b.Limit-b.sinceReset(now), 0)
 		default:
 			s.Remaining = max(b.Limit-b.own(now), 0)
 		}

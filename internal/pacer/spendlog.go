@@ -9,9 +9,9 @@ import (
 // Instant is a point in time, as the time since the Unix epoch. Zero is "never".
 type Instant = time.Duration
 
-// A log merges the spends within one six-hundredth of a window, which bounds
+// A log merges the spends within one two-hundredth of a window, which bounds
 // its size whatever the limit is.
-const slotsPerWindow = 600
+const slotsPerWindow = 200
 
 // spendLog remembers when our own requests ended, oldest first.
 type spendLog struct {
