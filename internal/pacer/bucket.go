@@ -206,9 +206,7 @@ func (b *bucket) pause(now Instant, tick uint64, wait time.Duration) {
 	if b.Limit == 0 {
 		return
 	}
-	if b.believed() > 0 {
-		b.Crowd.note(now, b.believed()) // someone else took those
-	}
+	b.Crowd.note(now, max(b.believed(), 1)) // someone else took what we counted on
 	b.Readings = append(b.Readings[:0], reading{Tick: tick})
 	b.ReadAt = now
 	b.Reset = span{b.PausedUntil, b.PausedUntil}
