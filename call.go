@@ -155,7 +155,7 @@ func (c *Call) newRequest(ctx context.Context, r Request) (*http.Request, error)
 	if !strings.HasPrefix(r.Path, "/") || strings.Contains(r.Path, "#") {
 		return nil, invalid("path", "must start with a slash and have no fragment")
 	}
-	req, err := http.NewRequestWithContext(ctx, x.method, client.baseURL+r.Path, nil)
+	req, err := http.NewRequestWithContext(ctx, x.method, client.profile.BaseURL+r.Path, nil)
 	if err != nil {
 		return nil, &Error{Kind: ErrInvalidRequest, Err: withoutURL(err)}
 	}

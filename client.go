@@ -25,7 +25,6 @@ type Client struct {
 
 	provider Provider
 	profile  Profile
-	baseURL  string
 	api      *api
 	engine   *engine
 	pacer    *pacer.Pacer
@@ -59,7 +58,8 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 		hc = *cfg.httpClient
 	}
 
-	c := &Client{provider: provider, profile: profile, baseURL: base.String()}
+	profile.BaseURL = base.String()
+	c := &Client{provider: provider, profile: profile}
 	c.api = newAPI(provider, profile, base, apiKey, hc)
 	if c.engine, err = newEngine(cfg, profile, hc.Transport); err != nil {
 		return nil, err
@@ -111,6 +111,6 @@ func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
 // this client. Before the first reply it gives the provider's starting values.
 func (c *Client) RateLimits() []RateLimit { return snapshot(c.pacer, "") }
 
-// Profile returns what the client's provider says of its vendor. The caller must
-// not modify its slices.
+// Profile returns what the client's provider says of its vendor, with the base URL in
+// use. The caller must not modify its slices.
 func (c *Client) Profile() Profile { return c.profile }

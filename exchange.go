@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/limitheader"
 	"github.com/signpace/signpace/internal/pacer"
 )
@@ -93,6 +94,14 @@ func leaveRedirect(*http.Request, []*http.Request) error { return http.ErrUseLas
 // so that a long download does not hold up the ledger.
 func (x *exchange) transmit(req *http.Request, settle func(pacer.Outcome)) (*http.Response, error) {
 	ctx := req.Context()
+	if !x.readOnly {
+		if err := departure.Check(ctx); err != nil {
+			x.attempts--
+			x.fail(&Error{Err: err}, false)
+			settle(pacer.Outcome{Unsent: true})
+			return nil, x.failure
+		}
+	}
 	if x.api != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, x.api.timeout)

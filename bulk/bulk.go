@@ -1,0 +1,114 @@
+// Package bulk sends one document or template to many people, and can be stopped,
+// killed and run again at any moment without mailing anyone twice.
+//
+//	summary, err := bulk.Run(ctx, client, bulk.Job{
+//		Journal: "offers.db",
+//		Send:    signpace.SendParams{Files: []signpace.File{signpace.FileFromPath("offer.pdf")}},
+//	}, rows)
+//
+// The journal knows a row by who it is for, never by its position, so a later run
+// may have the rows in another order, or more of them. docs/bulk.md has the rules.
+package bulk
+
+import (
+	"errors"
+
+	"github.com/signpace/signpace"
+)
+
+// Job says what to send, and where to keep the record.
+type Job struct {
+	// Journal is the path of the job's file, made by the first run. A new journal is
+	// a new job, and sends to everyone again.
+	Journal string
+	// Name goes into every idempotency key, and is random by default. With a name of
+	// your own, even a job whose journal is lost is recognised by the vendor, for as
+	// long as that keeps keys.
+	Name string
+
+	// Set either Send.Files or Template.TemplateID. The rows give the people: a row's
+	// n-th signer gets the Fields and Extra of Send.Signers[n], if there is one, and a
+	// row's Values are laid over the template's.
+	Send     signpace.SendParams
+	Template signpace.TemplateParams
+
+	Workers int // rows under way at once: 8 by default
+	// WaitForQuota sits out a spent quota whose end is known, instead of stopping.
+	WaitForQuota bool
+	// ResendUnknown sends again the unknown rows that can't be settled, at the risk of
+	// a second mail.
+	ResendUnknown bool
+
+	// OnResult is called for each row, never concurrently, with the totals so far. It
+	// is called again for a row whose mail turns out to have been dropped.
+	OnResult func(Result, Summary)
+}
+
+// Row is one envelope to send.
+type Row struct {
+	// ID is the row's identity; without it, its addresses are. Either is trimmed and
+	// lower-cased. All of a job's rows have an ID, or none has.
+	ID      string
+	Signers []Signer
+	Values  map[string]string // for a template
+	Line    int               // for your own reports
+}
+
+// Signer is a person on a row.
+type Signer struct {
+	Email, Name string
+	// Slot is the template's slot to fill. By default a row fills them in order.
+	Slot string
+}
+
+// Status is how a row ended.
+type Status string
+
+// The statuses.
+const (
+	Sent    Status = "sent"
+	Failed  Status = "failed"  // nobody was mailed; see Reason
+	Unknown Status = "unknown" // it may have been sent
+	Pending Status = "pending" // it has not been sent yet
+)
+
+// Result is where a row stands.
+type Result struct {
+	Row        Row
+	Status     Status
+	Reason     string
+	EnvelopeID string
+	// Due says that the next run will try the row, or try to settle it. A failed row
+	// that is not due is wrong as it stands.
+	Due bool
+
+	Earlier     bool // an earlier run sent it
+	Edited      bool // it has changed since it was sent, and is not sent again
+	MailDropped bool // the vendor took the envelope but did not mail everyone
+}
+
+// Summary counts the rows by status.
+type Summary struct {
+	Sent, Failed, Unknown, Pending int
+	// These count the rows whose [Result] says so.
+	Earlier, Edited, MailDropped int
+}
+
+func (s *Summary) add(r Result) {
+	for count, applies := range map[*int]bool{
+		&s.Sent: r.Status == Sent, &s.Failed: r.Status == Failed, &s.Unknown: r.Status == Unknown, &s.Pending: r.Status == Pending,
+		&s.Earlier: r.Earlier, &s.Edited: r.Edited, &s.MailDropped: r.MailDropped,
+	} {
+		if applies {
+			*count++
+		}
+	}
+}
+
+var (
+	// ErrJournalInUse means that another process has the journal open.
+	ErrJournalInUse = errors.New("the journal is in use by another process")
+	// ErrJobChanged means that the journal is another job's: it was begun with another
+	// file, template, name, server or kind of row identity.
+	ErrJobChanged = errors.New("the journal belongs to another job")
+)

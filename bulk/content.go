@@ -1,0 +1,135 @@
+package bulk
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/signpace/signpace"
+)
+
+// content turns rows into calls: what the job sends, checked once.
+type content struct {
+	client   *signpace.Client
+	send     signpace.SendParams
+	template signpace.TemplateParams
+	stored   *signpace.Template // nil unless the vendor shows its templates
+	keyed    bool               // the vendor can tell a repeat
+	id       string             // changes with the files or the template
+}
+
+func newContent(ctx context.Context, client *signpace.Client, job Job) (*content, error) {
+	c := &content{client: client, send: job.Send, template: job.Template, keyed: true}
+	if (len(job.Send.Files) > 0) == c.fromTemplate() {
+		return nil, errors.New("set either Send.Files or Template.TemplateID")
+	}
+	if c.fromTemplate() {
+		return c, c.loadTemplate(ctx)
+	}
+	return c, c.loadFiles(ctx)
+}
+
+func (c *content) fromTemplate() bool { return c.template.TemplateID != "" }
+
+func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com"}}} }
+
+// loadFiles keeps the files in memory, so that they can't change while the job runs.
+func (c *content) loadFiles(ctx context.Context) error {
+	if err := c.client.Envelopes.Check(ctx, c.sendParams(exampleRow())); err != nil {
+		return err
+	}
+	c.send.Files = slices.Clone(c.send.Files)
+	for i, file := range c.send.Files {
+		r, err := file.Open()
+		if err != nil {
+			return err
+		}
+		pdf, err := io.ReadAll(r)
+		if err = errors.Join(err, r.Close()); err != nil {
+			return err
+		}
+		c.send.Files[i] = signpace.FileFromBytes(file.Name, pdf)
+		c.id += fmt.Sprintf("file:%x;", sha256.Sum256(pdf))
+	}
+	return nil
+}
+
+func (c *content) loadTemplate(ctx context.Context) error {
+	c.id = "template:" + c.template.TemplateID
+	example := c.templateParams(exampleRow())
+	if err := c.client.Templates.Check(ctx, example); err != nil {
+		return err
+	}
+	c.keyed = c.client.Templates.Check(ctx, example, signpace.WithIdempotencyKey("example")) == nil
+	var err error
+	if c.stored, err = c.client.Templates.Get(ctx, c.template.TemplateID); errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
+}
+
+func (c *content) sendParams(row Row) signpace.SendParams {
+	params := c.send
+	params.Signers = make([]signpace.Signer, len(row.Signers))
+	copy(params.Signers, c.send.Signers)
+	for i, s := range row.Signers {
+		params.Signers[i].Email, params.Signers[i].Name = s.Email, s.Name
+	}
+	return params
+}
+
+func (c *content) templateParams(row Row) signpace.TemplateParams {
+	params := c.template
+	params.Recipients, params.Values = nil, map[string]string{}
+	maps.Copy(params.Values, c.template.Values)
+	maps.Copy(params.Values, row.Values)
+	for i, s := range row.Signers {
+		if s.Slot == "" {
+			s.Slot = c.slot(i)
+		}
+		params.Recipients = append(params.Recipients, signpace.TemplateRecipient{Slot: s.Slot, Email: s.Email, Name: s.Name})
+	}
+	return params
+}
+
+func (c *content) slot(index int) string {
+	switch {
+	case c.stored != nil && index < len(c.stored.Slots):
+		return c.stored.Slots[index]
+	case index == 0:
+		return "signer"
+	}
+	return "signer" + strconv.Itoa(index+1)
+}
+
+// check finds what is wrong with a row without a request.
+func (c *content) check(ctx context.Context, row Row) error {
+	if !c.fromTemplate() {
+		if len(row.Values) > 0 {
+			return errors.New("only a template takes values")
+		}
+		// The files have been checked, and need not be read again for each row.
+		params := c.sendParams(row)
+		params.Files = slices.Repeat([]signpace.File{signpace.FileFromBytes(params.Files[0].Name, []byte("%PDF-"))}, len(params.Files))
+		return c.client.Envelopes.Check(ctx, params)
+	}
+	if c.stored != nil && len(row.Signers) != len(c.stored.Slots) {
+		return fmt.Errorf("the row has %d signers for the template's slots %q", len(row.Signers), c.stored.Slots)
+	}
+	return c.client.Templates.Check(ctx, c.templateParams(row))
+}
+
+func (c *content) deliver(ctx context.Context, row Row, key string) (*signpace.Envelope, error) {
+	switch {
+	case !c.fromTemplate():
+		return c.client.Envelopes.Send(ctx, c.sendParams(row), signpace.WithIdempotencyKey(key))
+	case c.keyed:
+		return c.client.Templates.Send(ctx, c.templateParams(row), signpace.WithIdempotencyKey(key))
+	}
+	return c.client.Templates.Send(ctx, c.templateParams(row))
+}

@@ -1,0 +1,214 @@
+package bulk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/departure"
+	"github.com/signpace/signpace/internal/sleep"
+)
+
+const (
+	defaultWorkers = 8
+	// grace is how long after a stop a row that has left may go on.
+	grace = 2 * time.Minute
+	// After this many rows in a row with no answer, the vendor counts as down.
+	outageRows = 16
+)
+
+// Run sends each row that the journal does not have as sent, and settles those that
+// an earlier run left unknown. A bad row fails alone.
+//
+// It returns an error if the job stopped early: over a bad key, a spent quota (see
+// [signpace.Error.RetryAt]), an outage, an error from rows, or the end of ctx. Rows
+// whose requests have left then get up to two minutes to finish, and the others
+// are counted as pending. Run it again to go on.
+func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[Row, error]) (Summary, error) {
+	p, err := newPlanner(ctx, client, job, false)
+	if err != nil {
+		return Summary{}, err
+	}
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	r := &runner{planner: p, stop: stop}
+
+	var workers sync.WaitGroup
+	due := make(chan task)
+	for range cmp.Or(job.Workers, defaultWorkers) {
+		workers.Go(func() {
+			for t := range due {
+				r.report(r.work(running, t))
+			}
+		})
+	}
+	for t, err := range p.tasks(ctx, rows) {
+		switch {
+		case err != nil:
+			stop(err)
+		case t.Due:
+			due <- t
+		default:
+			r.report(t)
+		}
+	}
+	close(due)
+	workers.Wait()
+
+	stopped := context.Cause(running)
+	if ctx.Err() == nil {
+		stopped = cmp.Or(stopped, r.checkMail(ctx))
+	}
+	return r.summary, cmp.Or(stopped, p.journal.close())
+}
+
+type runner struct {
+	*planner
+	stop       context.CancelCauseFunc
+	unanswered atomic.Int32 // rows in a row
+
+	mu        sync.Mutex
+	summary   Summary
+	unchecked []task // sent, with mail that is not confirmed
+	lastSent  time.Time
+}
+
+func (r *runner) report(t task) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t.Status == Sent && t.record.Mail != "" {
+		t.MailDropped = false // until the check says so again
+		r.unchecked = append(r.unchecked, t)
+		if !t.Earlier {
+			r.lastSent = time.Now()
+		}
+	}
+	if r.summary.add(t.Result); r.job.OnResult != nil {
+		r.job.OnResult(t.Result, r.summary)
+	}
+}
+
+// work takes a due row as far as it can go in this run.
+func (r *runner) work(running context.Context, t task) task {
+	for running.Err() == nil {
+		err := r.attempt(running, &t)
+		e, _ := errors.AsType[*signpace.Error](err)
+		quota := errors.Is(err, signpace.ErrQuotaExceeded)
+		switch {
+		case quota && r.job.WaitForQuota && !e.RetryAt.IsZero() && (t.Status != Unknown || r.content.keyed):
+			_ = sleep.For(running, max(time.Until(e.RetryAt), time.Second)) // a stop ends the loop
+			continue
+		case quota, errors.Is(err, signpace.ErrUnauthorized):
+			r.stop(err)
+		case err == nil || rejected(err):
+			r.unanswered.Store(0)
+		case r.unanswered.Add(1) >= outageRows:
+			r.stop(fmt.Errorf("%d rows in a row got no answer, the last with: %w", outageRows, err))
+		}
+		break
+	}
+	return t
+}
+
+// rejected reports whether the vendor answered, and the fault is the row's.
+func rejected(err error) bool {
+	for _, kind := range []error{signpace.ErrInvalidRequest, signpace.ErrNotFound, signpace.ErrIdempotencyConflict, errors.ErrUnsupported} {
+		if errors.Is(err, kind) {
+			return true
+		}
+	}
+	return false
+}
+
+// attempt makes the row's call and records its end.
+func (r *runner) attempt(running context.Context, t *task) error {
+	before := t.record
+	doubt := record{Status: Unknown, Fingerprint: t.fingerprint, Since: before.Since, Resends: before.Resends, Reason: "the run ended before the answer came"}
+	if t.resend {
+		doubt.Resends++
+	}
+	key := t.key
+	if doubt.Resends > 0 {
+		key += "-" + strconv.Itoa(doubt.Resends)
+	}
+
+	// The row is written down as unknown only when its first write is about to leave,
+	// so that one that is killed while it queues is still plainly pending.
+	ctx, leave, done := outlast(running)
+	defer done()
+	left := false
+	env, err := r.content.deliver(departure.Before(ctx, func() error {
+		if left {
+			return nil
+		}
+		if err := leave(); err != nil {
+			return err
+		}
+		if left = true; before.Status != Unknown || t.resend {
+			doubt.Since = time.Now().Unix()
+		}
+		return r.save(t.key, doubt)
+	}), t.Row, key)
+
+	after := record{Fingerprint: t.fingerprint, Resends: doubt.Resends}
+	switch {
+	case err == nil:
+		after.Status, after.Envelope = Sent, env.ID
+		if !allMailed(env) {
+			after.Mail = mailUnchecked
+		}
+	case errors.Is(err, signpace.ErrOutcomeUnknown):
+		after, after.Reason = doubt, reason(err)
+		t.resend = false
+	case before.Status == Unknown: // that this call mailed nobody says nothing of the earlier one
+		after, after.Reason = before, "it may have been sent, and finding out failed: "+reason(err)
+	case rejected(err):
+		after.Status, after.Reason = Failed, reason(err)
+	case running.Err() != nil:
+		after.Status = Pending
+	default:
+		after.Status, after.Reason = Pending, reason(err)
+	}
+	edited := t.Edited && after.Fingerprint != t.fingerprint
+	t.record, t.Result = after, after.result(t.Row)
+	t.Edited = edited
+	t.Due = t.Due && (r.obstacle(*t) == "" || r.job.ResendUnknown)
+	_ = r.save(t.key, after) // a failure stops the job, and the next run settles the row
+	return err
+}
+
+func (r *runner) save(key string, rec record) error {
+	err := r.journal.put(key, rec)
+	if err != nil {
+		r.stop(err)
+	}
+	return err
+}
+
+// outlast returns a context that ends with running until leave has succeeded, and
+// from then on a grace period later.
+func outlast(running context.Context) (ctx context.Context, leave func() error, done func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
+	unhook := context.AfterFunc(running, cancel)
+	leave = func() error {
+		if !unhook() {
+			return context.Canceled
+		}
+		unhook = context.AfterFunc(running, func() {
+			_ = sleep.For(ctx, grace) // cut short when the row is done
+			cancel()
+		})
+		return nil
+	}
+	return ctx, leave, func() {
+		unhook()
+		cancel()
+	}
+}
