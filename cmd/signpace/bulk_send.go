@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/bulk"
+)
+
+func (b *bulkCommand) send(ctx context.Context, due int) error {
+	b.job.OnResult = func(r bulk.Result, _ bulk.Summary) {
+		if !r.Earlier && !r.MailDropped && r.Status != bulk.Pending {
+			b.progress.advance()
+		}
+		if r.Status == bulk.Failed || r.Status == bulk.Unknown || r.Edited || r.MailDropped {
+			b.progress.say("%s", describe(r))
+		}
+	}
+	unhook := context.AfterFunc(ctx, func() {
+		b.progress.say("Stopping: calls in flight will finish. Ctrl-C again quits at once, which is safe too.")
+	})
+	stopBar := b.progress.show(due, plainInterval, b.status)
+	summary, stopped := bulk.Run(ctx, b.client, b.job, b.rows)
+	stopBar()
+	unhook()
+	if stopped != nil && summary == (bulk.Summary{}) {
+		return stopped // the job did not begin
+	}
+
+	say(b.out, "Sent %d (%d earlier), failed %d, unknown %d, pending %d.", summary.Sent, summary.Earlier, summary.Failed, summary.Unknown, summary.Pending)
+	reportErr := b.writeReport(context.WithoutCancel(ctx))
+	const resume = "run the same command again to go on"
+	switch {
+	case reportErr != nil:
+		return exitError{fmt.Errorf("writing the report: %w; %s", reportErr, resume), exitStopped}
+	case stopped != nil && ctx.Err() != nil:
+		return exitError{errors.New("interrupted; " + resume), exitStopped}
+	case stopped != nil:
+		return exitError{fmt.Errorf("stopped: %w; then %s", stopped, resume), exitStopped}
+	case summary.Pending > 0:
+		return exitError{fmt.Errorf("the vendor did not take %s; %s", count(summary.Pending, "row"), resume), exitStopped}
+	case summary.Unknown > 0:
+		return exitError{errors.New("some rows are unknown; the same command settles those that can be, and --resend-unknown sends the rest again"), exitRowsFailed}
+	case summary.Failed > 0:
+		return exitError{errors.New("some rows failed; correct them and run the same command again"), exitRowsFailed}
+	case summary.MailDropped > 0:
+		return exitError{fmt.Errorf("the vendor dropped the mail for %s", count(summary.MailDropped, "row")), exitRowsFailed}
+	}
+	return nil
+}
+
+func describe(r bulk.Result) string {
+	return fmt.Sprintf("line %d (%s): %s: %s", r.Row.Line, addresses(r.Row), r.Status, detail(r))
+}
+
+func detail(r bulk.Result) string {
+	if r.Edited && r.Status == bulk.Sent && !r.MailDropped {
+		return "edited since it was sent, and not sent again"
+	}
+	return r.Reason
+}
+
+// status says how long the rest will take, and why nothing is moving.
+func (b *bulkCommand) status(left int) string {
+	if left == 0 {
+		return "checking that the mail went out"
+	}
+	text := roughly(b.timeFor(left)) + " left"
+	for _, limit := range b.client.RateLimits() {
+		switch until := time.Until(limit.Reset).Round(time.Second); {
+		case limit.Remaining == 0 && until > 0:
+			return fmt.Sprintf("%s, waiting %s for the %s limit to reset", text, until, limit.Bucket)
+		case limit.Waiting > 0 && limit.Remaining <= limit.Limit/4:
+			return fmt.Sprintf("%s, spacing out the last %d of the %s limit", text, limit.Remaining, limit.Bucket)
+		case limit.Waiting > 0 && limit.InFlight == 0:
+			return text + ", leaving room for others on the key"
+		}
+	}
+	return text
+}
+
+func (b *bulkCommand) onEvent(e signpace.Event) {
+	switch e.Kind {
+	case signpace.EventStoreDown:
+		b.progress.say("Redis is not answering, so this process paces alone: %v", e.Err)
+	case signpace.EventStoreUp:
+		b.progress.say("Redis is back.")
+	case signpace.EventQuotaLow:
+		b.progress.say("The %s quota is running low.", e.Bucket)
+	default:
+	}
+}

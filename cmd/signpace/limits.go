@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/signpace/signpace"
+)
+
+func newLimitsCommand() *cobra.Command {
+	var conn connection
+	var path string
+	cmd := &cobra.Command{
+		Use:   "limits",
+		Short: "Show where an API key stands",
+		Long: `Limits makes one GET with the key in ` + keyVariable + `, and shows the limits that
+the reply reports beside those that the vendor documents.`,
+		Example: `  signpace limits --provider documenso
+  signpace limits --provider letssign --path /v1/documents/ID`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := apiKey()
+			if err != nil {
+				return err
+			}
+			client, release, err := conn.connect(key, signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: signpace.NoRetries}))
+			if err != nil {
+				return err
+			}
+			defer release()
+			var reply signpace.Reply
+			err = client.Do(cmd.Context(), http.MethodGet, cmp.Or(path, vendors()[conn.provider].probePath), nil, nil, signpace.WithReply(&reply))
+			spent := errors.Is(err, signpace.ErrRateLimited) || errors.Is(err, signpace.ErrQuotaExceeded)
+			if told := errors.Is(err, signpace.ErrNotFound) && len(reply.RateLimits) > 0; err != nil && !spent && !told {
+				return err
+			}
+			printLimits(cmd.OutOrStdout(), client.RateLimits(), reply.RateLimits)
+			if spent {
+				say(cmd.OutOrStdout(), "The request was refused: %s", brief(err))
+			} else if len(reply.RateLimits) == 0 {
+				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, give --path a GET that counts.")
+			}
+			return nil
+		},
+	}
+	conn.addFlags(cmd)
+	cmd.Flags().StringVar(&path, "path", "", "the `path` to GET, below the base URL")
+	return cmd
+}
+
+func printLimits(w io.Writer, known, reported []signpace.RateLimit) {
+	const columns = "%-14s %8s %10s %10s  %s"
+	say(w, columns, "BUCKET", "LIMIT", "REMAINING", "RESETS IN", "SOURCE")
+	for _, limit := range known {
+		remaining, resets, source := "?", "?", "documented, per "+limit.Window.String()
+		if slices.ContainsFunc(reported, func(r signpace.RateLimit) bool { return r.Bucket == limit.Bucket }) || !limit.Reset.IsZero() {
+			remaining, source = strconv.Itoa(limit.Remaining), "the server"
+		}
+		if !limit.Reset.IsZero() {
+			resets = time.Until(limit.Reset).Round(time.Second).String()
+		}
+		say(w, columns, limit.Bucket, fmt.Sprint(limit.Limit), remaining, resets, source)
+	}
+}

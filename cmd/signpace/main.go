@@ -1,0 +1,82 @@
+// Command signpace sends envelopes in bulk, shows a key's limits, and serves fake
+// vendors to test against.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/signpace/signpace/internal/plaintext"
+)
+
+// The exit codes.
+const (
+	exitDone       = 0
+	exitRefused    = 1 // a mistake in the command or its input; nothing was sent
+	exitRowsFailed = 2
+	exitStopped    = 3
+)
+
+// exitError ends the command with a code other than exitRefused.
+type exitError struct {
+	error
+	code int
+}
+
+func main() {
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore) // so that a second Ctrl-C ends the process at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "signpace",
+		Short:         "Send envelopes for signature, within the vendor's rate limits and never twice",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(newBulkCommand(), newLimitsCommand(), newMockCommand(), newDemoCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
+	})
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitDone
+	}
+	say(stderr, "signpace: %s", brief(err))
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	return exitRefused
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// say prints one line. Files and servers supply much of the text, so nothing in it
+// may reach the terminal as a control character.
+func say(w io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintln(w, plaintext.Line(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/signpace/signpace/internal/mockserver"
+)
+
+type mockFlags struct {
+	mockserver.Config
+	port               int
+	quota              mockserver.Allowance
+	failRate, loseRate float64
+	webhookURL         string
+}
+
+func newMockCommand() *cobra.Command {
+	var f mockFlags
+	cmd := &cobra.Command{
+		Use:   "mock",
+		Short: "Serve a fake vendor on loopback",
+		Long: `Mock serves a vendor's limiter, errors and envelopes on 127.0.0.1 until it is
+interrupted. It takes any API key, and mails nobody. Its own routes are:
+
+  GET  /_mock/outbox                      who would have been mailed
+  GET  /_mock/stats                       requests, refusals and envelopes
+  POST /_mock/sign?envelope=ID&email=A    sign, or with /decline refuse
+  POST /_mock/template?slot=S&value=V     add a template; both may repeat`,
+		Example: `  signpace mock --provider letssign
+  signpace mock --provider documenso --limit 20 --window 5s --lose-rate 0.1`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
+	}
+	addProviderFlag(cmd, &f.Vendor, mockserver.Vendors())
+	flags := cmd.Flags()
+	flags.IntVar(&f.port, "port", 8025, "the port; 0 picks a free one")
+	flags.IntVar(&f.Limit, "limit", 0, "calls per window (default the vendor's)")
+	flags.DurationVar(&f.Window, "window", time.Minute, "the limiter's window")
+	flags.IntVar(&f.quota.Limit, "quota", 0, "the account's allowance: of calls on dailyquota, of envelopes on letssign and documenso")
+	flags.DurationVar(&f.quota.Per, "quota-window", 0, "the allowance's window (default a day on dailyquota, else a month)")
+	flags.IntVar(&f.Mails.Limit, "mail-quota", 0, "the mails a month after which documenso drops them")
+	flags.DurationVar(&f.Latency, "latency", 0, "the mean round trip")
+	flags.DurationVar(&f.Skew, "skew", 0, "how far the server's clock is ahead")
+	flags.DurationVar(&f.NeighbourEvery, "neighbour-every", 0, "have another consumer call on the key this often")
+	flags.Float64Var(&f.failRate, "fail-rate", 0, "the share of requests that get a 503")
+	flags.Float64Var(&f.loseRate, "lose-rate", 0, "the share of requests whose reply is lost after the work")
+	flags.StringVar(&f.webhookURL, "webhook-url", "", "deliver webhooks to this `URL`")
+	flags.StringVar(&f.WebhookSecret, "webhook-secret", "mock-secret", "the webhooks' secret")
+	return cmd
+}
+
+func (f *mockFlags) serve(cmd *cobra.Command) error {
+	mock, err := f.build()
+	if err != nil {
+		return err
+	}
+	defer mock.Close()
+	origin, stop, err := serveOnLoopback(cmd.Context(), mock, f.port)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	say(cmd.OutOrStdout(), "The %s mock is at %s", f.Vendor, origin+mock.BasePath())
+	say(cmd.OutOrStdout(), "See who was mailed at %s/_mock/outbox. Ctrl-C stops it.", origin)
+	<-cmd.Context().Done()
+	stats := mock.Stats()
+	say(cmd.OutOrStdout(), "%d requests, %d refused, %d mails", stats.Requests, stats.Refused, len(mock.Outbox()))
+	return nil
+}
+
+func (f *mockFlags) build() (*mockserver.Server, error) {
+	if sum := f.failRate + f.loseRate; !(f.failRate >= 0 && f.loseRate >= 0 && sum <= 1) { //nolint:staticcheck // as written, NaN fails too
+		return nil, errors.New("--fail-rate and --lose-rate are shares, and may add up to 1 at most")
+	}
+	if f.Vendor == "dailyquota" {
+		f.Calls = f.quota
+	} else {
+		f.Envelopes = f.quota
+	}
+	if f.webhookURL != "" {
+		target, err := url.Parse(f.webhookURL)
+		if err != nil || target.Host == "" {
+			return nil, errors.New("--webhook-url must look like http://localhost:3000/hook")
+		}
+		f.Webhook = &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = target, "" }}
+	}
+	mock, err := mockserver.New(f.Config)
+	if err != nil {
+		return nil, err
+	}
+	for _, fault := range []mockserver.Fault{{Rate: f.failRate, Status: http.StatusServiceUnavailable}, {Rate: f.loseRate, LoseReply: true}} {
+		if fault.Rate > 0 {
+			mock.Inject(fault)
+		}
+	}
+	return mock, nil
+}
+
+func serveOnLoopback(ctx context.Context, handler http.Handler, port int) (origin string, stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return "", nil, fmt.Errorf("%w; choose another --port", err)
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // it ends with stop
+	return "http://" + listener.Addr().String(), func() { _ = server.Close() }, nil
+}
