@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// letssign saved: true
+	// documenso saved: true
+}
