@@ -17,7 +17,7 @@ import (
 // draw shows Remaining as the server saw it, for a batch beside a live app.
 func draw(t *testing.T, path string) error {
 	t.Helper()
-	job := work{windows: 4.5, clients: 1, app: outsideApp}
+	job := work{windows: 4, clients: 1, app: outsideApp}
 	var row []*plot.Plot
 	for _, c := range []contender{plain, paced} {
 		p, err := panel(c.name, run(t, letsSignAPI(), job, c, 0))

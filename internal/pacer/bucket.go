@@ -178,11 +178,12 @@ func (b *bucket) learnLimit(o limitheader.Observation) {
 
 // narrowReset keeps the tightest bracket that the replies of one window allow.
 func (b *bucket) narrowReset(now Instant, t Ticket, reset span) {
+	sameWindow := now < b.Reset.Earliest || b.Refill == Fixed && reset.Latest < b.Reset.Latest+b.window()/2
 	switch {
 	case !b.Reset.known() || !reset.known():
 	case t.Sent < b.ReadAt && b.Refill != Fixed: // either reply may be the newer
 		reset = span{max(reset.Earliest, b.Reset.Earliest), max(reset.Latest, b.Reset.Latest)}
-	case now < b.Reset.Earliest && reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest:
+	case sameWindow && reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest:
 		reset = span{max(reset.Earliest, b.Reset.Earliest), min(reset.Latest, b.Reset.Latest)}
 	}
 	b.Reset = reset
