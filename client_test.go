@@ -1,0 +1,233 @@
+package signpace_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/dailyquota"
+	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/provider/signkoi"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+func TestBadSettingsFailInNew(t *testing.T) {
+	for cause, opts := range map[string][]signpace.Option{
+		"base URL": {
+			signpace.WithBaseURL("api.example.com"), signpace.WithBaseURL("ftp://example.com"),
+			signpace.WithBaseURL("https://example.com?key=1"), signpace.WithBaseURL("https://user:pw@example.com"),
+		},
+		"WithBaseURL":    {signpace.WithBaseURL("")},
+		"WithHTTPClient": {signpace.WithHTTPClient(nil)},
+		"WithRetryPolicy": {
+			retries(-2), signpace.WithRetryPolicy(signpace.RetryPolicy{MaxWait: -1}),
+			signpace.WithRetryPolicy(signpace.RetryPolicy{MinBackoff: 2 * sec, MaxBackoff: sec}),
+		},
+		"WithReserve":    {signpace.WithReserve(1.1), signpace.WithReserve(math.NaN())},
+		"WithRouteLimit": {signpace.WithRouteLimit("/x", 0, sec)},
+		"want a pattern": {signpace.WithRouteLimit("post /x", 1, sec), signpace.WithRouteLimit("x", 1, sec)},
+		"WithCeiling":    {signpace.WithCeiling(1, 0)},
+		"WithStore":      {signpace.WithStore(nil)},
+		"option is nil":  {nil},
+	} {
+		for _, opt := range opts {
+			_, err := signpace.New(letssign.New(), apiKey, opt)
+			require.ErrorContains(t, err, cause)
+		}
+	}
+	for cause, provider := range map[string]signpace.Provider{
+		"provider is nil": nil, "WithBaseURL": dailyquota.New(), "settle time": documenso.New(documenso.WithSettleTime(0)),
+		"WithDailyHeaders": dailyquota.New(dailyquota.WithDailyHeaders("", "", "")),
+	} {
+		_, err := signpace.New(provider, apiKey)
+		require.ErrorContains(t, err, cause)
+	}
+	for _, key := range []string{"", " ", "a\r\nX-Evil: 1"} {
+		_, err := signpace.New(letssign.New(), key)
+		require.ErrorContains(t, err, "API key")
+	}
+	_, err := signpace.NewTransport(nil, signpace.WithBaseURL(stubURL))
+	assert.ErrorContains(t, err, "not NewTransport")
+}
+
+func TestDo(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(reply(200, `{"id":"e1"}`, "X-RateLimit-Limit: 300", "X-RateLimit-Remaining: 299"))
+		client := s.client(t, signkoi.New(), signpace.WithBaseURL(stubURL+"/api/"))
+		var out struct{ ID string }
+		var meta signpace.Reply
+		require.NoError(t, client.Do(t.Context(), http.MethodPost, "/v1/things?x=1", map[string]int{"n": 1}, &out, signpace.WithReply(&meta)))
+		a := s.seen()[0]
+		assert.Equal(t, []string{"POST /api/v1/things?x=1", `{"n":1}`, "Bearer " + apiKey, meta.IdempotencyKey, "e1"},
+			[]string{a.target, a.body, a.header.Get("Authorization"), a.header.Get("Idempotency-Key"), out.ID})
+		assert.Equal(t, []signpace.RateLimit{{Bucket: "key", Limit: 300, Remaining: 299}}, meta.RateLimits)
+
+		for _, path := range []string{"", "@elsewhere.invalid/x", ".elsewhere.invalid", "/a#b", "/%zz"} {
+			require.ErrorIs(t, client.Do(t.Context(), http.MethodGet, path, nil, nil), signpace.ErrInvalidRequest, path)
+		}
+		require.ErrorIs(t, client.Do(t.Context(), http.MethodPost, "/x", func() {}, nil), signpace.ErrInvalidRequest)
+		for _, key := range []string{"", " a", "ä", "a\n", strings.Repeat("k", 201)} {
+			require.ErrorIs(t, client.Do(t.Context(), http.MethodPost, "/x", nil, nil, signpace.WithIdempotencyKey(key)), signpace.ErrInvalidRequest)
+		}
+		assert.Len(t, s.seen(), 1)
+	})
+}
+
+func TestErrorTextsSayWhatToDo(t *testing.T) {
+	for want, a := range map[string]answer{
+		"rate limited: Slow down. (status 429, code rate_limited, request r1); try again after 2027-01-15T08:00:07Z": reply(429,
+			`{"error":"Slow down.","code":"rate_limited"}`, "Retry-After: 7", "X-Request-Id: r1"),
+		"quota exceeded (status 402); try again later, or raise the plan's allowance": reply(402, ""),
+		`unauthorized: \x1b[2Jno (status 401); check the API key`:                     reply(401, `{"error":"\u001b[2Jno"}`),
+		"outcome unknown (status 502); it may have gone through: repeat the call later with the error's IdempotencyKey, never with a new one": reply(502, ""),
+	} {
+		virtually(t, func(t *testing.T) {
+			_, err := script(a).client(t, letssign.New(), retries(signpace.NoRetries)).Envelopes.Send(t.Context(), offer(signer))
+			assert.EqualError(t, err, "signpace: POST /v1/signing-requests: "+want)
+		})
+	}
+}
+
+func TestEventsAndSnapshots(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		var log eventLog
+		client := script(reply(429, "", "Retry-After: 5"), window(0, 30), window(59, 60)).client(t, letssign.New(), log.hook())
+		assert.Equal(t, []signpace.RateLimit{{Bucket: "key", Limit: 60, Remaining: 60, Window: time.Minute}}, client.RateLimits())
+		drive(1, 2, func(int) { require.NoError(t, read(t.Context(), client)) })
+		assert.Equal(t, 5*sec, log.of(signpace.EventRefused)[0].Wait)
+		require.ErrorIs(t, log.of(signpace.EventRetried)[0].Err, signpace.ErrRateLimited)
+		assert.Equal(t, []signpace.Event{{Kind: signpace.EventWaited, Request: "GET /v1/envelopes", Attempt: 1, Bucket: "key", Wait: 30 * sec}}, log.of(signpace.EventWaited))
+		assert.Equal(t, []signpace.RateLimit{{Bucket: "key", Limit: 60, Remaining: 59, Window: time.Minute, Reset: time.Now().Add(time.Minute)}}, client.RateLimits())
+	})
+}
+
+func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
+	const path = "/f.pdf?sig=CANARY1"
+	for name, a := range map[string]answer{
+		"transport": {err: &url.Error{Op: "Get", URL: stubURL + path, Err: io.EOF}},
+		"quoted":    {err: errors.New("proxy refused " + stubURL + path)},
+		"echoed":    reply(503, `{"error":"Cannot GET `+path+` with CANARY2-key, see https://x.invalid/sign/CANARY3"}`),
+		"redirect":  reply(302, "", "Location: "+path),
+		"bad place": reply(302, "", "Location: http://[::1"+path),
+	} {
+		virtually(t, func(t *testing.T) {
+			var out bytes.Buffer
+			logger := slog.New(slog.NewJSONHandler(&out, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			client, err := signpace.New(letssign.New(), "CANARY2-key",
+				signpace.WithBaseURL(stubURL), signpace.WithHTTPClient(&http.Client{Transport: script(a)}), signpace.WithLogger(logger))
+			require.NoError(t, err)
+			err = client.Do(t.Context(), http.MethodGet, path, nil, nil)
+			require.Error(t, err, name)
+			logger.Error("failed", "err", err)
+			fmt.Fprintf(&out, "%v %+v %+v %#v", err, err, client, client)
+			assert.NotContains(t, out.String(), "CANARY", name)
+			var wrapped *url.Error
+			assert.NotErrorAs(t, err, &wrapped, name)
+		})
+	}
+}
+
+func TestSigningLinksStayOutOfLogs(t *testing.T) {
+	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: name})
+		env := send(t, client, offer(signer))
+		require.Contains(t, env.Recipients[0].SigningURL, "/sign/")
+		var out bytes.Buffer
+		slog.New(slog.NewJSONHandler(&out, nil)).Info("sent", "env", env, "to", env.Recipients[0])
+		assert.Contains(t, out.String(), env.ID)
+		assert.NotContains(t, out.String(), "/sign/")
+	})
+}
+
+func TestCredentialsAndPacingStayWithTheOrigin(t *testing.T) {
+	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("RateLimit-Remaining", "0")
+		if r.Header.Get("Authorization")+r.Header.Get("X-Api-Key")+r.Header.Get("Referer") != "" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		_, _ = io.WriteString(w, `{"id":"stored"}`)
+	}))
+	defer storage.Close()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("RateLimit-Remaining", "40")
+		switch {
+		case r.Header.Get("Authorization")+r.Header.Get("X-Api-Key") == "":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/old":
+			http.Redirect(w, r, "/new", http.StatusFound)
+		default:
+			http.Redirect(w, r, storage.URL, http.StatusFound)
+		}
+	}))
+	defer api.Close()
+	for _, provider := range []signpace.Provider{letssign.New(), ownProvider{}} {
+		client, err := signpace.New(provider, apiKey, signpace.WithBaseURL(api.URL))
+		require.NoError(t, err)
+		var out struct{ ID string }
+		require.NoError(t, client.Do(t.Context(), http.MethodGet, "/old", nil, &out))
+		assert.Equal(t, "stored", out.ID)
+		assert.Equal(t, 40, client.RateLimits()[0].Remaining)
+	}
+}
+
+func TestARedirectOnAWriteIsAnError(t *testing.T) {
+	for _, status := range []int{301, 302, 303, 307, 308} {
+		virtually(t, func(t *testing.T) {
+			s := script(reply(status, "", "Location: /envelopes/"), reply(200, `{"data":[]}`))
+			_, err := s.client(t, letssign.New()).Envelopes.Send(t.Context(), offer(signer))
+			require.ErrorContains(t, err, "redirected to /envelopes/")
+			assert.Len(t, s.seen(), 1)
+		})
+	}
+}
+
+// ownProvider is written as a user would write one, with the public API alone.
+type ownProvider struct{}
+
+func (ownProvider) Profile() (signpace.Profile, error) {
+	return signpace.Profile{Name: "own", AuthHeader: "X-API-Key"}, nil
+}
+
+func (ownProvider) Classify(_ *http.Response, body []byte) signpace.Verdict {
+	if bytes.Contains(body, []byte("HOURLY_LIMIT")) {
+		return signpace.Verdict{Kind: signpace.ErrRateLimited}
+	}
+	return signpace.Verdict{}
+}
+
+func (ownProvider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+	var env signpace.Envelope
+	return &env, call.Do(ctx, signpace.Request{Path: "/things/" + url.PathEscape(id)}, &env)
+}
+
+func TestAProviderFromOutside(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(reply(400, "HOURLY_LIMIT"), reply(200, `{"ID":"t1"}`))
+		client := s.client(t, ownProvider{})
+		env, err := client.Envelopes.Get(t.Context(), "t1")
+		require.NoError(t, err)
+		assert.Equal(t, "t1", env.ID)
+		assert.Equal(t, apiKey, s.seen()[1].header.Get("X-Api-Key"))
+
+		require.ErrorIs(t, client.Envelopes.Cancel(t.Context(), "t1"), errors.ErrUnsupported)
+		for _, err := range client.Templates.List(t.Context(), signpace.TemplateListParams{}) {
+			require.ErrorIs(t, err, errors.ErrUnsupported)
+		}
+		assert.Len(t, s.seen(), 2)
+	})
+}
