@@ -9,7 +9,11 @@ import (
 	"time"
 )
 
-const maxRedirects = 10
+const (
+	maxRedirects = 10
+	// defaultAttemptTimeout applies when the user's http.Client sets none.
+	defaultAttemptTimeout = time.Minute
+)
 
 // api is what a Client knows of its server and a Transport does not: where the
 // credential may go, and how to read an error.

@@ -21,15 +21,12 @@ import (
 // safe for concurrent use, and must not be kept after the operation returns.
 type Call struct {
 	client *Client
+	callConfig
 
-	key         string
-	keyGiven    bool
 	keyClaimed  bool // the provider de-duplicates by its own means
 	fingerprint string
-	checkOnly   bool // stop at the first request
-	retries     int  // those that the provider made through Retry
+	retries     int // those that the provider made through Retry
 
-	replyTo  *Reply
 	attempts int
 	waited   time.Duration
 	last     exchange
@@ -53,7 +50,7 @@ type Reply struct {
 	Header     http.Header
 	RequestID  string
 	RateLimits []RateLimit
-	Replayed   bool // the vendor recognised the key, and repeated its first answer
+	Replayed   bool // it says that it repeats an earlier answer, as letssign's do
 
 	Attempts       int           // over all the call's requests
 	Waited         time.Duration // for the pacer, not counting backoff
@@ -110,8 +107,10 @@ func (c *Call) Retry(ctx context.Context, err error) error {
 	if !retry {
 		return e
 	}
-	engine.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retries, Wait: wait, Err: c.last.eventError()})
-	if e.Err = cmp.Or(sleep.For(ctx, wait), e.Err); ctx.Err() != nil {
+	kept := *e // a hook may keep it while the call goes on
+	engine.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retries, Wait: wait, Err: &kept})
+	if err := sleep.For(ctx, wait); err != nil {
+		e.stoppedBy(err)
 		return e
 	}
 	return nil
@@ -127,7 +126,7 @@ func (c *Call) ensureKey() string {
 func (c *Call) send(ctx context.Context, r Request, sink io.Writer, discard bool) error {
 	client, x := c.client, &c.last
 	*x = exchange{
-		engine: client.engine, pacer: client.pacer, api: client.api,
+		engine: client.engine, account: client.account, api: client.api,
 		method: cmp.Or(r.Method, http.MethodGet), path: stripQuery(r.Path), sink: sink, discard: discard,
 	}
 	x.traits = matchRoutes(client.engine.routes, x.method, x.path)

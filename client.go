@@ -8,14 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 	"unicode"
-
-	"github.com/signpace/signpace/internal/pacer"
 )
-
-// defaultAttemptTimeout applies when the user's http.Client sets none.
-const defaultAttemptTimeout = time.Minute
 
 // Client calls one vendor with one API key. It is safe for concurrent use, and
 // goroutines should share it, since it can pace only the calls that it sees.
@@ -27,7 +21,7 @@ type Client struct {
 	profile  Profile
 	api      *api
 	engine   *engine
-	pacer    *pacer.Pacer
+	account  *account
 	keys     keyLocks
 }
 
@@ -64,7 +58,7 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if c.engine, err = newEngine(cfg, profile, hc.Transport); err != nil {
 		return nil, err
 	}
-	c.pacer = c.engine.newPacer(identify(base, apiKey))
+	c.account = c.engine.newAccount(identify(base, apiKey))
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}
 	return c, nil
@@ -100,7 +94,7 @@ func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
 		if opt == nil {
 			continue
 		}
-		if err := opt(call); err != nil {
+		if err := opt(&call.callConfig); err != nil {
 			return err
 		}
 	}
@@ -109,7 +103,7 @@ func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
 
 // RateLimits returns where each of the key's limits stands, as last seen by
 // this client. Before the first reply it gives the provider's starting values.
-func (c *Client) RateLimits() []RateLimit { return snapshot(c.pacer, "") }
+func (c *Client) RateLimits() []RateLimit { return snapshot(c.account.pacer, "") }
 
 // Profile returns what the client's provider says of its vendor, with the base URL in
 // use. The caller must not modify its slices.

@@ -92,8 +92,8 @@ func TestErrorTextsSayWhatToDo(t *testing.T) {
 	for want, a := range map[string]answer{
 		"rate limited: Slow down. (status 429, code rate_limited, request r1); try again after 2027-01-15T08:00:07Z": reply(429,
 			`{"error":"Slow down.","code":"rate_limited"}`, "Retry-After: 7", "X-Request-Id: r1"),
-		"quota exceeded (status 402); try again later, or raise the plan's allowance": reply(402, ""),
-		`unauthorized: \x1b[2Jno (status 401); check the API key`:                     reply(401, `{"error":"\u001b[2Jno"}`),
+		"quota exceeded (status 402); try again later, or raise the plan's allowance":                                                         reply(402, ""),
+		`unauthorized: \x1b[2Jno (status 401); check the API key`:                                                                             reply(401, `{"error":"\u001b[2Jno"}`),
 		"outcome unknown (status 502); it may have gone through: repeat the call later with the error's IdempotencyKey, never with a new one": reply(502, ""),
 	} {
 		virtually(t, func(t *testing.T) {
@@ -123,6 +123,8 @@ func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 		"quoted":    {err: errors.New("proxy refused " + stubURL + path)},
 		"echoed":    reply(503, `{"error":"Cannot GET `+path+` with CANARY2-key, see https://x.invalid/sign/CANARY3"}`),
 		"redirect":  reply(302, "", "Location: "+path),
+		"key":       {err: errors.New("proxy refused Bearer CANARY2-key")},
+		"link":      reply(302, "", "Location: http://u:CANARY4@api.invalid/sign/CANARY3#CANARY5"),
 		"bad place": reply(302, "", "Location: http://[::1"+path),
 	} {
 		virtually(t, func(t *testing.T) {

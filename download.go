@@ -42,7 +42,7 @@ func (s *EnvelopeService) download(id string, w io.Writer, opts []CallOption, ru
 func (s *EnvelopeService) Save(ctx context.Context, id, path string, opts ...CallOption) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), ".signpace-*.partial")
 	if err != nil {
-		return asError(err)
+		return &Error{Kind: ErrInvalidRequest, Field: "path", Message: "can't write in " + filepath.Dir(path), Err: errors.Unwrap(err)}
 	}
 	defer func() { _ = os.Remove(partial.Name()) }()
 	if err := s.Download(ctx, id, partial, opts...); err != nil {

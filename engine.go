@@ -17,7 +17,6 @@ import (
 type engine struct {
 	base       http.RoundTripper
 	policy     RetryPolicy
-	budget     retryBudget
 	observer   observer
 	routes     []route
 	headers    []limitheader.Names
@@ -43,14 +42,14 @@ func newEngine(cfg config, profile Profile, base http.RoundTripper) (*engine, er
 		Store:        cfg.store,
 		OnStore:      cfg.observer.storeChanged,
 	}
-	for _, r := range slices.Concat(profile.Routes, cfg.routes) {
+	for i, r := range slices.Concat(profile.Routes, cfg.routes) {
 		parsed, err := parseRoute(r)
 		if err != nil {
 			return nil, fmt.Errorf("signpace: %w", err)
 		}
 		e.routes = append(e.routes, parsed)
 		if r.Bucket != "" {
-			e.pacing.Routes = append(e.pacing.Routes, pacer.Spec{Name: r.Bucket, Limit: r.Limit, Window: r.Window})
+			e.pacing.Routes = append(e.pacing.Routes, pacer.Spec{Name: r.Bucket, Limit: r.Limit, Window: r.Window, ByUser: i >= len(profile.Routes)})
 		}
 	}
 	for _, h := range profile.Headers {
@@ -59,10 +58,16 @@ func newEngine(cfg config, profile Profile, base http.RoundTripper) (*engine, er
 	return e, nil
 }
 
-func (e *engine) newPacer(id identity) *pacer.Pacer {
+// account is the state of one credential at one origin.
+type account struct {
+	pacer  *pacer.Pacer
+	budget retryBudget
+}
+
+func (e *engine) newAccount(id identity) *account {
 	cfg := e.pacing
 	cfg.StoreKey = hex.EncodeToString(id[:])
-	return pacer.New(cfg)
+	return &account{pacer: pacer.New(cfg)}
 }
 
 // identity stands for an origin and its credentials without revealing them.

@@ -35,7 +35,8 @@ func operate[Operation any](c *Client, name string, ids []string, opts []CallOpt
 // again. To make that hold across crashes too, pass [WithIdempotencyKey].
 //
 // If the error matches [ErrOutcomeUnknown], repeat the call with the error's key.
-// Any other error means that this call mailed nobody.
+// Any other error means that this call mailed nobody; it says nothing of an earlier
+// call with the key, so a doubt stands until a repeat succeeds.
 func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...CallOption) (env *Envelope, err error) {
 	err = operate(s.client, "Envelopes.Send", nil, opts, func(op EnvelopeSender, call *Call) error {
 		params, what, err := params.prepared(s.client.profile.MaxFileSize)
@@ -50,12 +51,12 @@ func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...C
 
 // Check returns the error that Send would return before its first request, if
 // any. It makes none.
-func (s *EnvelopeService) Check(ctx context.Context, params SendParams) error {
-	_, err := s.Send(ctx, params, checkOnly)
+func (s *EnvelopeService) Check(ctx context.Context, params SendParams, opts ...CallOption) error {
+	_, err := s.Send(ctx, params, append(slices.Clone(opts), checkOnly)...)
 	return checked(err)
 }
 
-func checkOnly(c *Call) error {
+func checkOnly(c *callConfig) error {
 	c.checkOnly = true
 	return nil
 }

@@ -115,7 +115,7 @@ func (e *Error) facts() []string {
 	}
 	if e.Attempts > 1 {
 		facts = append(facts, fmt.Sprint(e.Attempts, " attempts"))
-	} else if e.Attempts == 0 && e.Request != "" {
+	} else if e.Attempts == 0 && e.Request != "" && !e.OutcomeUnknown {
 		facts = append(facts, "nothing was sent")
 	}
 	return facts
@@ -147,7 +147,7 @@ func (e *Error) nextStep() string {
 
 // Is matches the error's kind, and [ErrOutcomeUnknown] where that holds.
 func (e *Error) Is(target error) bool {
-	return e.Kind != nil && target == e.Kind || e.OutcomeUnknown && target == ErrOutcomeUnknown
+	return e.Kind != nil && errors.Is(e.Kind, target) || e.OutcomeUnknown && target == ErrOutcomeUnknown
 }
 
 // Unwrap returns the cause.
@@ -168,6 +168,14 @@ func (e *Error) LogValue() slog.Value {
 		slog.String("code", e.Code),
 		slog.String("request_id", e.RequestID),
 	)
+}
+
+// stoppedBy adds the reason why no further attempt was made to the last one's cause.
+func (e *Error) stoppedBy(reason error) {
+	if e.Err != nil && !errors.Is(e.Err, reason) {
+		reason = fmt.Errorf("%w, then %w", e.Err, reason)
+	}
+	e.Err = reason
 }
 
 // asError returns err as an *Error, wrapping it if it is none.

@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -27,8 +29,8 @@ const (
 //	send (retry) -> RoundTrip (pace) -> transmit (timeout) -> the user's transport
 type exchange struct {
 	engine *engine
-	pacer  *pacer.Pacer
-	api    *api // nil under a Transport, whose caller reads the replies
+	*account
+	api *api // nil under a Transport, whose caller reads the replies
 
 	method, path string // without the query, which may hold secrets
 	traits
@@ -41,7 +43,8 @@ type exchange struct {
 	attempts   int
 	waited     time.Duration
 	mayHaveRun bool
-	drawn      int32         // from the retry budget
+	connected  atomic.Bool   // this attempt at a write got a connection
+	drawn      int           // from the retry budget
 	lastChance bool          // the budget is strained, and this is the last retry
 	failure    *Error        // of the latest attempt
 	transient  bool          // another attempt may end differently
@@ -76,14 +79,14 @@ func (x *exchange) send(req *http.Request) (*http.Response, *Error) {
 
 	resp, err := x.loop.Do(&x.request)
 	if x.failure == nil && err == nil {
-		x.engine.budget.refund(x.drawn)
+		x.budget.refund(x.drawn)
 		return resp, nil
 	}
 	if x.failure == nil {
 		x.failure = &Error{}
 	}
-	if x.failure.Err == nil && err != nil && !errors.Is(err, x.failure) {
-		x.failure.Err = withoutURL(err) // cancelled between attempts, or a bad redirect
+	if err != nil && !errors.Is(err, x.failure) {
+		x.failure.stoppedBy(x.cause(err)) // cancelled between attempts, or a bad redirect
 	}
 	return resp, x.finalError()
 }
@@ -101,6 +104,8 @@ func (x *exchange) transmit(req *http.Request, settle func(pacer.Outcome)) (*htt
 			settle(pacer.Outcome{Unsent: true})
 			return nil, x.failure
 		}
+		x.connected.Store(false)
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }})
 	}
 	if x.api != nil {
 		var cancel context.CancelFunc
@@ -152,8 +157,8 @@ func (x *exchange) attachBody(req *http.Request) (err error) {
 		req.Body, err = x.getBody()
 	}
 	req.ContentLength, req.GetBody = x.length, x.getBody
-	if x.keyed {
-		req.GetBody = nil // or net/http resends it, unseen by the pacer
+	if !x.readOnly {
+		req.GetBody = nil // or net/http may resend it unseen: with a key, or over HTTP/2
 	}
 	return err
 }

@@ -187,7 +187,9 @@ func failure(t *testing.T, err error) *signpace.Error {
 	return e
 }
 
-func retries(n int) signpace.Option { return signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: n}) }
+func retries(n int) signpace.Option {
+	return signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: n})
+}
 
 func mailed(vendor *signpacetest.Server) []string {
 	var to []string

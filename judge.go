@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"strings"
@@ -43,13 +42,15 @@ func (x *exchange) replyError() *Error {
 
 // judgeError handles an attempt that brought no reply.
 func (x *exchange) judgeError(err error) pacer.Outcome {
-	e := &Error{Err: withoutURL(err)}
+	e := &Error{Err: x.cause(err)}
 	op, isOp := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, errFileChanged): // the server never got the whole body
 		e.Kind = ErrInvalidRequest
 		x.fail(e, false)
+	case x.connected.Load(): // a failed dial may be net/http's own second try
+		x.failInDoubt(e, true)
 	case untrusted || isOp && (op.Op == "dial" || op.Op == "proxyconnect"):
 		x.fail(e, !untrusted)
 		return pacer.Outcome{Unsent: true}
@@ -76,12 +77,13 @@ func (x *exchange) judgeReply(resp *http.Response, body []byte) pacer.Outcome {
 
 	e := x.replyError()
 	if resp.StatusCode < http.StatusBadRequest {
-		e.Message = "redirected to " + plaintext.Line(stripQuery(resp.Header.Get("Location")))
+		e.Message = "redirected to " + placeOf(resp.Header.Get("Location"))
 		e.advice = "a write is never redirected: correct the base URL or the path"
 		if x.readOnly {
 			e.advice = ""
 		}
-		x.mayHaveRun = x.mayHaveRun || !x.readOnly && resp.StatusCode == http.StatusSeeOther
+		afterWork := resp.StatusCode == http.StatusFound || resp.StatusCode == http.StatusSeeOther
+		x.mayHaveRun = x.mayHaveRun || !x.readOnly && afterWork
 		x.fail(e, false)
 		return out
 	}
@@ -165,7 +167,7 @@ func (x *exchange) finalError() *Error {
 	return e
 }
 
-func (x *exchange) name() string { return fmt.Sprintf("%s %s", x.method, x.path) }
+func (x *exchange) name() string { return x.method + " " + scrub(x.path) }
 
 func requestID(h http.Header) string {
 	return plaintext.Line(cmp.Or(h.Get("X-Request-Id"), h.Get("Request-Id")))

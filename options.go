@@ -89,7 +89,14 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // A CallOption configures one call.
-type CallOption func(*Call) error
+type CallOption func(*callConfig) error
+
+type callConfig struct {
+	key       string
+	keyGiven  bool
+	replyTo   *Reply
+	checkOnly bool // stop at the first request
+}
 
 const maxKeyLength = 200 // leaves room for what providers add within the vendors' 255
 
@@ -100,7 +107,7 @@ const maxKeyLength = 200 // leaves room for what providers add within the vendor
 // A key is 1 to 200 printable ASCII characters, with no space at either end. A
 // write that the vendor can't de-duplicate fails with [errors.ErrUnsupported].
 func WithIdempotencyKey(key string) CallOption {
-	return func(c *Call) error {
+	return func(c *callConfig) error {
 		unprintable := strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
 		if key == "" || len(key) > maxKeyLength || unprintable || key != strings.TrimSpace(key) {
 			return invalid("IdempotencyKey", "must be 1 to %d printable ASCII characters, with no space at either end", maxKeyLength)
@@ -112,7 +119,7 @@ func WithIdempotencyKey(key string) CallOption {
 
 // WithReply fills *reply when the call returns, whether or not it succeeded.
 func WithReply(reply *Reply) CallOption {
-	return func(c *Call) error {
+	return func(c *callConfig) error {
 		c.replyTo = reply
 		return nil
 	}

@@ -162,7 +162,9 @@ func TestALowLimitStillMakesProgress(t *testing.T) {
 func TestAPlanThatChangesIsFollowed(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.SignKoi})
-		calls := func(n int) time.Duration { return drive(1, n, func(int) { require.NoError(t, read(t.Context(), client)) }) }
+		calls := func(n int) time.Duration {
+			return drive(1, n, func(int) { require.NoError(t, read(t.Context(), client)) })
+		}
 		calls(20)
 		vendor.SetLimit(300)
 		assert.Zero(t, calls(200), "it speeds up")
@@ -405,3 +407,15 @@ func TestAPanickingTransportLeaksNoCredit(t *testing.T) {
 type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func TestEachOfAUsersRouteLimitsHolds(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		// The hourly one has the key's own figure, and must not be mistaken for it.
+		client := script(window(59, 60)).client(t, letssign.New(),
+			signpace.WithRouteLimit("/{path...}", 30, time.Minute), signpace.WithRouteLimit("/{path...}", 60, time.Hour))
+		assert.Equal(t, time.Minute, drive(1, 60, func(int) { require.NoError(t, read(t.Context(), client)) }))
+		err := read(t.Context(), client)
+		require.ErrorIs(t, err, signpace.ErrRateLimited)
+		assert.Equal(t, 59*time.Minute, time.Until(failure(t, err).RetryAt))
+	})
+}

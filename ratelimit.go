@@ -16,7 +16,7 @@ import (
 // RateLimit is where one limit stands.
 type RateLimit struct {
 	// Bucket is "key" for the limit of the plain headers, else the name that the
-	// server, the provider or [WithRouteLimit] gave.
+	// server or the provider gave, or a description of a [WithRouteLimit].
 	Bucket string
 	// Limit and Remaining are -1 where a reply left them out.
 	Limit, Remaining int
@@ -48,7 +48,8 @@ func WithRouteLimit(pattern string, calls int, per time.Duration) Option {
 		if calls <= 0 || per <= 0 {
 			return errors.New("WithRouteLimit: the calls and the period must be above zero")
 		}
-		c.routes = append(c.routes, Route{Pattern: pattern, Bucket: pattern, Limit: calls, Window: per})
+		bucket := fmt.Sprintf("%s (%d per %s)", pattern, calls, per) // a pattern may have several
+		c.routes = append(c.routes, Route{Pattern: pattern, Bucket: bucket, Limit: calls, Window: per})
 		return nil
 	}
 }

@@ -35,6 +35,34 @@ func stripQuery(target string) string {
 	return path
 }
 
+// placeOf returns a redirect's target without the parts that may be secret.
+func placeOf(location string) string {
+	u, err := url.Parse(location)
+	if err != nil {
+		return "a malformed address"
+	}
+	return scrub((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String())
+}
+
+// cause makes a transport's error fit for an *Error.
+func (x *exchange) cause(err error) error {
+	err = withoutURL(err)
+	if x.api != nil {
+		if text := x.api.redact(err.Error()); text != err.Error() {
+			return redacted{text, err}
+		}
+	}
+	return err
+}
+
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (r redacted) Error() string { return r.text }
+func (r redacted) Unwrap() error { return r.cause }
+
 // withoutURL unwraps the errors whose text holds a whole URL.
 func withoutURL(err error) error {
 	for {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"sync/atomic"
 	"time"
 )
 
@@ -71,7 +70,7 @@ func (p RetryPolicy) retryAfter(ctx context.Context, e *Error, attempts int) (ti
 	case quota && (!p.WaitForQuota || e.RetryAt.IsZero()), attempts > max(p.MaxRetries, 0):
 		return 0, false
 	case ctx.Err() != nil:
-		e.Err = ctx.Err()
+		e.stoppedBy(ctx.Err())
 		return 0, false
 	case hint > p.MaxWait && !quota:
 		e.advice = fmt.Sprintf("the server asks for a wait of %s, above RetryPolicy.MaxWait (%s)%s", hint.Round(time.Second), p.MaxWait, windowNote(e))
@@ -83,7 +82,8 @@ func (p RetryPolicy) retryAfter(ctx context.Context, e *Error, attempts int) (ti
 		wait = hint + jitter(hint/4)
 	}
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= wait {
-		e.Err, e.advice = context.DeadlineExceeded, "the wait before another attempt would outlast the context"
+		e.stoppedBy(context.DeadlineExceeded)
+		e.advice = "the wait before another attempt would outlast the context"
 		return 0, false
 	}
 	return wait, true
@@ -107,8 +107,9 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error)
 		return false, nil
 	}
 	policy := x.engine.policy
+	policy.WaitForQuota = policy.WaitForQuota && !x.mayHaveRun // by then the vendor may have forgotten the key
 	outage := e.Kind == nil
-	if outage && x.drawn > 0 && x.engine.budget.strained() {
+	if outage && x.drawn > 0 && x.budget.strained() {
 		// One late attempt outlasts more of an outage than several quick ones.
 		policy.MinBackoff, x.lastChance = policy.MaxBackoff, true
 	}
@@ -117,7 +118,7 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error)
 		return false, nil
 	}
 	if outage {
-		if !x.engine.budget.draw() {
+		if !x.budget.draw() {
 			e.advice = "so many calls are failing that retries are suspended"
 			return false, nil
 		}
@@ -131,34 +132,3 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error)
 }
 
 func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.delay }
-
-// Of the retries that have no success to show for them, there may be
-// retryBudgetSize. Past a quarter of that, a call gets only one more.
-const retryBudgetSize = 200
-
-// retryBudget keeps an outage from multiplying the load. Its zero value is full.
-type retryBudget struct{ drawn atomic.Int32 }
-
-func (b *retryBudget) strained() bool { return b.drawn.Load() >= retryBudgetSize/4 }
-
-func (b *retryBudget) draw() bool {
-	for {
-		n := b.drawn.Load()
-		if n >= retryBudgetSize {
-			return false
-		}
-		if b.drawn.CompareAndSwap(n, n+1) {
-			return true
-		}
-	}
-}
-
-// refund returns a successful call's retries, and one more to heal an outage.
-func (b *retryBudget) refund(drawnByCall int32) {
-	for {
-		n := b.drawn.Load()
-		if n == 0 || b.drawn.CompareAndSwap(n, max(n-drawnByCall-1, 0)) {
-			return
-		}
-	}
-}

@@ -369,3 +369,36 @@ func TestNoAttemptIsHiddenFromThePacer(t *testing.T) {
 	require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
 	assert.Equal(t, 2, vendor.Stats().Requests)
 }
+
+func TestNoWriteCanBeRewoundByNetHTTP(t *testing.T) {
+	s := newStub(func(_ int, req *http.Request) answer {
+		assert.Nil(t, req.GetBody, "HTTP/2 resends a request that has it after some stream errors")
+		return success()
+	})
+	assert.NoError(t, s.client(t, documenso.New()).Do(t.Context(), http.MethodPost, "/envelope/distribute", struct{}{}, nil))
+}
+
+func TestAFailedRedialDoesNotHideAWriteThatArrived(t *testing.T) {
+	var server *httptest.Server
+	server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			_ = server.Listener.Close()
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer server.Close()
+	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), retries(signpace.NoRetries))
+	require.NoError(t, err)
+	require.NoError(t, read(t.Context(), client))
+	assert.ErrorIs(t, client.Envelopes.Resend(t.Context(), "d1", "r1"), signpace.ErrOutcomeUnknown)
+}
+
+func TestCancellationShowsAfterANetworkError(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(100*time.Millisecond, cancel)
+		err := read(ctx, script(answer{err: io.ErrUnexpectedEOF}).client(t, letssign.New()))
+		require.ErrorIs(t, err, context.Canceled)
+		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	})
+}

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/signpace/signpace/internal/pacer"
 )
 
 const (
@@ -39,7 +37,7 @@ type Transport struct {
 }
 
 type ledger struct {
-	pacer  *pacer.Pacer
+	*account
 	origin string
 	calls  int // under way; guarded by Transport.mu
 }
@@ -66,7 +64,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	l := t.enter(req)
 	defer t.leave(l)
 
-	x := &exchange{engine: t.engine, pacer: l.pacer, method: cmp.Or(req.Method, http.MethodGet), path: req.URL.EscapedPath()}
+	x := &exchange{engine: t.engine, account: l.account, method: cmp.Or(req.Method, http.MethodGet), path: req.URL.EscapedPath()}
 	x.traits = matchRoutes(t.engine.routes, x.method, x.path)
 	x.readOnly = safeMethod(x.method)
 	x.keyed = !x.readOnly && len(req.Header["Idempotency-Key"])+len(req.Header["X-Idempotency-Key"]) > 0
@@ -118,7 +116,7 @@ func (t *Transport) enter(req *http.Request) *ledger {
 	}
 	l := t.ledgers[id]
 	if l == nil {
-		l = &ledger{pacer: t.engine.newPacer(id), origin: req.URL.Scheme + "://" + req.URL.Host}
+		l = &ledger{account: t.engine.newAccount(id), origin: req.URL.Scheme + "://" + req.URL.Host}
 		t.ledgers[id] = l
 	}
 	l.calls++

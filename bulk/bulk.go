@@ -81,6 +81,9 @@ type Result struct {
 	// Due says that the next run will try the row, or try to settle it. A failed row
 	// that is not due is wrong as it stands.
 	Due bool
+	// Risky says that sending the row may mail someone a second time: it is to be resent,
+	// or it is new but reads exactly like a row that was sent under another ID.
+	Risky bool
 
 	Earlier     bool // an earlier run sent it
 	Edited      bool // it has changed since it was sent, and is not sent again

@@ -118,10 +118,17 @@ func (c *content) check(ctx context.Context, row Row) error {
 		params.Files = slices.Repeat([]signpace.File{signpace.FileFromBytes(params.Files[0].Name, []byte("%PDF-"))}, len(params.Files))
 		return c.client.Envelopes.Check(ctx, params)
 	}
-	if c.stored != nil && len(row.Signers) != len(c.stored.Slots) {
-		return fmt.Errorf("the row has %d signers for the template's slots %q", len(row.Signers), c.stored.Slots)
+	params := c.templateParams(row)
+	if c.stored != nil {
+		var slots []string
+		for _, r := range params.Recipients {
+			slots = append(slots, r.Slot)
+		}
+		if !slices.Equal(slices.Sorted(slices.Values(slots)), slices.Sorted(slices.Values(c.stored.Slots))) {
+			return fmt.Errorf("the template has the slots %q, and the row fills %q", c.stored.Slots, slots)
+		}
 	}
-	return c.client.Templates.Check(ctx, c.templateParams(row))
+	return c.client.Templates.Check(ctx, params)
 }
 
 func (c *content) deliver(ctx context.Context, row Row, key string) (*signpace.Envelope, error) {

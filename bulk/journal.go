@@ -42,6 +42,7 @@ type record struct {
 	Since       int64  `json:"since,omitempty"`   // when an unknown row's key was first used, in Unix seconds
 	Resends     int    `json:"resends,omitempty"` // each has a key of its own
 	Mail        string `json:"mail,omitempty"`
+	Conflict    bool   `json:"conflict,omitempty"` // the vendor knows its key with other content
 }
 
 // The values of record.Mail, which is empty once the mail is known to have gone out.
@@ -54,10 +55,11 @@ type journal struct {
 	db *bolt.DB // nil for one that is only read, and does not exist yet
 	header
 	readOnly bool
+	mailed   map[string]bool // the fingerprints of the rows that were sent or unknown when it was opened
 }
 
 func openJournal(path string, want header, readOnly bool) (*journal, error) {
-	j := &journal{header: want, readOnly: readOnly}
+	j := &journal{header: want, readOnly: readOnly, mailed: map[string]bool{}}
 	j.Version, j.Name = formatVersion, cmp.Or(want.Name, rand.Text())
 	if info, err := os.Stat(path); readOnly && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0) {
 		return j, nil
@@ -66,7 +68,7 @@ func openJournal(path string, want header, readOnly bool) (*journal, error) {
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s: %w", path, ErrJournalInUse)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s can't be opened as a journal: %w", path, err)
+		return nil, fmt.Errorf("%s can't be opened as a journal (%w); name a journal, or a file that does not exist yet", path, err)
 	}
 	j.db, db.MaxBatchDelay = db, time.Millisecond
 	if err := j.adopt(want); err != nil {
@@ -88,24 +90,35 @@ func (j *journal) adopt(want header) error {
 		if job == nil || tx.Bucket([]byte(rowsBucket)) == nil || json.Unmarshal(job.Get([]byte(headerKey)), &stored) != nil {
 			return errors.New("this database is not a signpace journal")
 		}
-		return nil
+		if stored.Version > formatVersion {
+			return fmt.Errorf("the journal has format %d and this release reads %d: upgrade signpace", stored.Version, formatVersion)
+		}
+		return tx.Bucket([]byte(rowsBucket)).ForEach(func(_, value []byte) error {
+			var rec record
+			err := json.Unmarshal(value, &rec)
+			if rec.Status == Sent || rec.Status == Unknown {
+				j.mailed[rec.Fingerprint] = true
+			}
+			return err
+		})
 	})
+	same := stored.Server == want.Server && stored.Content == want.Content && (want.Name == "" || want.Name == stored.Name)
 	const advice = "go back to that, or start a new journal, which sends to everyone again"
 	switch {
 	case err != nil:
 		return err
-	case empty:
+	case empty, !same && len(j.mailed) == 0: // a job that has mailed nobody may be corrected
 		return j.saveHeader()
-	case stored.Version > formatVersion:
-		return fmt.Errorf("the journal has format %d and this release reads %d: upgrade signpace", stored.Version, formatVersion)
 	case stored.Server != want.Server:
 		return fmt.Errorf("%w: it was begun with %s, not %s; %s", ErrJobChanged, stored.Server, want.Server, advice)
 	case stored.Content != want.Content:
 		return fmt.Errorf("%w: the PDF or the template has changed since it was begun; %s", ErrJobChanged, advice)
-	case want.Name != "" && stored.Name != want.Name:
+	case !same:
 		return fmt.Errorf("%w: it was begun under another name; %s", ErrJobChanged, advice)
 	}
-	j.header = stored
+	if j.header = stored; len(j.mailed) == 0 {
+		j.Identity = ""
+	}
 	return nil
 }
 
@@ -116,7 +129,8 @@ func (j *journal) useIdentity(kind string) error {
 		return j.saveHeader()
 	}
 	if j.Identity != kind {
-		return fmt.Errorf("%w: its rows are known by %s, and one now by %s, so it would be sent again", ErrJobChanged, j.Identity, kind)
+		return fmt.Errorf("%w: its rows are known by %s and this one by %s, so it might be sent again; give all rows an id, or none, as at first",
+			ErrJobChanged, j.Identity, kind)
 	}
 	return nil
 }

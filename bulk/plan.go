@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -118,6 +119,7 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 	if obstacle := p.obstacle(t); obstacle != "" {
 		t.Reason, t.Due, t.resend = obstacle, p.job.ResendUnknown, p.job.ResendUnknown
 	}
+	t.Risky = t.resend || kind == "id" && t.Status != Unknown && p.journal.mailed[t.fingerprint]
 	if t.Due {
 		if err := p.content.check(ctx, row); err != nil {
 			if t.Reason, t.Due = reason(err), false; t.Status != Unknown {
@@ -134,6 +136,8 @@ func (p *planner) obstacle(t task) string {
 	switch {
 	case t.Status != Unknown:
 		return ""
+	case t.record.Conflict && p.job.ResendUnknown: // otherwise it is tried again, in case it was restored
+		return conflictReason
 	case !p.content.keyed:
 		return lead + "the vendor has no way to tell"
 	case t.Edited:
@@ -148,7 +152,24 @@ func (r record) result(row Row) Result {
 	return Result{Row: row, Status: r.Status, Reason: r.Reason, EnvelopeID: r.Envelope, Due: r.Status != Sent, MailDropped: r.Mail == mailDropped}
 }
 
-func reason(err error) string { return strings.TrimPrefix(err.Error(), "signpace: ") }
+const conflictReason = "it may have been sent: the vendor knows its key with other content, from an earlier version of the row or another job of this name"
+
+// reason words an error for a report. It leaves out the advice, which is for a caller of Send.
+func reason(err error) string {
+	e, ok := errors.AsType[*signpace.Error](err)
+	if !ok {
+		return err.Error()
+	}
+	if e.Request == "" && strings.HasSuffix(e.Field, ".Email") {
+		return e.Message // which quotes the address
+	}
+	plain := signpace.Error{Field: e.Field, Message: e.Message, Err: e.Err, Code: e.Code, RequestID: e.RequestID, Attempts: e.Attempts}
+	text := strings.TrimPrefix(strings.TrimPrefix(plain.Error(), "signpace: failed"), ":")
+	if e.StatusCode != 0 {
+		text = fmt.Sprintf("status %d:%s", e.StatusCode, text)
+	}
+	return cmp.Or(strings.Trim(text, " :"), fmt.Sprint(e.Kind))
+}
 
 // The rest of this file is part of the journal's format.
 

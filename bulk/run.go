@@ -27,7 +27,7 @@ const (
 // Run sends each row that the journal does not have as sent, and settles those that
 // an earlier run left unknown. A bad row fails alone.
 //
-// It returns an error if the job stopped early: over a bad key, a spent quota (see
+// It returns an error if the job stopped early: over a bad key or URL, a spent quota (see
 // [signpace.Error.RetryAt]), an outage, an error from rows, or the end of ctx. Rows
 // whose requests have left then get up to two minutes to finish, and the others
 // are counted as pending. Run it again to go on.
@@ -102,11 +102,15 @@ func (r *runner) work(running context.Context, t task) task {
 		e, _ := errors.AsType[*signpace.Error](err)
 		quota := errors.Is(err, signpace.ErrQuotaExceeded)
 		switch {
-		case quota && r.job.WaitForQuota && !e.RetryAt.IsZero() && (t.Status != Unknown || r.content.keyed):
+		case quota && r.job.WaitForQuota && !e.RetryAt.IsZero():
 			_ = sleep.For(running, max(time.Until(e.RetryAt), time.Second)) // a stop ends the loop
-			continue
+			if t.resend || r.obstacle(t) == "" {                            // its key may have aged meanwhile
+				continue
+			}
 		case quota, errors.Is(err, signpace.ErrUnauthorized):
 			r.stop(err)
+		case errors.Is(err, signpace.ErrNotFound): // no row can cause it
+			r.stop(fmt.Errorf("%w; check the base URL and the template", err))
 		case err == nil || rejected(err):
 			r.unanswered.Store(0)
 		case r.unanswered.Add(1) >= outageRows:
@@ -119,7 +123,7 @@ func (r *runner) work(running context.Context, t task) task {
 
 // rejected reports whether the vendor answered, and the fault is the row's.
 func rejected(err error) bool {
-	for _, kind := range []error{signpace.ErrInvalidRequest, signpace.ErrNotFound, signpace.ErrIdempotencyConflict, errors.ErrUnsupported} {
+	for _, kind := range []error{signpace.ErrInvalidRequest, signpace.ErrIdempotencyConflict, errors.ErrUnsupported} {
 		if errors.Is(err, kind) {
 			return true
 		}
@@ -165,8 +169,10 @@ func (r *runner) attempt(running context.Context, t *task) error {
 			after.Mail = mailUnchecked
 		}
 	case errors.Is(err, signpace.ErrOutcomeUnknown):
-		after, after.Reason = doubt, reason(err)
+		after, after.Reason = doubt, "it may have been sent: "+reason(err)
 		t.resend = false
+	case errors.Is(err, signpace.ErrIdempotencyConflict):
+		after, after.Reason, after.Conflict = doubt, conflictReason, true
 	case before.Status == Unknown: // that this call mailed nobody says nothing of the earlier one
 		after, after.Reason = before, "it may have been sent, and finding out failed: "+reason(err)
 	case rejected(err):

@@ -10,8 +10,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
@@ -30,10 +32,11 @@ type bulkCommand struct {
 	progress *progress
 	client   *signpace.Client
 	rows     iter.Seq2[bulk.Row, error]
+	troubles rate.Sometimes // an outage is mentioned now and then, not for every attempt
 }
 
 func newBulkCommand() *cobra.Command {
-	var b bulkCommand
+	b := &bulkCommand{troubles: rate.Sometimes{Interval: 10 * time.Second}}
 	cmd := &cobra.Command{
 		Use:   "bulk FILE.csv",
 		Short: "Send a document or a template to everyone in a spreadsheet",
@@ -49,7 +52,15 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 3 stopped early, run it again.`,
 		Example: `  signpace bulk people.csv --provider letssign --file offer.pdf --journal run.db
   signpace bulk people.csv --provider documenso --template ID --journal run.db --yes --report out.csv`,
-		Args: cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one CSV file; see signpace bulk --help")
+			}
+			if (len(b.files) > 0) == (b.job.Template.TemplateID != "") {
+				return errors.New("give either --file or --template")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b.path, b.out, b.progress = args[0], cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())
 			return b.run(cmd.Context(), cmd.InOrStdin())
@@ -64,12 +75,10 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	flags.StringVar(&b.encoding, "encoding", "", "the CSV's encoding if it is not UTF-8, such as windows-1252")
 	flags.StringVar(&b.report, "report", "", "write each row's result to this CSV `file`")
 	flags.StringVar(&b.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
-	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "sit out a spent quota instead of stopping")
+	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "sit out a spent quota instead of stopping, if the vendor says when it ends")
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan")
-	cmd.MarkFlagsOneRequired("file", "template")
-	cmd.MarkFlagsMutuallyExclusive("file", "template")
 	_ = cmd.MarkFlagRequired("journal") // it exists
 	return cmd
 }
@@ -97,8 +106,11 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		return err
 	}
 	due, err := b.plan(ctx)
-	if err != nil || b.dryRun {
+	if err != nil {
 		return err
+	}
+	if b.dryRun {
+		return b.writeReport(ctx)
 	}
 	if due > 0 && !b.yes {
 		if err := b.confirm(ctx, stdin); err != nil {
@@ -130,7 +142,7 @@ func (b *bulkCommand) labels(ctx context.Context, titles []string) (map[string]s
 		return labels, nil
 	}
 	if len(b.files) > 0 {
-		say(b.out, "Columns %q are not used: only a template takes values.", titles)
+		say(b.out, "Columns %q are not used: only a template takes values, and the signer's name is read from \"name\".", titles)
 		return labels, nil
 	}
 	template, err := b.client.Templates.Get(ctx, b.job.Template.TemplateID)
@@ -153,7 +165,7 @@ func (b *bulkCommand) confirm(ctx context.Context, stdin io.Reader) error {
 	if file, ok := stdin.(*os.File); !ok || !isTerminal(file) {
 		return errors.New("there is no terminal to ask on; pass --yes to send")
 	}
-	_, _ = io.WriteString(b.progress.out, "Send? [y/N] ")
+	_, _ = fmt.Fprintf(b.progress.out, "Send through %s? [y/N] ", b.client.Profile().BaseURL)
 	answer := make(chan string, 1)
 	go func() { // a read can't be cancelled, and Ctrl-C must end the question
 		line, _ := bufio.NewReader(stdin).ReadString('\n')
@@ -165,6 +177,7 @@ func (b *bulkCommand) confirm(ctx context.Context, stdin io.Reader) error {
 			return nil
 		}
 	case <-ctx.Done():
+		b.progress.say("")
 	}
 	return errors.New("nothing was sent")
 }

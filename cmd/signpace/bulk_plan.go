@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -30,24 +31,20 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 			}
 		}
 	}
-	var toSend, toSettle, sent, stuck int
+	var tally [len(planParts)]int
 	for r, err := range bulk.Results(ctx, b.client, b.job, readable) {
 		switch {
 		case err != nil:
 			return 0, err
-		case r.Status == bulk.Sent:
-			sent++
-		case r.Status == bulk.Unknown && r.Due:
-			toSettle++
-		case r.Status == bulk.Unknown:
-			stuck++
-		case r.Due:
-			toSend++
-		default:
+		case r.Status == bulk.Failed && !r.Due:
 			complain(fmt.Sprintf("line %d: %s", r.Row.Line, r.Reason))
-		}
-		if b.dryRun && (r.Edited || r.Status == bulk.Unknown && !r.Due) {
+		case r.Risky && r.Status != bulk.Unknown:
+			b.progress.say("line %d (%s): the same row was sent under another id; if the ids have changed, this mails them again", r.Row.Line, addresses(r.Row))
+		case b.dryRun && (r.Edited || r.MailDropped || r.Status == bulk.Unknown && !r.Due):
 			b.progress.say("%s", describe(r))
+		}
+		if tally[planPart(r)]++; r.Due {
+			due++
 		}
 	}
 	if problems > mostListed {
@@ -57,19 +54,46 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		return 0, fmt.Errorf("%s has %s; nothing was sent", b.path, count(problems, "problem"))
 	}
 
-	parts := []string{fmt.Sprintf("%d to send", toSend), fmt.Sprintf("%d already sent", sent)}
-	if toSettle > 0 {
-		parts = append(parts, fmt.Sprintf("%d in doubt to settle", toSettle))
-	}
-	if stuck > 0 {
-		parts = append(parts, fmt.Sprintf("%d unknown and left alone", stuck))
+	var parts []string
+	for i, n := range tally {
+		if n > 0 || i < 2 {
+			parts = append(parts, fmt.Sprint(n, " ", planParts[i]))
+		}
 	}
 	say(b.out, "Plan: %s.", strings.Join(parts, ", "))
-	if due = toSend + toSettle; due > 0 {
+	if due > 0 {
+		b.learnLimit(ctx)
 		limit := b.keyLimit()
-		say(b.out, "Expected time: %s, if the key allows %d requests per %s.", roughly(b.timeFor(due)), limit.Limit, limit.Window)
+		say(b.out, "Expected time: %s, if the key allows %d requests in %gs.", roughly(b.timeFor(due)), limit.Limit, limit.Window.Seconds())
 	}
 	return due, nil
+}
+
+var planParts = [...]string{"to send", "already sent", "in doubt to settle", "to send again AT THE RISK OF A SECOND MAIL", "unknown and left alone"}
+
+// planPart returns an index into planParts.
+func planPart(r bulk.Result) int {
+	switch {
+	case r.Status == bulk.Sent:
+		return 1
+	case r.Status != bulk.Unknown:
+		return 0
+	case !r.Due:
+		return 4
+	case r.Risky:
+		return 3
+	}
+	return 2
+}
+
+// learnLimit asks Documenso, whose limit may be ten times the starting value. If that
+// fails, the run will say why.
+func (b *bulkCommand) learnLimit(ctx context.Context) {
+	if b.conn.provider == "documenso" && !b.dryRun {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		_ = b.client.Do(ctx, http.MethodGet, vendors()[b.conn.provider].probePath, nil, nil)
+	}
 }
 
 func (b *bulkCommand) keyLimit() signpace.RateLimit {

@@ -30,7 +30,8 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 		return stopped // the job did not begin
 	}
 
-	say(b.out, "Sent %d (%d earlier), failed %d, unknown %d, pending %d.", summary.Sent, summary.Earlier, summary.Failed, summary.Unknown, summary.Pending)
+	say(b.out, "%d sent now, %d sent earlier, %d failed, %d unknown, %d pending.",
+		summary.Sent-summary.Earlier, summary.Earlier, summary.Failed, summary.Unknown, summary.Pending)
 	reportErr := b.writeReport(context.WithoutCancel(ctx))
 	const resume = "run the same command again to go on"
 	switch {
@@ -39,7 +40,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 	case stopped != nil && ctx.Err() != nil:
 		return exitError{errors.New("interrupted; " + resume), exitStopped}
 	case stopped != nil:
-		return exitError{fmt.Errorf("stopped: %w; then %s", stopped, resume), exitStopped}
+		return exitError{fmt.Errorf("stopped: %w. When that is settled, %s", stopped, resume), exitStopped}
 	case summary.Pending > 0:
 		return exitError{fmt.Errorf("the vendor did not take %s; %s", count(summary.Pending, "row"), resume), exitStopped}
 	case summary.Unknown > 0:
@@ -58,7 +59,7 @@ func describe(r bulk.Result) string {
 
 func detail(r bulk.Result) string {
 	if r.Edited && r.Status == bulk.Sent && !r.MailDropped {
-		return "edited since it was sent, and not sent again"
+		return "edited since it was sent, and this version is not; to send it too, give it another id or another journal"
 	}
 	return r.Reason
 }
@@ -72,9 +73,9 @@ func (b *bulkCommand) status(left int) string {
 	for _, limit := range b.client.RateLimits() {
 		switch until := time.Until(limit.Reset).Round(time.Second); {
 		case limit.Remaining == 0 && until > 0:
-			return fmt.Sprintf("%s, waiting %s for the %s limit to reset", text, until, limit.Bucket)
+			return fmt.Sprintf("%s left, waiting %s for the limit to reset", roughly(b.timeFor(left)+until), until)
 		case limit.Waiting > 0 && limit.Remaining <= limit.Limit/4:
-			return fmt.Sprintf("%s, spacing out the last %d of the %s limit", text, limit.Remaining, limit.Bucket)
+			return fmt.Sprintf("%s, slowed down: %d of %d calls remain", text, limit.Remaining, limit.Limit)
 		case limit.Waiting > 0 && limit.InFlight == 0:
 			return text + ", leaving room for others on the key"
 		}
@@ -88,6 +89,8 @@ func (b *bulkCommand) onEvent(e signpace.Event) {
 		b.progress.say("Redis is not answering, so this process paces alone: %v", e.Err)
 	case signpace.EventStoreUp:
 		b.progress.say("Redis is back.")
+	case signpace.EventRetried:
+		b.troubles.Do(func() { b.progress.say("Retrying after: %s", brief(e.Err)) })
 	case signpace.EventQuotaLow:
 		b.progress.say("The %s quota is running low.", e.Bucket)
 	default:

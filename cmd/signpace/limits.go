@@ -46,7 +46,7 @@ the reply reports beside those that the vendor documents.`,
 			if spent {
 				say(cmd.OutOrStdout(), "The request was refused: %s", brief(err))
 			} else if len(reply.RateLimits) == 0 {
-				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, give --path a GET that counts.")
+				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts, as in --path /v1/documents/ID.")
 			}
 			return nil
 		},

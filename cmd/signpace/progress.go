@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	barWidth      = 24
+	barWidth      = 12
 	redrawEvery   = 200 * time.Millisecond
 	plainInterval = 5 * time.Second
 )

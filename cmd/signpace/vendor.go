@@ -98,5 +98,7 @@ func apiKey() (string, error) {
 	return "", errors.New("set " + keyVariable + " to the vendor's API key")
 }
 
-// brief drops the library's prefix from an error that the command prints behind its own.
-func brief(err error) string { return strings.ReplaceAll(err.Error(), "signpace: ", "") }
+// brief puts a library error in the command's terms.
+func brief(err error) string {
+	return strings.NewReplacer("signpace: ", "", "Files[0]", "--file").Replace(err.Error())
+}

@@ -50,8 +50,8 @@ type payloadInput struct {
 	Meta, Override                                settingsInput
 	DistributeDocument                            bool
 	PrefillFields                                 []struct {
-		ID    int
-		Value string
+		ID           int
+		Value, Label string
 	}
 }
 
@@ -173,7 +173,7 @@ func (d *documenso) copyTemplate(e, template *envelope, in payloadInput) {
 	for _, f := range template.fields {
 		for _, prefill := range in.PrefillFields {
 			if prefill.ID == f.number {
-				f.text = prefill.Value
+				f.text, f.label = prefill.Value, prefill.Label
 			}
 		}
 		f.number, f.recipient = d.next(), owners[f.recipient]

@@ -32,6 +32,7 @@ type bucket struct {
 	Name   string        `json:"name"`
 	Route  bool          `json:"route,omitempty"`  // applies only to the calls that name it
 	Preset bool          `json:"preset,omitempty"` // Limit was configured, so it is never forgotten
+	ByUser bool          `json:"byUser,omitempty"`
 	Limit  int           `json:"limit,omitempty"`  // zero while none is known
 	Refill Refill        `json:"refill,omitempty"` // by profile
 	Stated time.Duration `json:"stated,omitempty"` // the window, by profile or policy header

@@ -27,6 +27,7 @@ type Spec struct {
 	Limit  int
 	Window time.Duration
 	Refill Refill
+	ByUser bool // the user's own limit, which the server may know nothing of
 }
 
 // Ledger holds the buckets of one key. Its JSON form is what a Store keeps.
@@ -88,7 +89,7 @@ func (l *Ledger) configure(s Spec, route bool) {
 	if l.find(s.Name) != nil {
 		return
 	}
-	b := &bucket{Name: s.Name, Route: route, Preset: s.Limit > 0 || !route, Limit: s.Limit, Stated: s.Window, Refill: s.Refill}
+	b := &bucket{Name: s.Name, Route: route, Preset: s.Limit > 0 || !route, Limit: s.Limit, Stated: s.Window, Refill: s.Refill, ByUser: s.ByUser}
 	if route {
 		b.Unheard = unbounded // the key's bucket does the probing
 	}
@@ -195,7 +196,8 @@ func (l *Ledger) describedBy(t Ticket, out Outcome, o limitheader.Observation) *
 		return l.find(out.Refusal.Bucket)
 	case o.Name == "":
 		for _, name := range t.Routes {
-			if b := l.find(name); b != nil && b.Preset && b.Limit == o.Limit && (o.Limit != key.Limit || !key.heard()) {
+			// A limit that is a route's and not the key's is about that route.
+			if b := l.find(name); b != nil && b.Preset && b.Limit == o.Limit && o.Limit != key.Limit && (key.heard() || !b.ByUser) && !b.long() {
 				return b
 			}
 		}

@@ -143,9 +143,7 @@ func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
 	var hold Hold
 	decided := false
 	if p.shared != nil {
-		p.mu.Unlock()
-		permit.lease, hold, decided = p.shared.admit(ctx, ask)
-		p.mu.Lock()
+		p.unlocked(func() { permit.lease, hold, decided = p.shared.admit(ctx, ask) })
 		now = p.now()
 	}
 	if !decided {
@@ -159,6 +157,13 @@ func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
 	}
 	permit.ticket = p.ledger.Begin(now, ask)
 	return permit, Hold{}
+}
+
+// unlocked runs the user's store and hook, either of which may panic.
+func (p *Pacer) unlocked(f func()) {
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	f()
 }
 
 // recheckIn is shorter than the hold where something can change unannounced:

@@ -74,21 +74,28 @@ func (s *shared) end(ctx context.Context, permit Permit, took time.Duration, out
 
 // update applies change, and reports whether the store could be used.
 func (s *shared) update(ctx context.Context, change func(*sharedState, Instant) (changed bool)) bool {
-	s.turn <- struct{}{}
-	wasUp := s.retryAt.IsZero()
-	if !wasUp && time.Now().Before(s.retryAt) {
-		<-s.turn
-		return false
-	}
-	err := s.exchange(ctx, change)
-	if s.retryAt = (time.Time{}); err != nil {
-		s.retryAt = time.Now().Add(storeRetry)
-	}
-	<-s.turn
-	if wasUp != (err == nil) {
+	flipped, err := s.attempt(ctx, change)
+	if flipped {
 		s.cfg.OnStore(err)
 	}
 	return err == nil
+}
+
+var errStillDown = errors.New("the store is not to be tried again yet")
+
+// attempt also reports whether the store has just gone down or come back.
+func (s *shared) attempt(ctx context.Context, change func(*sharedState, Instant) bool) (flipped bool, err error) {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	wasUp := s.retryAt.IsZero()
+	if !wasUp && time.Now().Before(s.retryAt) {
+		return false, errStillDown
+	}
+	err = s.exchange(ctx, change)
+	if s.retryAt = (time.Time{}); err != nil {
+		s.retryAt = time.Now().Add(storeRetry)
+	}
+	return wasUp != (err == nil), err
 }
 
 func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant) bool) error {

@@ -16,7 +16,7 @@ const headerWithin = 100
 
 var (
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=([^\r\n"])`)
-	signerColumn  = regexp.MustCompile(`^(?:signer)?(\d{0,3})(email|name|slot)(?:address)?(\d{0,3})$`)
+	signerColumn  = regexp.MustCompile(`^(?:signer)?(\d{0,3})(?:full)?(email|name|slot)(?:address)?(\d{0,3})$`)
 )
 
 type column struct {

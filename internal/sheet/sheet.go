@@ -45,6 +45,9 @@ func Read(r io.Reader, encoding string) (*Sheet, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !bytes.ContainsRune(text, '\n') && bytes.ContainsRune(bytes.TrimSpace(text), '\r') {
+		return nil, errors.New(`the lines end in a bare carriage return, as in "CSV (Macintosh)"; save the file as "CSV UTF-8"`)
+	}
 	s := &Sheet{}
 	if err := s.findHeader(text); err != nil {
 		return nil, err
@@ -113,7 +116,7 @@ func (s *Sheet) records() iter.Seq[record] {
 			var rec record
 			cells, err := r.Read()
 			if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-				rec = record{line: malformed.StartLine, problem: malformed.Err.Error() + `; put the cell in quotes, and double each " inside it`}
+				rec = record{line: malformed.StartLine, problem: malformed.Err.Error() + `; put the cell in quotes with no space outside them, and double each " inside it`}
 			} else if err != nil {
 				return
 			} else if blank(strings.Join(cells, "")) {
@@ -154,6 +157,8 @@ func (s *Sheet) fill(row *bulk.Row, cells []string, labels map[string]string) (p
 			return fmt.Sprintf("cell %d has no column title; a cell that holds a %q must be in quotes", i+1, s.delimiter)
 		case c.kind == "email":
 			signers[c.signer-1].Email = strings.TrimSpace(cell)
+		case c.kind == "name" && strings.Contains(cell, "\n") && strings.Contains(cell, "@"):
+			return `the name runs on over other rows; look for a stray "`
 		case c.kind == "name":
 			signers[c.signer-1].Name = cell
 		case c.kind == "slot":

@@ -116,7 +116,7 @@ func (s *onceSender) distribute(ctx context.Context, id string) (*signpace.Envel
 			return env, nil
 		}
 		if !errors.Is(err, signpace.ErrOutcomeUnknown) {
-			return nil, s.abandon(ctx, id, err)
+			return s.abandon(ctx, id, about(id, err, false))
 		}
 		if waitErr := sleep.For(ctx, s.settle); waitErr != nil {
 			e := about(id, err, true)
@@ -162,15 +162,20 @@ func (s *onceSender) tryDistribute(ctx context.Context, id string) (*signpace.En
 
 // abandon deletes a draft that the server rejects as it stands, so that the key is
 // free for the corrected content. After any other failure, a repeat can use the draft.
-func (s *onceSender) abandon(ctx context.Context, id string, err error) error {
-	e := about(id, err, false)
-	if e.StatusCode == http.StatusBadRequest && errors.Is(e, signpace.ErrInvalidRequest) {
-		// Read first: deleting an envelope that someone has sent meanwhile would void it.
-		if current, err := get(ctx, s.call, id); err == nil && current.Value.draft() && post(ctx, s.call, "delete", target{id}, nil) == nil {
-			e.EnvelopeID = ""
-		}
+func (s *onceSender) abandon(ctx context.Context, id string, e *signpace.Error) (*signpace.Envelope, error) {
+	if e.StatusCode != http.StatusBadRequest || !errors.Is(e, signpace.ErrInvalidRequest) {
+		return nil, e
 	}
-	return e
+	// Any error that the server has no status for is a 400, also one after the work.
+	switch current, err := get(ctx, s.call, id); {
+	case err != nil:
+		e.OutcomeUnknown = true
+	case !current.Value.draft():
+		return toEnvelope(current), nil
+	case post(ctx, s.call, "delete", target{id}, nil) == nil:
+		e.EnvelopeID = ""
+	}
+	return nil, e
 }
 
 // about ties err to an envelope.

@@ -48,12 +48,22 @@ func (p *Provider) newSender(call *signpace.Call, extra wire.Object) *onceSender
 	return &onceSender{call: call, settle: p.settle, folder: folder}
 }
 
+// checkExtra protects the fields by which a send is found again.
+func checkExtra(extra wire.Object, reserved ...string) error {
+	if folder, given := extra["folderId"]; given {
+		if _, plain := folder.(string); !plain {
+			return wire.Invalid("Extra", "folderId must be a plain string, not a %T", folder)
+		}
+	}
+	return wire.Reserved("Extra", extra, append(reserved, "externalId", "recipients")...)
+}
+
 func createPayload(p signpace.SendParams) (wire.Object, error) {
 	if len(p.Files) > maxFiles {
 		return nil, wire.Invalid("Files", "Documenso takes %d files at most, not %d", maxFiles, len(p.Files))
 	}
 	meta, err := invitation(p.Title, p.Subject, p.Message, p.ExpiresInDays)
-	if err = cmp.Or(err, wire.Reserved("Extra", p.Extra, "externalId", "type", "recipients")); err != nil {
+	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
 		return nil, err
 	}
 	var recipients []wire.Object

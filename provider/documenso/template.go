@@ -62,7 +62,7 @@ func (f field) prefillable() bool {
 func (p *Provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateParams) (*signpace.Envelope, error) {
 	override, err := invitation(params.Title, params.Subject, params.Message, params.ExpiresInDays)
 	// The server's own distributeDocument is not atomic, and on failure hides the draft's id.
-	err = cmp.Or(err, wire.Reserved("Extra", params.Extra, "externalId", "envelopeId", "recipients", "distributeDocument"))
+	err = cmp.Or(err, checkExtra(params.Extra, "envelopeId", "distributeDocument"))
 	for i, r := range params.Recipients {
 		err = cmp.Or(err, checkLength(fmt.Sprintf("Recipients[%d].Name", i), r.Name, maxName))
 	}

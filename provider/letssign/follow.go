@@ -28,21 +28,18 @@ func (*Provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string
 }
 
 // signersWith returns the ids of the envelope's signers who have one of the statuses.
-func (p *Provider) signersWith(ctx context.Context, call *signpace.Call, id string, statuses ...signpace.Status) ([]string, error) {
-	env, err := p.GetEnvelope(ctx, call, id)
-	if err != nil {
-		return nil, err
-	}
+func signersWith(env *signpace.Envelope, statuses ...signpace.Status) []string {
 	var ids []string
 	for _, r := range env.Recipients {
 		if slices.Contains(statuses, r.Status) {
 			ids = append(ids, r.ID)
 		}
 	}
-	if len(ids) == 0 {
-		return nil, wire.Invalid("id", "the envelope is %s, and waits for nobody", env.Status)
-	}
-	return ids, nil
+	return ids
+}
+
+func nobodyAwaited(env *signpace.Envelope) error {
+	return wire.Invalid("id", "the envelope is %s, and waits for nobody", env.Status)
 }
 
 // act works on one signer, with a key of that signer's own.
@@ -80,9 +77,13 @@ func actOnAll(ctx context.Context, call *signpace.Call, signerIDs []string, acti
 
 // RemindEnvelope implements [signpace.EnvelopeReminder], with a request per signer.
 func (p *Provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
-	signers, err := p.signersWith(ctx, call, id, signpace.StatusPending, signpace.StatusViewed)
+	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
+	}
+	signers := signersWith(env, signpace.StatusPending, signpace.StatusViewed)
+	if len(signers) == 0 {
+		return nobodyAwaited(env)
 	}
 	return actOnAll(ctx, call, signers, "remind")
 }
@@ -94,9 +95,13 @@ func (*Provider) ResendEnvelope(ctx context.Context, call *signpace.Call, _, rec
 
 // CancelEnvelope implements [signpace.EnvelopeCanceller], with a request per signer.
 func (p *Provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
-	signers, err := p.signersWith(ctx, call, id, signpace.StatusPending, signpace.StatusViewed, signpace.StatusQueued)
+	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
+	}
+	signers := signersWith(env, signpace.StatusPending, signpace.StatusViewed, signpace.StatusQueued)
+	if _, mayBeRepeat := call.Key(); len(signers) == 0 && (!mayBeRepeat || env.Status != signpace.StatusCancelled) {
+		return nobodyAwaited(env)
 	}
 	slices.Reverse(signers) // last first, so that no withdrawal can pass the turn on
 	return actOnAll(ctx, call, signers, "withdraw")

@@ -1,0 +1,136 @@
+package signpace_test
+
+import (
+	"context"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/dailyquota"
+	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+// memoryStore holds one key's value, on a clock of its own.
+type memoryStore struct {
+	mu    sync.Mutex
+	value []byte
+	down  bool
+	skew  time.Duration
+}
+
+func (m *memoryStore) Update(_ context.Context, _ string, change func([]byte, time.Time) []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.down {
+		return assert.AnError
+	}
+	if value := change(m.value, time.Now().Add(m.skew)); value != nil {
+		m.value = value
+	}
+	return nil
+}
+
+// stop loses the value, as a Redis with no persistence does.
+func (m *memoryStore) stop(d time.Duration) {
+	set := func(down bool) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.down, m.value = down, nil
+	}
+	set(true)
+	time.AfterFunc(d, func() { set(false) })
+}
+
+func TestProcessesCarryOnWhileTheStoreIsDown(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		var log eventLog
+		store := &memoryStore{skew: -3 * time.Hour}
+		_, vendor := signpacetest.New(t, signpacetest.Config{Latency: 100 * time.Millisecond})
+		clients := make([]*signpace.Client, 4)
+		for i := range clients {
+			var err error
+			clients[i], err = vendor.NewClient(signpace.WithStore(store), log.hook())
+			require.NoError(t, err)
+		}
+		time.AfterFunc(150*sec, func() {
+			assert.Zero(t, vendor.Stats().Refused)
+			store.stop(3 * time.Minute)
+		})
+		took := drive(16, 570, func(n int) { send(t, clients[n%4], offer(signer)) })
+		assert.Less(t, took, 11*time.Minute)
+		assert.LessOrEqual(t, vendor.Stats().Refused, 3)
+		assert.Len(t, log.of(signpace.EventStoreDown), 4)
+		assert.Len(t, log.of(signpace.EventStoreUp), 4)
+	})
+}
+
+func TestPausesAndQuotasAreShared(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		shared := signpace.WithStore(&memoryStore{})
+		s := script(reply(429, "", "Retry-After: 20"), success(), reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: 3600"))
+		first, other := s.client(t, dailyquota.New(), shared, retries(signpace.NoRetries)), s.client(t, dailyquota.New(), shared)
+		require.ErrorIs(t, read(t.Context(), first), signpace.ErrRateLimited)
+		require.NoError(t, read(t.Context(), other))
+		assert.Equal(t, 20*sec, s.times()[1])
+		require.ErrorIs(t, read(t.Context(), first), signpace.ErrQuotaExceeded)
+		require.ErrorIs(t, read(t.Context(), other), signpace.ErrQuotaExceeded)
+		assert.Len(t, s.seen(), 3)
+	})
+}
+
+func TestAKilledProcessLeaksNoCredit(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		store := &memoryStore{}
+		sprint := signpace.WithReserve(0)
+		doomed := script(window(59, 60), success().after(time.Hour)).client(t, letssign.New(), signpace.WithStore(store), sprint)
+		require.NoError(t, read(t.Context(), doomed))
+		for range 59 {
+			go func() { _ = read(t.Context(), doomed) }()
+		}
+		time.Sleep(sec)
+
+		// The survivor has the store as it was at the kill, with 59 requests in flight.
+		s := script(window(59, 60).after(sec))
+		store.mu.Lock()
+		survivor := s.client(t, letssign.New(), signpace.WithStore(&memoryStore{value: store.value}), sprint)
+		store.mu.Unlock()
+		drive(60, 60, func(int) { assert.NoError(t, read(t.Context(), survivor)) })
+		assert.Equal(t, 59*sec, s.times()[0], "they count as spent until the window ends")
+		assert.Less(t, s.times()[59], 61*sec, "and the next window is whole")
+	})
+}
+
+// The file has a request in flight, and nothing left until 2027-01-15T08:00:50Z.
+func TestStoredStateOfFormat1IsRead(t *testing.T) {
+	stored, err := os.ReadFile("testdata/ledger-v1.json")
+	require.NoError(t, err)
+	virtually(t, func(t *testing.T) {
+		var log eventLog
+		s := script(window(59, 60))
+		require.NoError(t, read(t.Context(), s.client(t, letssign.New(), signpace.WithStore(&memoryStore{value: stored}), log.hook())))
+		assert.Equal(t, []time.Duration{50 * sec}, s.times())
+		assert.Empty(t, log.of(signpace.EventStoreDown))
+	})
+}
+
+func TestStoredStateThatCannotBeReadIsLeftAlone(t *testing.T) {
+	for value, cause := range map[string]string{`{"version":2,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's"} {
+		var log eventLog
+		store := &memoryStore{value: []byte(value)}
+		require.NoError(t, read(t.Context(), script(success()).client(t, letssign.New(), signpace.WithStore(store), log.hook())))
+		require.ErrorContains(t, log.of(signpace.EventStoreDown)[0].Err, cause)
+		assert.Equal(t, value, string(store.value))
+	}
+}
+
+func TestAHookMayPanicOverTheStore(t *testing.T) {
+	client := script(success()).client(t, letssign.New(), signpace.WithStore(&memoryStore{down: true}), signpace.WithHook(func(signpace.Event) { panic("boom") }))
+	assert.Panics(t, func() { _ = read(t.Context(), client) })
+	assert.NoError(t, read(t.Context(), client))
+}
