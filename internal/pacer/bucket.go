@@ -70,6 +70,7 @@ type reading struct {
 type span struct {
 	Earliest Instant `json:"earliest"`
 	Latest   Instant `json:"latest"`
+	Inferred bool    `json:"inferred,omitempty"` // from a rise in Remaining, and so perhaps wrong
 }
 
 func (s span) known() bool { return s.Latest != 0 }
@@ -138,7 +139,7 @@ func (b *bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	b.learnLimit(o)
 	var reset span
 	if o.Reset.Given && (o.Reset.In <= LongWindow || b.Stated == 0 || b.long()) {
-		reset = span{t.Sent + o.Reset.In - o.Reset.Early, now + o.Reset.In + o.Reset.Late}
+		reset = span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: now + o.Reset.In + o.Reset.Late}
 		b.Longest = max(b.Longest, o.Reset.In+o.Reset.Late)
 	}
 	if reset.known() && reset.Latest < b.Reset.Earliest && t.Sent < b.ReadAt {
@@ -183,9 +184,9 @@ func (b *bucket) narrowReset(now Instant, t Ticket, reset span) {
 	switch {
 	case !b.Reset.known() || !reset.known():
 	case t.Sent < b.ReadAt && b.Refill != Fixed: // either reply may be the newer
-		reset = span{max(reset.Earliest, b.Reset.Earliest), max(reset.Latest, b.Reset.Latest)}
+		reset.Earliest, reset.Latest = max(reset.Earliest, b.Reset.Earliest), max(reset.Latest, b.Reset.Latest)
 	case sameWindow && reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest:
-		reset = span{max(reset.Earliest, b.Reset.Earliest), min(reset.Latest, b.Reset.Latest)}
+		reset.Earliest, reset.Latest = max(reset.Earliest, b.Reset.Earliest), min(reset.Latest, b.Reset.Latest)
 	}
 	b.Reset = reset
 }
@@ -211,5 +212,5 @@ func (b *bucket) pause(now Instant, tick uint64, wait time.Duration) {
 	b.Crowd.note(now, max(b.believed(), 1)) // someone else took what we counted on
 	b.Readings = append(b.Readings[:0], reading{Tick: tick})
 	b.ReadAt = now
-	b.Reset = span{b.PausedUntil, b.PausedUntil}
+	b.Reset = span{Earliest: b.PausedUntil, Latest: b.PausedUntil}
 }

@@ -17,7 +17,9 @@ func (b *bucket) refilledAt(now Instant, keep int) Instant {
 	case !b.heard():
 		return b.ownBackAt(now, b.Limit-1)
 	case b.refill() == Fixed && b.Reset.known():
-		if b.sinceReset(now)+b.InFlight < b.Limit {
+		// Only a vendor's word promises the whole budget at Reset. Any other Reset promises one token.
+		whole := b.Refill == Fixed && b.sinceReset(now)+b.InFlight < b.Limit
+		if !b.Reset.Inferred && (whole || b.credit() >= 0) {
 			return b.Reset.Latest
 		}
 		return max(b.Reset.Latest, b.ownBackAt(now, b.Limit-1))
@@ -105,5 +107,5 @@ func (b *bucket) inferReset(now Instant, t Ticket, remaining int) span {
 	if b.heard() && !rose && !b.Reset.passed(t.Sent) {
 		return b.Reset
 	}
-	return span{max(b.ReadAt-b.Latency, now-b.window()/30) + b.window(), now + b.window()}
+	return span{Earliest: max(b.ReadAt-b.Latency, now-b.window()/30) + b.window(), Latest: now + b.window(), Inferred: true}
 }
