@@ -1,0 +1,363 @@
+package bulk_test
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+func person(n int) bulk.Row {
+	return bulk.Row{Line: n + 1, Signers: []bulk.Signer{{Email: fmt.Sprintf("signer%d@example.com", n), Name: "Signer"}}}
+}
+
+func people(count int) (rows []bulk.Row) {
+	for n := range count {
+		rows = append(rows, person(n))
+	}
+	return rows
+}
+
+func each(rows []bulk.Row) iter.Seq2[bulk.Row, error] {
+	return func(yield func(bulk.Row, error) bool) {
+		for _, row := range rows {
+			if !yield(row, nil) {
+				return
+			}
+		}
+	}
+}
+
+// rig is a job and a vendor. Each run has a new client, as a new process would.
+type rig struct {
+	t      *testing.T
+	vendor *signpacetest.Server
+	job    bulk.Job
+}
+
+func newRig(t *testing.T, cfg signpacetest.Config) *rig {
+	t.Helper()
+	_, vendor := signpacetest.New(t, cfg)
+	return &rig{t, vendor, bulk.Job{Journal: filepath.Join(t.TempDir(), "run.db"), Send: signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}}}}
+}
+
+func onBothVendors(t *testing.T, cfg signpacetest.Config, test func(*testing.T, *rig)) {
+	t.Helper()
+	for _, cfg.Vendor = range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
+		t.Run(string(cfg.Vendor), func(t *testing.T) { on(t, cfg, test) })
+	}
+}
+
+func on(t *testing.T, cfg signpacetest.Config, test func(*testing.T, *rig)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { test(t, newRig(t, cfg)) })
+}
+
+func (r *rig) client() *signpace.Client {
+	client, err := r.vendor.NewClient()
+	require.NoError(r.t, err)
+	return client
+}
+
+func (r *rig) try(ctx context.Context, rows []bulk.Row) (bulk.Summary, error) {
+	return bulk.Run(ctx, r.client(), r.job, each(rows))
+}
+
+func (r *rig) run(rows []bulk.Row) bulk.Summary {
+	r.t.Helper()
+	summary, err := r.try(r.t.Context(), rows)
+	require.NoError(r.t, err)
+	return summary
+}
+
+func (r *rig) results(rows []bulk.Row) (results []bulk.Result) {
+	for result, err := range bulk.Results(r.t.Context(), r.client(), r.job, each(rows)) {
+		require.NoError(r.t, err)
+		results = append(results, result)
+	}
+	return results
+}
+
+func (r *rig) mailedOnce(count int) {
+	r.t.Helper()
+	seen := map[string]bool{}
+	for _, mail := range r.vendor.Outbox() {
+		assert.False(r.t, seen[mail.To], "%s was mailed twice", mail.To)
+		seen[mail.To] = true
+	}
+	assert.Len(r.t, seen, count)
+}
+
+// leaveUnknown runs rows against a vendor that does the work and never answers.
+func (r *rig) leaveUnknown(rows []bulk.Row) {
+	r.t.Helper()
+	r.vendor.Inject(signpacetest.Fault{Match: "POST /v1", LoseReply: true, Rate: 1}, signpacetest.Fault{Match: "/distribute", LoseReply: true, Rate: 1})
+	failReads := time.AfterFunc(time.Second, func() { r.vendor.Inject(signpacetest.Fault{Match: "GET ", Status: 503, Rate: 1}) })
+	require.Equal(r.t, bulk.Summary{Unknown: len(rows)}, r.run(rows))
+	failReads.Stop()
+	r.vendor.Heal()
+}
+
+func TestARerunSendsOnlyWhatIsNew(t *testing.T) {
+	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		assert.Equal(t, bulk.Pending, r.results(people(1))[0].Status)
+		assert.NoFileExists(t, r.job.Journal)
+		assert.Equal(t, bulk.Summary{Sent: 150}, r.run(people(150)))
+
+		rows := people(160)
+		rows[3].Signers[0].Name = "Edited"
+		rows[4].Signers[0].Email = " SIGNER4@example.com "
+		slices.Reverse(rows)
+		assert.Equal(t, bulk.Summary{Sent: 160, Earlier: 150, Edited: 1}, r.run(rows))
+
+		before := r.vendor.Stats().Requests
+		assert.Equal(t, bulk.Summary{Sent: 160, Earlier: 160}, r.run(people(160)))
+		assert.Equal(t, before, r.vendor.Stats().Requests)
+		r.mailedOnce(160)
+	})
+}
+
+func TestANewJournalIsANewJobUnlessItIsNamed(t *testing.T) {
+	for name, mails := range map[string]int{"": 4, "spring": 2} {
+		onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+			r.job.Name = name
+			r.run(people(2))
+			require.NoError(t, os.Remove(r.job.Journal))
+			assert.Equal(t, bulk.Summary{Sent: 2}, r.run(people(2)))
+			assert.Len(t, r.vendor.Outbox(), mails)
+		})
+	}
+}
+
+func TestAKeyThatTheVendorKnowsWithOtherContentIsNotAFailure(t *testing.T) {
+	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		r.job.Name = "spring"
+		r.run(people(1))
+		require.NoError(t, os.Remove(r.job.Journal))
+		edited := people(1)
+		edited[0].Signers[0].Name = "Edited"
+		assert.Equal(t, bulk.Summary{Unknown: 1}, r.run(edited))
+		r.job.ResendUnknown = true
+		assert.Equal(t, bulk.Summary{Sent: 1}, r.run(edited))
+	})
+}
+
+func TestOneBadRowFailsAlone(t *testing.T) {
+	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		rows := append(people(4), person(0), bulk.Row{}, bulk.Row{Signers: []bulk.Signer{{Email: "nobody"}}})
+		r.vendor.Inject(signpacetest.Fault{Match: "POST ", Status: 400})
+		assert.Equal(t, bulk.Summary{Sent: 3, Failed: 4}, r.run(rows))
+		results := r.results(rows)
+		assert.Equal(t, "a duplicate: line 1 has the same address", results[4].Reason)
+		assert.Equal(t, `"nobody" is not an address such as name@example.com`, results[6].Reason)
+		assert.Equal(t, bulk.Summary{Sent: 4, Earlier: 3, Failed: 3}, r.run(rows), "the one that the vendor refused is tried again")
+	})
+}
+
+func TestWhatStopsAJob(t *testing.T) {
+	for name, fault := range map[string]signpacetest.Fault{"bad key": {Status: 401}, "bad URL": {Status: 404}, "outage": {Status: 429}} {
+		on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+			fault.Rate = 1
+			r.vendor.Inject(fault)
+			summary, err := r.try(t.Context(), people(500))
+			require.Error(t, err, name)
+			assert.Equal(t, bulk.Summary{Pending: 500}, summary, name)
+			assert.Less(t, r.vendor.Stats().Requests, 200, name)
+		})
+	}
+}
+
+func TestASpentQuotaStopsTheJobOrIsWaitedFor(t *testing.T) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso, Envelopes: signpacetest.Allowance{Limit: 20, Per: 24 * time.Hour}}, func(t *testing.T, r *rig) {
+		summary, err := r.try(t.Context(), people(70))
+		var e *signpace.Error
+		require.ErrorAs(t, err, &e)
+		require.ErrorIs(t, err, signpace.ErrQuotaExceeded)
+		assert.WithinDuration(t, time.Date(2000, 1, 2, 0, 0, 0, 0, time.UTC), e.RetryAt, time.Second)
+		assert.Equal(t, bulk.Summary{Sent: 20, Pending: 50}, summary)
+
+		r.job.WaitForQuota = true
+		assert.Equal(t, bulk.Summary{Sent: 70, Earlier: 20}, r.run(people(70)))
+		r.mailedOnce(70)
+	})
+}
+
+func TestAStopLetsCallsInFlightFinish(t *testing.T) {
+	onBothVendors(t, signpacetest.Config{Limit: 30, Latency: time.Second}, func(t *testing.T, r *rig) {
+		ctx, stop := context.WithTimeout(t.Context(), 6*time.Second)
+		defer stop()
+		summary, err := r.try(ctx, people(100))
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Positive(t, summary.Sent)
+		assert.Equal(t, bulk.Summary{Sent: len(r.vendor.Outbox()), Pending: 100 - summary.Sent}, summary)
+	})
+}
+
+func TestARowInDoubtIsSettledByTheNextRun(t *testing.T) {
+	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		r.leaveUnknown(people(3))
+
+		r.vendor.Inject(signpacetest.Fault{Status: 400, Times: 3})
+		assert.Equal(t, bulk.Summary{Unknown: 3}, r.run(people(3)), "a refusal now says nothing of then")
+		edited := people(3)
+		edited[0].Signers[0].Name = "Edited"
+		assert.Equal(t, bulk.Summary{Sent: 2, Unknown: 1, Edited: 1}, r.run(edited))
+		assert.Equal(t, bulk.Summary{Sent: 3, Earlier: 2}, r.run(people(3)))
+		r.mailedOnce(3)
+	})
+}
+
+func TestARowThatCannotBeSettledWaitsForTheUser(t *testing.T) {
+	for _, template := range []bool{false, true} {
+		on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+			if template {
+				r.job.Send, r.job.Template.TemplateID = signpace.SendParams{}, r.vendor.AddTemplate(signpacetest.Template{})
+			}
+			if r.leaveUnknown(people(1)); !template {
+				time.Sleep(25 * time.Hour)
+			}
+			assert.Equal(t, bulk.Summary{Unknown: 1}, r.run(people(1)))
+			r.mailedOnce(1)
+
+			r.job.ResendUnknown = true
+			assert.True(t, r.results(people(1))[0].Risky)
+			assert.Equal(t, bulk.Summary{Sent: 1}, r.run(people(1)))
+			assert.Len(t, r.vendor.Outbox(), 2)
+		})
+	}
+}
+
+func TestARowThatWasSentUnderAnotherIDIsPointedOut(t *testing.T) {
+	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		rows := people(2)
+		rows[0].ID, rows[1].ID = "001", "002"
+		r.run(rows[:1])
+		rows[0].ID = "1"
+		results := r.results(rows)
+		assert.Equal(t, []bool{true, false}, []bool{results[0].Risky, results[1].Risky})
+	})
+}
+
+func TestDroppedMailIsReported(t *testing.T) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso, Mails: signpacetest.Allowance{Limit: 38, Per: time.Hour}}, func(t *testing.T, r *rig) {
+		var dropped []bulk.Result
+		r.job.OnResult = func(result bulk.Result, _ bulk.Summary) {
+			if result.MailDropped {
+				dropped = append(dropped, result)
+			}
+		}
+		assert.Equal(t, bulk.Summary{Sent: 40, MailDropped: 2}, r.run(people(40)))
+		assert.Equal(t, 40*5+2+1, r.vendor.Stats().Requests, "the check reads 20 at a time, and the last two again")
+
+		time.Sleep(time.Hour)
+		require.NoError(t, r.client().Envelopes.Remind(t.Context(), dropped[0].EnvelopeID))
+		time.Sleep(time.Second)
+		assert.Equal(t, bulk.Summary{Sent: 40, Earlier: 40, MailDropped: 1}, r.run(people(40)))
+	})
+}
+
+func TestATemplatesSlotsAreFilledInOrder(t *testing.T) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
+		r.job.Send = signpace.SendParams{}
+		r.job.Template.TemplateID = r.vendor.AddTemplate(signpacetest.Template{Slots: []string{"Employee", "Manager"}, Values: []string{"Salary"}})
+		rows := people(2)
+		rows[0].Signers, rows[0].Values = append(rows[0].Signers, bulk.Signer{Email: "manager@example.com"}), map[string]string{"Salary": "1234,50"}
+		assert.Equal(t, bulk.Summary{Sent: 1, Failed: 1}, r.run(rows))
+		results := r.results(rows)
+		assert.Contains(t, results[1].Reason, `the row fills ["Employee"]`)
+		env, err := r.client().Envelopes.Get(t.Context(), results[0].EnvelopeID)
+		require.NoError(t, err)
+		assert.Contains(t, string(env.Raw), "1234,50")
+	})
+}
+
+func TestAJournalRefusesAnotherJob(t *testing.T) {
+	for cause, change := range map[string]func(*rig, []bulk.Row){
+		"PDF or the template": func(r *rig, _ []bulk.Row) { r.job.Send.Files[0] = signpacetest.PDF("Another offer") },
+		"another name":        func(r *rig, _ []bulk.Row) { r.job.Name = "autumn" },
+		"known by address":    func(_ *rig, rows []bulk.Row) { rows[0].ID = "1" },
+		"begun with letssign": func(r *rig, _ []bulk.Row) {
+			r.vendor = newRig(r.t, signpacetest.Config{Vendor: signpacetest.Documenso}).vendor
+		},
+	} {
+		for _, anyoneMailed := range []bool{true, false} {
+			on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+				rows := people(1)
+				if !anyoneMailed {
+					r.vendor.Inject(signpacetest.Fault{Status: 400})
+				}
+				r.run(rows)
+				change(r, rows)
+				if _, err := r.try(t.Context(), rows); anyoneMailed {
+					require.ErrorIs(t, err, bulk.ErrJobChanged)
+					require.ErrorContains(t, err, cause)
+				} else {
+					require.NoError(t, err, "a job that has mailed nobody may be corrected")
+				}
+			})
+		}
+	}
+}
+
+func TestAJournalHasOneUserAtATime(t *testing.T) {
+	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		rival := *r
+		r.job.OnResult = func(bulk.Result, bulk.Summary) {
+			start := time.Now()
+			_, err := rival.try(t.Context(), people(1))
+			assert.ErrorIs(t, err, bulk.ErrJournalInUse)
+			assert.Zero(t, time.Since(start))
+		}
+		assert.Equal(t, bulk.Summary{Sent: 1}, r.run(people(1)))
+	})
+}
+
+// The file has signer 0 sent, signer 1 unknown since the start of virtual time, and signer 2 failed.
+func TestAJournalOfFormat1IsRead(t *testing.T) {
+	stored, err := os.ReadFile("testdata/journal-v1.db")
+	require.NoError(t, err)
+	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
+		var statuses []bulk.Status
+		for _, result := range r.results(people(4)) {
+			statuses = append(statuses, result.Status)
+		}
+		assert.Equal(t, []bulk.Status{bulk.Sent, bulk.Unknown, bulk.Failed, bulk.Pending}, statuses)
+		assert.Equal(t, bulk.Summary{Sent: 4, Earlier: 1}, r.run(people(4)))
+	})
+}
+
+func TestAFileThatIsNoJournalOfOursIsLeftAlone(t *testing.T) {
+	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		r.run(people(1))
+		db, err := bolt.Open(r.job.Journal, 0o600, nil)
+		require.NoError(t, err)
+		require.NoError(t, db.Update(func(tx *bolt.Tx) error {
+			return tx.Bucket([]byte("job")).Put([]byte("header"), []byte(`{"version":2}`))
+		}))
+		require.NoError(t, db.Close())
+		_, err = r.try(t.Context(), people(1))
+		require.ErrorContains(t, err, "upgrade signpace")
+
+		require.NoError(t, os.WriteFile(r.job.Journal, []byte("email,name\n"), 0o600))
+		_, err = r.try(t.Context(), people(1))
+		require.ErrorContains(t, err, "can't be opened as a journal")
+		kept, err := os.ReadFile(r.job.Journal)
+		require.NoError(t, err)
+		assert.Equal(t, "email,name\n", string(kept))
+	})
+}

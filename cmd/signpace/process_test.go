@@ -1,0 +1,100 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace/internal/testredis"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+// start runs the job in a process of its own.
+func (j job) start(more ...string) (*exec.Cmd, *bytes.Buffer) {
+	var out bytes.Buffer
+	cmd := exec.CommandContext(j.t.Context(), os.Args[0], j.args(append(more, "--file", samplePDF, "--yes")...)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asCommand+"=1"), &out, &out
+	require.NoError(j.t, cmd.Start())
+	return cmd, &out
+}
+
+func (j job) awaitMails(count int) {
+	j.t.Helper()
+	require.Eventually(j.t, func() bool { return len(j.vendor.Outbox()) >= count }, 5*time.Minute, time.Millisecond)
+}
+
+func TestAJobKilledFifteenTimesMailsEveryoneOnce(t *testing.T) {
+	t.Parallel()
+	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
+		t.Run(string(vendor), func(t *testing.T) {
+			j := newJob(t, signpacetest.Config{Vendor: vendor, Limit: 100_000, Latency: 20 * time.Millisecond})
+			random, lines := rand.New(rand.NewPCG(1, 2)), rows(0, 700)
+			reshuffle := func() {
+				random.Shuffle(len(lines), func(a, b int) { lines[a], lines[b] = lines[b], lines[a] })
+				j.write(sheetOf(lines))
+			}
+			for range 15 {
+				reshuffle()
+				cmd, _ := j.start()
+				j.awaitMails(len(j.vendor.Outbox()) + 1 + random.IntN(25))
+				time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
+				require.NoError(t, cmd.Process.Kill())
+				require.Error(t, cmd.Wait(), "it was still running")
+			}
+			reshuffle()
+			cmd, out := j.start()
+			require.NoError(t, cmd.Wait(), "%s", out)
+			assert.Contains(t, out.String(), "in doubt to settle", "the kills hit calls in flight")
+			j.mailedOnce(700)
+		})
+	}
+}
+
+func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a process can't be sent an interrupt")
+	}
+	j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign, Latency: 100 * time.Millisecond})
+	j.write(sheetOf(rows(0, 500)))
+	cmd, out := j.start()
+	j.awaitMails(10)
+
+	code, second := j.bulk("--file", samplePDF, "--yes")
+	assert.Equal(t, exitRefused, code)
+	assert.Contains(t, second, "in use by another process")
+
+	require.NoError(t, cmd.Process.Signal(os.Interrupt))
+	require.Error(t, cmd.Wait())
+	assert.Equal(t, exitStopped, cmd.ProcessState.ExitCode())
+	sent := len(j.vendor.Outbox())
+	assert.Contains(t, out.String(), fmt.Sprintf("%d sent now, 0 sent earlier, 0 failed, 0 unknown, %d pending", sent, 500-sent))
+	assert.Contains(t, out.String(), "run the same command again")
+}
+
+func TestEightProcessesThatShareRedisAreNeverRefused(t *testing.T) {
+	url := testredis.URL(t)
+	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 40, Window: 3 * time.Second, Latency: 10 * time.Millisecond})
+	outputs := map[*exec.Cmd]*bytes.Buffer{}
+	var j job
+	for lines := range slices.Chunk(rows(0, 160), 20) {
+		j = job{t, vendor, "letssign", t.TempDir()}
+		j.write(sheetOf(lines))
+		cmd, out := j.start("--redis", url)
+		outputs[cmd] = out
+	}
+	for cmd, out := range outputs {
+		require.NoError(t, cmd.Wait(), "%s", out)
+		assert.NotContains(t, out.String(), "Redis")
+	}
+	assert.Zero(t, vendor.Stats().Refused)
+	j.mailedOnce(160)
+}
