@@ -53,9 +53,6 @@ func newAPI(provider Provider, profile Profile, base *url.URL, key string, hc ht
 			return errors.New("too many redirects")
 		}
 		next.Header.Del("Referer")
-		if next.Header.Del(a.authHeader); a.owns(next.URL) {
-			next.Header.Set(a.authHeader, value)
-		}
 		if hc.CheckRedirect != nil {
 			return hc.CheckRedirect(next, via)
 		}

@@ -158,8 +158,8 @@ func (c *Call) newRequest(ctx context.Context, r Request) (*http.Request, error)
 	if err != nil {
 		return nil, &Error{Kind: ErrInvalidRequest, Err: withoutURL(err)}
 	}
-	req.Header[client.api.authHeader] = []string{client.api.authValue()}
-	req.Header["User-Agent"] = []string{"signpace-go"}
+	values := []string{client.api.authValue(), "signpace-go"} // one allocation for both
+	req.Header[client.api.authHeader], req.Header["User-Agent"] = values[:1:1], values[1:]
 
 	switch {
 	case x.keyed && r.Step != "":

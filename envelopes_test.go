@@ -133,7 +133,8 @@ func TestListIsLazyAndFilters(t *testing.T) {
 		require.NoError(t, client.Envelopes.Cancel(t.Context(), titled["100 or more"]))
 
 		before := vendor.Stats().Requests
-		for range client.Envelopes.List(t.Context(), signpace.ListParams{}) {
+		for _, err := range client.Envelopes.List(t.Context(), signpace.ListParams{}) {
+			require.NoError(t, err)
 			break
 		}
 		assert.Equal(t, before+1, vendor.Stats().Requests)

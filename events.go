@@ -65,9 +65,10 @@ func (o observer) emit(ctx context.Context, e Event) {
 		return
 	}
 	level := slog.LevelWarn
-	if e.Kind == EventWaited {
+	switch e.Kind {
+	case EventWaited:
 		level = slog.LevelDebug
-	} else if e.Kind == EventRetried || e.Kind == EventStoreUp {
+	case EventRetried, EventStoreUp:
 		level = slog.LevelInfo
 	}
 	var attrs []slog.Attr

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"net/http/httptrace"
@@ -34,6 +35,7 @@ type exchange struct {
 
 	method, path string // without the query, which may hold secrets
 	traits
+	header  http.Header
 	getBody func() (io.ReadCloser, error)
 	length  int64
 	oneShot bool      // the body can't be sent again
@@ -75,6 +77,8 @@ func (x *exchange) send(req *http.Request) (*http.Response, *Error) {
 	x.loop.CheckRetry = x.checkRetry
 	x.loop.Backoff = x.backoff
 	x.loop.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	// The headers join each attempt below the redirects, which so can't carry a credential away.
+	x.header, req.Header = req.Header, http.Header{}
 	x.request.Request = req
 
 	resp, err := x.loop.Do(&x.request)
@@ -113,6 +117,7 @@ func (x *exchange) transmit(req *http.Request, settle func(pacer.Outcome)) (*htt
 		defer cancel()
 	}
 	attempt := req.WithContext(ctx)
+	x.attachHeader(attempt)
 	if err := x.attachBody(attempt); err != nil {
 		x.fail(&Error{Kind: ErrInvalidRequest, Err: err}, false)
 		settle(pacer.Outcome{Unsent: true})
@@ -148,6 +153,17 @@ func (x *exchange) transmit(req *http.Request, settle func(pacer.Outcome)) (*htt
 	return resp, nil
 }
 
+func (x *exchange) attachHeader(req *http.Request) {
+	switch {
+	case x.api != nil && !x.api.owns(req.URL):
+	case len(req.Header) == 0 && x.header != nil:
+		req.Header = x.header
+	default: // a cookie jar or the user's CheckRedirect has added some
+		req.Header = req.Header.Clone()
+		maps.Copy(req.Header, x.header)
+	}
+}
+
 // attachBody opens the body only now, so that waiting calls hold no files open.
 func (x *exchange) attachBody(req *http.Request) (err error) {
 	if redirected := req.Response != nil; x.getBody == nil || redirected {
@@ -167,7 +183,7 @@ func (x *exchange) attachBody(req *http.Request) (err error) {
 func (x *exchange) receive(resp *http.Response, body io.Reader) {
 	switch {
 	case x.discard:
-		drain(body)
+		drain(body, resp.ContentLength)
 	case x.sink != nil:
 		x.receiveFile(resp, body)
 	default:
@@ -208,4 +224,11 @@ func (t *trackedWriter) Write(p []byte) (int, error) {
 }
 
 // drain lets the connection be used again, unless the body is long.
-func drain(body io.Reader) { _, _ = io.CopyN(io.Discard, body, maxErrorBody) }
+func drain(body io.Reader, length int64) {
+	if length < 0 {
+		body = io.LimitReader(body, maxErrorBody)
+	}
+	if length <= maxErrorBody {
+		_, _ = io.Copy(io.Discard, body)
+	}
+}

@@ -188,7 +188,7 @@ func sendWithCrashes(t *testing.T, vendor *signpacetest.Server, name signpacetes
 		// A request that was on the wire at the crash arrives within a round trip.
 		time.Sleep(200 * time.Millisecond)
 		restarted, err := vendor.NewClient()
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		if errs[n] = call(t.Context(), restarted, n, key); errs[n] != nil && (first == nil || errors.Is(first, signpace.ErrOutcomeUnknown)) {
 			errs[n] = first // the repeat speaks only for itself
 		}

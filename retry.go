@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// NoRetries, as [RetryPolicy.MaxRetries], allows each call a single attempt.
+// NoRetries is the [RetryPolicy.MaxRetries] that allows each call a single attempt.
 const NoRetries = -1
 
 // RetryPolicy bounds how often and how long a call is tried again. The package
@@ -125,7 +125,7 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error)
 		x.drawn++
 	}
 	if resp != nil {
-		drain(resp.Body)
+		drain(resp.Body, resp.ContentLength)
 	}
 	x.emit(ctx, Event{Kind: EventRetried, Wait: x.delay, Err: x.eventError()})
 	return true, nil

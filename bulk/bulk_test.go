@@ -318,8 +318,8 @@ func TestAJournalHasOneUserAtATime(t *testing.T) {
 		r.job.OnResult = func(bulk.Result, bulk.Summary) {
 			start := time.Now()
 			_, err := rival.try(t.Context(), people(1))
-			assert.ErrorIs(t, err, bulk.ErrJournalInUse)
 			assert.Zero(t, time.Since(start))
+			assert.ErrorIs(t, err, bulk.ErrJournalInUse)
 		}
 		assert.Equal(t, bulk.Summary{Sent: 1}, r.run(people(1)))
 	})

@@ -23,7 +23,7 @@ import (
 )
 
 // APIKey is the one key that a fake vendor accepts.
-const APIKey = "signpacetest-key" //nolint:gosec // it opens only the fake
+const APIKey = "signpacetest-key"
 
 // Server is a fake vendor with one account. It is safe for concurrent use.
 type Server struct {

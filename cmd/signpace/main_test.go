@@ -79,8 +79,8 @@ func (j job) args(more ...string) []string {
 
 func (j job) bulk(more ...string) (int, string) { return command(j.t, j.args(more...)...) }
 
-func rows(from, to int) (lines []string) {
-	for n := from; n < to; n++ {
+func rows(count int) (lines []string) {
+	for n := range count {
 		lines = append(lines, fmt.Sprintf("signer%d@example.com,Signer %d\n", n, n))
 	}
 	return lines
@@ -132,7 +132,7 @@ func TestEveryProblemIsListedBeforeAnySend(t *testing.T) {
 	assert.Equal(t, exitRefused, code)
 	assert.Regexp(t, `(?s)line 3: "bad\\x1b\[2J" is not.*line 4: a duplicate: line 2.*line 5: signer 1 has a name.*3 problems`, out)
 
-	j.write(sheetOf(rows(0, 1)))
+	j.write(sheetOf(rows(1)))
 	for cause, args := range map[string][]string{
 		"either --file or --template": {},
 		"is not a PDF":                {"--file", j.path("people.csv")},
@@ -184,7 +184,7 @@ func TestFurtherColumnsFillATemplate(t *testing.T) {
 
 func TestASpentQuotaSaysWhenToReturn(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Documenso})
-	j.write(sheetOf(rows(0, 20)))
+	j.write(sheetOf(rows(20)))
 	j.vendor.Inject(signpacetest.Fault{Match: "/envelope/create", Rate: 0.5, Status: 429, Code: "TOO_MANY_REQUESTS", RetryAfter: 5 * time.Hour})
 	code, out := j.bulk("--file", samplePDF, "--yes")
 	require.Equal(t, exitStopped, code, out)

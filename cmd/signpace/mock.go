@@ -79,7 +79,7 @@ func (f *mockFlags) serve(cmd *cobra.Command) error {
 }
 
 func (f *mockFlags) build() (*mockserver.Server, error) {
-	if sum := f.failRate + f.loseRate; !(f.failRate >= 0 && f.loseRate >= 0 && sum <= 1) { //nolint:staticcheck // as written, NaN fails too
+	if sum := f.failRate + f.loseRate; !(f.failRate >= 0 && f.loseRate >= 0 && sum <= 1) { // as written, NaN fails too
 		return nil, errors.New("--fail-rate and --lose-rate are shares, and may add up to 1 at most")
 	}
 	if f.Vendor == "dailyquota" {

@@ -37,7 +37,7 @@ func TestAJobKilledFifteenTimesMailsEveryoneOnce(t *testing.T) {
 	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
 		t.Run(string(vendor), func(t *testing.T) {
 			j := newJob(t, signpacetest.Config{Vendor: vendor, Limit: 100_000, Latency: 20 * time.Millisecond})
-			random, lines := rand.New(rand.NewPCG(1, 2)), rows(0, 700)
+			random, lines := rand.New(rand.NewPCG(1, 2)), rows(700)
 			reshuffle := func() {
 				random.Shuffle(len(lines), func(a, b int) { lines[a], lines[b] = lines[b], lines[a] })
 				j.write(sheetOf(lines))
@@ -64,7 +64,7 @@ func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
 		t.Skip("a process can't be sent an interrupt")
 	}
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign, Latency: 100 * time.Millisecond})
-	j.write(sheetOf(rows(0, 500)))
+	j.write(sheetOf(rows(500)))
 	cmd, out := j.start()
 	j.awaitMails(10)
 
@@ -85,7 +85,7 @@ func TestEightProcessesThatShareRedisAreNeverRefused(t *testing.T) {
 	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 40, Window: 3 * time.Second, Latency: 10 * time.Millisecond})
 	outputs := map[*exec.Cmd]*bytes.Buffer{}
 	var j job
-	for lines := range slices.Chunk(rows(0, 160), 20) {
+	for lines := range slices.Chunk(rows(160), 20) {
 		j = job{t, vendor, "letssign", t.TempDir()}
 		j.write(sheetOf(lines))
 		cmd, out := j.start("--redis", url)

@@ -32,14 +32,14 @@ func newProgress(out io.Writer) *progress {
 	p := &progress{out: out}
 	if file, ok := out.(*os.File); ok && isTerminal(file) {
 		p.width = 80
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 { //nolint:gosec // a descriptor is small
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
 			p.width = width
 		}
 	}
 	return p
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) } //nolint:gosec // a descriptor is small
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // show keeps the display up to date until stop is called. status gives the text
 // after the count.

@@ -5,6 +5,7 @@ package limitheader
 
 import (
 	"cmp"
+	"iter"
 	"net/http"
 	"slices"
 	"strconv"
@@ -52,8 +53,8 @@ const (
 // buf[:0], so that a caller can keep them off the heap.
 func Parse(h http.Header, now time.Time, custom []Names, buf []Observation) Report {
 	p := parser{clock: clock{header: h, local: now}, Report: Report{Limits: buf[:0]}}
-	for key, values := range h {
-		p.read(key, values, custom)
+	for key, lines := range h {
+		p.read(key, lines, custom)
 	}
 	if age := h["Age"]; len(age) > 0 && count(age[0]) > 0 {
 		p.Limits = p.Limits[:0] // a cached reply describes the past
@@ -82,18 +83,21 @@ type parser struct {
 	inlinePolicies []string
 }
 
-func (p *parser) read(key string, values []string, custom []Names) {
+func (p *parser) read(key string, lines []string, custom []Names) {
 	for _, names := range custom {
 		if f := names.field(key); f != noField {
 			p.observation(names.Name).Window = names.Window
-			p.readValues(names.Name, f, values)
+			p.readValues(names.Name, f, lines)
 			return
 		}
 	}
+	if key == "" || key[0] != 'R' && key[0] != 'X' { // net/http capitalises names
+		return
+	}
 	if suffix, ok := cutPrefixFold(key, "retry-after"); ok {
-		p.readRetryAfter(strings.ToLower(strings.TrimPrefix(suffix, "-")), values)
+		p.readRetryAfter(strings.ToLower(strings.TrimPrefix(suffix, "-")), lines)
 	} else if name, f := splitName(key); f != noField {
-		p.readValues(name, f, values)
+		p.readValues(name, f, lines)
 	}
 }
 
@@ -111,6 +115,16 @@ func (n Names) field(key string) field {
 
 // splitName takes a name such as X-RateLimit-Remaining-Minute apart.
 func splitName(key string) (name string, f field) {
+	switch strings.TrimPrefix(key, "X-") { // the usual ones, quickly
+	case "Ratelimit-Limit":
+		return "", limitField
+	case "Ratelimit-Remaining":
+		return "", remainingField
+	case "Ratelimit-Reset":
+		return "", resetField
+	case "Ratelimit-Policy":
+		return "", noField
+	}
 	key, _ = cutPrefixFold(key, "x-")
 	rest, ok := cutPrefixFold(key, "ratelimit-")
 	if !ok {
@@ -143,47 +157,34 @@ func splitName(key string) (name string, f field) {
 // readValues spreads a repeated or comma-joined header over as many limits.
 func (p *parser) readValues(name string, f field, lines []string) {
 	position := 0
-	for _, line := range lines {
-		for line != "" {
-			var value string
-			value, line = nextValue(line)
-			bare, params, _ := strings.Cut(value, ";")
-			if f == limitField && strings.Contains(params, "w=") {
-				p.inlinePolicies = append(p.inlinePolicies, value)
-				if position > 0 {
-					continue
-				}
+	for value := range values(lines) {
+		bare, params, hasParams := strings.Cut(value, ";")
+		if hasParams && f == limitField && strings.Contains(params, "w=") {
+			if p.inlinePolicies = append(p.inlinePolicies, value); position > 0 {
+				continue
 			}
-			position++
-			o := p.observationAt(name, position)
-			switch f {
-			case limitField:
-				o.Limit = count(bare)
-			case remainingField:
-				o.Remaining = count(bare)
-			default:
-				o.Reset = p.clock.reset(bare)
-			}
+		}
+		position++
+		switch o := p.observationAt(name, position); f {
+		case limitField:
+			o.Limit = count(bare)
+		case remainingField:
+			o.Remaining = count(bare)
+		default:
+			o.Reset = p.clock.reset(bare)
 		}
 	}
 }
 
 func (p *parser) readRetryAfter(name string, lines []string) {
-	for _, line := range lines {
-		for line != "" {
-			var value string
-			value, line = nextValue(line)
-			wait := p.clock.retryAfter(value)
-			if name == "ms" {
-				wait /= 1000
-			}
-			if wait > p.RetryAfter {
-				p.RetryAfter, p.RetryName = wait, name
-			}
-		}
+	perSecond := time.Duration(1)
+	if name == "ms" { // a unit, not a limit's name
+		name, perSecond = "", 1000
 	}
-	if p.RetryName == "ms" {
-		p.RetryName = ""
+	for value := range values(lines) {
+		if wait := p.clock.retryAfter(value) / perSecond; wait > p.RetryAfter {
+			p.RetryAfter, p.RetryName = wait, name
+		}
 	}
 }
 
@@ -221,23 +222,42 @@ func windowOf(name string) time.Duration {
 	return 0
 }
 
+// values yields each value of a header that may be repeated, comma-joined or both.
+func values(lines []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, line := range lines {
+			for line != "" {
+				var value string
+				if value, line = nextValue(line); !yield(value) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // nextValue cuts at the first comma, unless it follows an HTTP date's weekday.
 func nextValue(line string) (value, rest string) {
 	value, rest, _ = strings.Cut(line, ",")
-	if word := strings.TrimSpace(value); len(word) >= 3 && strings.Contains("Mon Tue Wed Thu Fri Sat Sun", word[:3]) &&
-		!strings.Contains(word, " ") && rest != "" {
+	if word := strings.TrimSpace(value); rest != "" && isWeekday(word) {
 		date, after, _ := strings.Cut(rest, ",")
 		return word + "," + strings.TrimRight(date, " \t"), after
 	}
 	return strings.TrimSpace(value), rest
 }
 
+func isWeekday(word string) bool {
+	_, shortErr := time.Parse("Mon", word)
+	_, longErr := time.Parse("Monday", word)
+	return shortErr == nil || longErr == nil
+}
+
 func count(s string) int {
-	n, err := strconv.ParseInt(strings.TrimSpace(s), 10, 64)
+	n, err := strconv.Atoi(s)
 	if err != nil {
 		return Absent
 	}
-	return clampCount(n)
+	return clampCount(int64(n))
 }
 
 // clampCount keeps sums of counts within an int on every platform.

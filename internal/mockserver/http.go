@@ -143,7 +143,7 @@ func (rep *reply) write(w http.ResponseWriter, cut bool) {
 	if cut {
 		rep.body = rep.body[:len(rep.body)/2]
 	}
-	_, _ = w.Write(rep.body) //nolint:gosec // JSON or a PDF, with its own content type
+	_, _ = w.Write(rep.body)
 }
 
 func secondsUp(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }

@@ -115,13 +115,15 @@ func (s *Sheet) records() iter.Seq[record] {
 		for {
 			var rec record
 			cells, err := r.Read()
-			if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-				rec = record{line: malformed.StartLine, problem: malformed.Err.Error() + `; put the cell in quotes with no space outside them, and double each " inside it`}
-			} else if err != nil {
+			switch malformed, _ := errors.AsType[*csv.ParseError](err); {
+			case malformed != nil:
+				rec.line = malformed.StartLine
+				rec.problem = malformed.Err.Error() + `; put the cell in quotes with no space outside them, and double each " inside it`
+			case err != nil:
 				return
-			} else if blank(strings.Join(cells, "")) {
+			case blank(strings.Join(cells, "")):
 				continue
-			} else {
+			default:
 				rec.line, _ = r.FieldPos(0)
 				rec.cells = cells
 			}
