@@ -145,9 +145,7 @@ func (b *bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	if reset.known() && reset.Latest < b.Reset.Earliest && t.Sent < b.ReadAt {
 		return // a straggler from an earlier window
 	}
-	if b.heard() {
-		b.learnRefill(now, t, o.Remaining)
-	}
+	b.learnRefill(now, t, o.Remaining)
 	if b.refill() == Fixed && !reset.known() {
 		reset = b.inferReset(now, t, o.Remaining)
 	}

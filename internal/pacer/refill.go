@@ -83,6 +83,9 @@ func (b *bucket) trickledAt() Instant {
 // fills the bucket passes for a fixed window, until Remaining holds within one or
 // stays low after its end.
 func (b *bucket) learnRefill(now Instant, t Ticket, remaining int) {
+	if !b.heard() || t.Sent < b.ReadAt {
+		return // replies that overlap may be out of order, which looks like a rise
+	}
 	w := b.window()
 	rise := remaining - b.Readings[len(b.Readings)-1].Remaining - b.InFlight - len(b.Blind)
 	since := b.ReadAt - b.Latency
@@ -94,7 +97,7 @@ func (b *bucket) learnRefill(now Instant, t Ticket, remaining int) {
 	switch {
 	case jumped && (b.Seen == Unknown || b.Limit-remaining <= 1+b.Limit/10):
 		b.Seen = Fixed
-	case b.Seen != Fixed || t.Sent < b.ReadAt || b.Unheard > 0:
+	case b.Seen != Fixed || b.Unheard > 0:
 	case rise >= 0 && now < b.Reset.Earliest, b.Reset.passed(t.Sent) && remaining < b.Limit/4:
 		b.Seen = Rolling
 	}
