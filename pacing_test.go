@@ -77,7 +77,7 @@ func TestABurstThatFitsIsNotSpreadOut(t *testing.T) {
 		s := newStub(func(n int, _ *http.Request) answer { return window(59-n, 60).after(100 * time.Millisecond) })
 		client := s.client(t, letssign.New())
 		took := drive(40, 40, func(int) { assert.NoError(t, read(t.Context(), client)) })
-		assert.Equal(t, 200*time.Millisecond, took, "one request goes first, and then all the others")
+		assert.Equal(t, 300*time.Millisecond, took, "three round trips: one request, half the room, and the rest")
 	})
 }
 
@@ -124,10 +124,14 @@ func TestRepliesWithoutHeadersStillSpendTokens(t *testing.T) {
 
 func TestAnOlderReplyDoesNotRaiseTheBudget(t *testing.T) {
 	virtually(t, func(t *testing.T) {
-		s := script(window(2, 30), window(1, 30).after(500*time.Millisecond), window(0, 30), window(59, 60))
+		ofFour := func(remaining int) answer {
+			return success("RateLimit-Limit: 4", fmt.Sprint("RateLimit-Remaining: ", remaining), "RateLimit-Reset: 30")
+		}
+		s := script(ofFour(3), ofFour(2).after(time.Millisecond), ofFour(1).after(500*time.Millisecond), ofFour(0), ofFour(3))
 		client := s.client(t, letssign.New(), signpace.WithReserve(0))
-		drive(4, 4, func(int) { assert.NoError(t, read(t.Context(), client)) })
-		assert.Equal(t, 30*sec, s.times()[3])
+		drive(1, 2, func(int) { require.NoError(t, read(t.Context(), client)) })
+		drive(3, 3, func(int) { assert.NoError(t, read(t.Context(), client)) })
+		assert.Equal(t, []time.Duration{0, 0, time.Millisecond, time.Millisecond, 30 * sec}, s.times())
 	})
 }
 

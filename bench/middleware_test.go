@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"github.com/throttled/throttled/v2/store/memstore"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/letssign"
 )
 
 // These tests run on the real clock, against other people's limiters.
@@ -71,45 +71,46 @@ func TestOtherMiddleware(t *testing.T) {
 	}
 }
 
-// drainFiveWindows does so through NewTransport, which is told nothing.
+// drainFiveWindows does so through NewTransport, which is told nothing, and on a fixed
+// window such as express's also through a Client that expects letssign's minute.
 func drainFiveWindows(t *testing.T, url string, limit int) {
 	t.Helper()
-	var refused, left atomic.Int64
-	key := rand.Text()
-	rt, err := signpace.NewTransport(roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		resp, err := http.DefaultTransport.RoundTrip(req)
-		if err == nil && resp.StatusCode == http.StatusTooManyRequests {
-			refused.Add(1)
-		}
-		return resp, err
-	}))
-	require.NoError(t, err)
-	one := func(ctx context.Context) error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		if err != nil {
-			return err
-		}
-		req.Header.Set("Authorization", key)
-		resp, err := rt.RoundTrip(req)
-		if err == nil && resp.StatusCode != http.StatusOK {
-			return cmp.Or(resp.Body.Close(), fmt.Errorf("status %d", resp.StatusCode))
-		} else if err != nil {
-			return err
-		}
-		return resp.Body.Close()
-	}
-
-	left.Store(int64(5 * limit))
-	start := time.Now()
-	var workers sync.WaitGroup
-	for range 8 {
-		workers.Go(func() {
-			for left.Add(-1) >= 0 {
-				assert.NoError(t, one(t.Context()))
+	var refused atomic.Int64
+	counting := func() http.RoundTripper {
+		key := rand.Text()
+		return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			req = req.Clone(req.Context())
+			req.URL.Host = strings.TrimPrefix(url, "http://")
+			req.Header.Set("Authorization", key)
+			resp, err := http.DefaultTransport.RoundTrip(req)
+			if err == nil && resp.StatusCode == http.StatusTooManyRequests {
+				refused.Add(1)
 			}
+			return resp, err
 		})
 	}
-	workers.Wait()
-	assert.Zero(t, refused.Load())
-	t.Logf("%d calls in %s, %d refused", 5*limit, time.Since(start).Round(100*time.Millisecond), refused.Load())
+	transport, err := signpace.NewTransport(counting())
+	require.NoError(t, err)
+	calls := map[string]call{"transport": get(&http.Client{Transport: transport})}
+	if strings.Contains(t.Name(), "express") {
+		client, err := signpace.New(letssign.New(), "key", signpace.WithBaseURL(baseURL), signpace.WithHTTPClient(&http.Client{Transport: counting()}))
+		require.NoError(t, err)
+		calls["client"] = func(ctx context.Context) error { return client.Do(ctx, http.MethodGet, "/", nil, nil) }
+	}
+
+	for name, one := range calls {
+		var taken atomic.Int64
+		var workers sync.WaitGroup
+		start := time.Now()
+		for range 8 {
+			workers.Go(func() {
+				for taken.Add(1) <= int64(5*limit) {
+					assert.NoError(t, one(t.Context()))
+				}
+			})
+		}
+		workers.Wait()
+		assert.Zero(t, refused.Load(), name)
+		t.Logf("%s: %d calls in %s, %d refused", name, 5*limit, time.Since(start).Round(100*time.Millisecond), refused.Load())
+	}
 }

@@ -40,6 +40,11 @@ func TestTargets(t *testing.T) {
 	}
 }
 
+// Replies that cross can look like a refill, which only some seeds bring about.
+func TestAWeightedCounterIsNeverMistakenForAFixedWindow(t *testing.T) {
+	assert.Zero(t, measure(t, api{algorithm: weighted, limit: 6}, longJob, paced, 20).refused)
+}
+
 func TestUrgentCallsBesideABatch(t *testing.T) {
 	for _, a := range []api{letsSignAPI(), documensoAPI(100), signKoiAPI(fixed, 60), dailyQuotaAPI()} {
 		s := measure(t, a, withUrgent, paced, 2)

@@ -48,6 +48,9 @@ func (b *bucket) spacedAt(now Instant, ask Ask, keep int) Instant {
 		if b.Crowd.Inherited > 0 {
 			peers = max(peers, fewestPeers)
 		}
+		if b.ReadAt == b.Crowd.Since { // one reply can't show others who started with us
+			peers *= 2
+		}
 		// Others see the same room, so only our part of it may be in flight.
 		if peers > 1 && float64(b.InFlight) >= float64(room)/peers {
 			return b.LastSent + b.patience()
