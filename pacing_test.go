@@ -221,6 +221,18 @@ func TestRouteLimitsAreKeptWithoutARefusal(t *testing.T) {
 	})
 }
 
+func TestARoutesOwnHeadersDoNotSlowItOrTheKey(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := newStub(func(n int, _ *http.Request) answer {
+			return success("X-RateLimit-Limit: 6", fmt.Sprint("X-RateLimit-Remaining: ", 5-n%6))
+		})
+		client := s.client(t, signkoi.New())
+		drive(1, 7, func(int) { require.NoError(t, client.Envelopes.Remind(t.Context(), "e1")) })
+		assert.Equal(t, []time.Duration{0, time.Minute}, s.times()[5:])
+		assert.Equal(t, 60, client.RateLimits()[0].Limit)
+	})
+}
+
 func TestAUsersOwnLimits(t *testing.T) {
 	for name, c := range map[string]struct {
 		option signpace.Option

@@ -172,10 +172,12 @@ func TestEverySignerOnDocumensoGetsOneSignatureField(t *testing.T) {
 		params := offer("tagged@example.com", "anchored@example.com", "neither@example.com")
 		params.Files[0] = signpacetest.PDF("{{SIGNATURE, r1}}", "Sign here")
 		params.Signers[1].Fields = []signpace.Field{{Anchor: "Sign here"}}
-		vendor.Inject(signpacetest.Fault{Match: "/field/", LoseReply: true, CommitAfter: 5 * sec})
+		vendor.Inject(signpacetest.Fault{Match: "/field/", LoseReply: true, CommitAfter: 5 * sec, Times: 2})
 		var raw struct{ Fields []struct{ RecipientID int } }
-		require.NoError(t, json.Unmarshal(get(t, client, send(t, client, params).ID).Raw, &raw))
+		env := get(t, client, send(t, client, params).ID)
+		require.NoError(t, json.Unmarshal(env.Raw, &raw))
 		assert.Len(t, raw.Fields, 3)
+		assert.Equal(t, 1, strings.Count(string(env.Raw), `"label":"Sign here"`), "only the third keeps a default field")
 		assert.Len(t, vendor.Outbox(), 3)
 	})
 }

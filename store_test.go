@@ -88,21 +88,21 @@ func TestAKilledProcessLeaksNoCredit(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		store := &memoryStore{}
 		sprint := signpace.WithReserve(0)
-		doomed := script(window(59, 60), success().after(time.Hour)).client(t, letssign.New(), signpace.WithStore(store), sprint)
-		require.NoError(t, read(t.Context(), doomed))
-		for range 59 {
+		doomed := script(window(59, 60), window(58, 60).after(time.Millisecond), success().after(time.Hour)).client(t, letssign.New(), signpace.WithStore(store), sprint)
+		drive(1, 2, func(int) { require.NoError(t, read(t.Context(), doomed)) })
+		for range 58 {
 			go func() { _ = read(t.Context(), doomed) }()
 		}
 		time.Sleep(sec)
 
-		// The survivor has the store as it was at the kill, with 59 requests in flight.
+		// The survivor has the store as it was at the kill, with 58 requests in flight.
 		s := script(window(59, 60).after(sec))
 		store.mu.Lock()
 		survivor := s.client(t, letssign.New(), signpace.WithStore(&memoryStore{value: store.value}), sprint)
 		store.mu.Unlock()
 		drive(60, 60, func(int) { assert.NoError(t, read(t.Context(), survivor)) })
-		assert.Equal(t, 59*sec, s.times()[0], "they count as spent until the window ends")
-		assert.Less(t, s.times()[59], 61*sec, "and the next window is whole")
+		assert.Equal(t, 59*sec-time.Millisecond, s.times()[0], "they count as spent until the window ends")
+		assert.Less(t, s.times()[59], 62*sec, "and the next window is whole")
 	})
 }
 

@@ -35,7 +35,7 @@ type vendor struct {
 func vendors() map[string]vendor {
 	return map[string]vendor{
 		"letssign":   {letssign.New(), "/v1/me", 1, 1},
-		"documenso":  {documenso.New(), "/envelope?perPage=1", 5, 4},
+		"documenso":  {documenso.New(), "/envelope?perPage=1", 4, 4},
 		"signkoi":    {provider: signkoi.New(), probePath: "/v1"},
 		"dailyquota": {provider: dailyquota.New(), probePath: "/v1/envelopes"},
 	}

@@ -116,6 +116,7 @@ func (d *documenso) serve(r *request) *reply {
 		{"POST /envelope/create", d.create},
 		{"POST /envelope/distribute", d.withTarget(d.distribute)},
 		{"POST /envelope/field/create-many", d.withTarget(d.addFields)},
+		{"POST /envelope/field/delete", d.withTarget(d.removeField)},
 		{"POST /envelope/use", d.use},
 		{"POST /envelope/get-many", d.getMany},
 		{"POST /envelope/redistribute", d.withTarget(d.redistribute)},

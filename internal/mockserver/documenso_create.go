@@ -202,3 +202,13 @@ func (d *documenso) addFields(r *request, e *envelope, in targetInput) *reply {
 	}
 	return ok(object{"data": added})
 }
+
+func (d *documenso) removeField(r *request, _ *envelope, in targetInput) *reply {
+	for _, e := range slices.Backward(d.envelopes) {
+		if i := slices.IndexFunc(e.fields, func(f field) bool { return f.number == in.FieldID }); i >= 0 {
+			e.fields = slices.Delete(e.fields, i, i+1)
+			return ok(object{"success": true})
+		}
+	}
+	return d.failure(r, http.StatusNotFound, "", "Field not found")
+}

@@ -9,6 +9,7 @@ import (
 // targetInput is the JSON body of the calls that act on one envelope.
 type targetInput struct {
 	EnvelopeID string
+	FieldID    int
 	Recipients []int
 	Data       []fieldInput
 }

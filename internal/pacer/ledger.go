@@ -93,6 +93,9 @@ func (l *Ledger) configure(s Spec, route bool) {
 	if route {
 		b.Unheard = unbounded // the key's bucket does the probing
 	}
+	if route && b.Preset {
+		b.Refill = Rolling // so many calls in any window, whether or not headers confirm it
+	}
 	l.Buckets = append(l.Buckets, b)
 }
 

@@ -10,35 +10,45 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-const signatureType = "SIGNATURE"
+// The server needs a signature field for each signer, and only it can tell whether
+// tags in the PDF supply one. So a signer without one gets a default field in the
+// draft, which is taken out again if they do. Labels tell our fields from the tags'.
+const defaultLabel = "Sign here"
+
+func anchorLabel(f signpace.Field) string {
+	return strings.ToUpper(string(f.Type[:1])) + string(f.Type[1:])
+}
 
 func fieldType(f signpace.Field) string { return strings.ToUpper(string(f.Type)) }
 
 func position(f signpace.Field) wire.Object {
-	return wire.Object{"type": fieldType(f), "page": f.Page, "positionX": f.X, "positionY": f.Y, "width": f.Width, "height": f.Height}
+	o := wire.Object{"type": fieldType(f), "page": f.Page, "positionX": f.X, "positionY": f.Y, "width": f.Width, "height": f.Height}
+	wire.Set(o, "identifier", f.File)
+	return o
+}
+
+func label(f signpace.Field, text string) wire.Object {
+	return wire.Object{"type": string(f.Type), "label": text}
 }
 
 // positionedFields returns the fields that create takes. It takes no anchors.
-func positionedFields(s signpace.Signer) []wire.Object {
+func positionedFields(s signpace.Signer, index int) []wire.Object {
 	var fields []wire.Object
 	for _, f := range s.Fields {
 		if f.Anchor == "" {
-			o := position(f)
-			wire.Set(o, "identifier", f.File)
-			fields = append(fields, o)
+			fields = append(fields, position(f))
 		}
+	}
+	if needsDefault(s) {
+		f := defaultSignature(index)
+		fields = append(fields, wire.Merge(position(f), wire.Object{"fieldMeta": label(f, defaultLabel)}))
 	}
 	return fields
 }
 
-// needsSecondStep reports whether the signer has anchors, or may lack a signature
-// field. Only the server can tell whether tags in the PDF gave them one.
-func needsSecondStep(s signpace.Signer) bool {
-	return slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Anchor != "" }) || !hasSignature(s)
-}
-
-func hasSignature(s signpace.Signer) bool {
-	return slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Type == signpace.FieldSignature })
+func needsDefault(s signpace.Signer) bool {
+	role, replaced := s.Extra["role"]
+	return (!replaced || role == "SIGNER") && !slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Type == signpace.FieldSignature })
 }
 
 // defaultSignature lays signatures out on the first page, three abreast from its foot upwards.
@@ -48,59 +58,58 @@ func defaultSignature(index int) signpace.Field {
 	return signpace.Field{Type: signpace.FieldSignature, Page: 1, X: 5 + 31*float64(column), Y: 88 - 7*float64(row), Width: 28, Height: 6}
 }
 
-// addFields gives the draft the anchored and default fields that it lacks. The
-// server adds them all or none, so it is safe to call again.
-func addFields(ctx context.Context, call *signpace.Call, draft *envelope, signers []signpace.Signer) error {
-	draft.sort()
-	unmatched := slices.Clone(draft.Recipients)
-	var missing []wire.Object
-	for i, s := range signers {
-		at := slices.IndexFunc(unmatched, func(r recipient) bool { return r.Role != "CC" && address.Fold(r.Email) == address.Fold(s.Email) })
-		if at < 0 {
-			return wire.Invalid("Signers", "the draft has no recipient for signer %d; it was edited at the vendor", i)
+func needsSecondStep(s signpace.Signer) bool {
+	return needsDefault(s) || slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Anchor != "" })
+}
+
+// settleFields does only what the draft shows to be undone, so it is safe to call again.
+func settleFields(ctx context.Context, call *signpace.Call, draft *envelope, signers []signpace.Signer) error {
+	for _, f := range draft.Fields {
+		tagged := func(other field) bool {
+			return other.RecipientID == f.RecipientID && other.Type == f.Type && other.Meta.Label != defaultLabel
 		}
-		fields, err := missingFields(draft, unmatched[at], s, i)
-		if err != nil {
-			return err
+		if f.Meta.Label == defaultLabel && f.Type == "SIGNATURE" && slices.ContainsFunc(draft.Fields, tagged) {
+			if err := post(ctx, call, "field/delete", wire.Object{"fieldId": f.ID}, nil); err != nil {
+				return err
+			}
 		}
-		missing = append(missing, fields...)
-		unmatched = slices.Delete(unmatched, at, at+1)
 	}
-	if len(missing) == 0 {
-		return nil
+	missing, err := missingAnchors(draft, signers)
+	if err != nil || len(missing) == 0 {
+		return err
 	}
+	// The server adds them all or none.
 	return post(ctx, call, "field/create-many", wire.Object{"envelopeId": draft.ID, "data": missing}, nil)
 }
 
-// anchorLabel marks an anchored field, to tell it from one that a tag in the PDF made.
-func anchorLabel(f signpace.Field) string {
-	return strings.ToUpper(string(f.Type[:1])) + string(f.Type[1:])
-}
-
-func missingFields(draft *envelope, r recipient, s signpace.Signer, index int) ([]wire.Object, error) {
-	has := func(match func(field) bool) bool {
-		return slices.ContainsFunc(draft.Fields, func(f field) bool { return f.RecipientID == r.ID && match(f) })
-	}
+func missingAnchors(draft *envelope, signers []signpace.Signer) ([]wire.Object, error) {
+	draft.sort()
+	unmatched := slices.Clone(draft.Recipients)
 	var missing []wire.Object
-	for _, f := range s.Fields {
-		if f.Anchor == "" || has(func(had field) bool { return had.Meta.Label == anchorLabel(f) }) {
-			continue
+	for _, s := range signers {
+		at := slices.IndexFunc(unmatched, func(r recipient) bool { return r.Role != "CC" && address.Fold(r.Email) == address.Fold(s.Email) })
+		for _, f := range s.Fields {
+			if f.Anchor == "" {
+				continue
+			}
+			if at < 0 || f.File >= len(draft.Items) {
+				return nil, wire.Invalid("Signers", "the draft lacks a signer or a file that an anchor needs; it was edited at the vendor")
+			}
+			owner := unmatched[at].ID
+			if slices.ContainsFunc(draft.Fields, func(had field) bool { return had.RecipientID == owner && had.Meta.Label == anchorLabel(f) }) {
+				continue
+			}
+			o := wire.Object{
+				"type": fieldType(f), "fieldMeta": label(f, anchorLabel(f)), "recipientId": owner,
+				"envelopeItemId": draft.Items[f.File].ID, "placeholder": f.Anchor, "matchAll": true,
+			}
+			wire.Set(o, "width", f.Width)
+			wire.Set(o, "height", f.Height)
+			missing = append(missing, o)
 		}
-		if f.File >= len(draft.Items) {
-			return nil, wire.Invalid("Files", "the draft has no file %d; it was edited at the vendor", f.File)
+		if at >= 0 {
+			unmatched = slices.Delete(unmatched, at, at+1)
 		}
-		o := wire.Object{
-			"type": fieldType(f), "recipientId": r.ID, "envelopeItemId": draft.Items[f.File].ID, "placeholder": f.Anchor, "matchAll": true,
-			"fieldMeta": wire.Object{"type": string(f.Type), "label": anchorLabel(f)},
-		}
-		wire.Set(o, "width", f.Width)
-		wire.Set(o, "height", f.Height)
-		missing = append(missing, o)
-	}
-	if r.Role == "SIGNER" && !hasSignature(s) && !has(func(had field) bool { return had.Type == signatureType }) {
-		o := position(defaultSignature(index))
-		o["recipientId"] = r.ID
-		missing = append(missing, o)
 	}
 	return missing, nil
 }

@@ -21,7 +21,7 @@ type onceSender struct {
 
 	// create makes the draft and returns its id.
 	create func(ctx context.Context, externalID string) (string, error)
-	// complete, unless nil, adds to a draft the fields that it still lacks.
+	// complete, unless nil, brings a draft's fields to their final state.
 	complete func(ctx context.Context, draft *envelope) error
 
 	key string

@@ -33,7 +33,9 @@ func (p *Provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 		return createDraft(ctx, call, "create", payload, externalID, params.Files)
 	}
 	if slices.ContainsFunc(params.Signers, needsSecondStep) {
-		sender.complete = func(ctx context.Context, draft *envelope) error { return addFields(ctx, call, draft, params.Signers) }
+		sender.complete = func(ctx context.Context, draft *envelope) error {
+			return settleFields(ctx, call, draft, params.Signers)
+		}
 	}
 	env, err := sender.send(ctx)
 	if err != nil {
@@ -73,7 +75,7 @@ func createPayload(p signpace.SendParams) (wire.Object, error) {
 			return nil, err
 		}
 		r := wire.Object{"email": s.Email, "name": s.Name, "role": "SIGNER"}
-		if fields := positionedFields(s); len(fields) > 0 {
+		if fields := positionedFields(s, i); len(fields) > 0 {
 			r["fields"] = fields
 		}
 		if p.Sequential {
