@@ -1,7 +1,7 @@
 // Command bench compares signpace with its rivals on simulated limiters, in virtual
 // time. It prints the tables of docs/benchmark.md and draws the README's picture.
 //
-//	go run -C bench . [-seeds 3] [-only REGEXP] [-picture ../docs/pacing.png]
+//	go run -C bench . [-seeds 5] [-only REGEXP] [-picture ../docs/pacing.png]
 package main
 
 import (
@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	seeds := flag.Int("seeds", 3, "runs of each row")
+	seeds := flag.Int("seeds", 5, "runs of each row")
 	only := flag.String("only", "", `run only the rows whose "title: API" matches this regular expression`)
 	picture := flag.String("picture", "", "draw Remaining over time to this PNG file")
 	// Virtual time is to be had only inside a test.
