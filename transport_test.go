@@ -83,6 +83,15 @@ func TestTransportRemembersASpentQuota(t *testing.T) {
 	})
 }
 
+func TestABriefRefusalUnderAnHourlyLimitIsNoQuota(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		hourly := []string{"X-RateLimit-Limit: 5000", "X-RateLimit-Remaining: 4000", "X-RateLimit-Reset: 3000"}
+		s := script(reply(429, "", append(hourly, "Retry-After: 20")...), success(hourly...))
+		assert.Equal(t, 200, through(t, s.transport(t), http.MethodGet, stubURL, nil))
+		assert.GreaterOrEqual(t, s.times()[1], 20*sec)
+	})
+}
+
 func TestTransportRepeatsAWriteOnlyWhenThatIsSafe(t *testing.T) {
 	text := strings.Repeat("x", 300)
 	for name, c := range map[string]struct {

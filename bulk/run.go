@@ -104,7 +104,8 @@ func (r *runner) work(running context.Context, t task) task {
 		switch {
 		case quota && r.job.WaitForQuota && !e.RetryAt.IsZero():
 			_ = sleep.For(running, max(time.Until(e.RetryAt), time.Second)) // a stop ends the loop
-			if t.resend || r.obstacle(t) == "" {                            // its key may have aged meanwhile
+			// An unknown row's key may have aged meanwhile.
+			if t.resend || r.obstacle(t) == "" {
 				continue
 			}
 		case quota, errors.Is(err, signpace.ErrUnauthorized):

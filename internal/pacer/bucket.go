@@ -204,7 +204,7 @@ func (b *bucket) believe(tick uint64, t Ticket, remaining int) {
 func (b *bucket) pause(now Instant, tick uint64, wait time.Duration) {
 	b.PausedUntil = max(b.PausedUntil, now+wait)
 	b.Unheard = 0
-	if b.Limit == 0 {
+	if b.Limit == 0 || b.long() {
 		return
 	}
 	b.Crowd.note(now, max(b.believed(), 1)) // someone else took what we counted on

@@ -235,7 +235,7 @@ func (l *Ledger) culprit(now Instant, t Ticket, out Outcome, described []*bucket
 	key := l.Buckets[0]
 	if keyEmpty := key.fresh(now) && key.believed() <= 0; !keyEmpty && !out.Refusal.Quota {
 		for _, name := range t.Routes {
-			if b := l.find(name); b != nil && b.Preset {
+			if b := l.find(name); b != nil && b.Preset && !b.long() {
 				return b
 			}
 		}
@@ -246,7 +246,9 @@ func (l *Ledger) culprit(now Instant, t Ticket, out Outcome, described []*bucket
 func (l *Ledger) refuse(now Instant, b *bucket, out Outcome, news *News) {
 	news.Refused = b.Name
 	wait := out.Refusal.Wait
-	if news.Quota = out.Refusal.Quota || b.long(); news.Quota {
+	// A brief refusal while a long window has room comes from some limit that is not shown.
+	longSpent := b.long() && (b.believed() <= 0 || wait > LongWindow || out.Refusal.Bucket == b.Name)
+	if news.Quota = out.Refusal.Quota || longSpent; news.Quota {
 		b.QuotaUntil = max(b.QuotaUntil, now+min(wait, longestQuota))
 		return
 	}
