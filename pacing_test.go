@@ -435,3 +435,36 @@ func TestEachOfAUsersRouteLimitsHolds(t *testing.T) {
 		assert.Equal(t, 59*time.Minute, time.Until(failure(t, err).RetryAt))
 	})
 }
+
+func TestAShortWindowIsLearntWithoutAReset(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.SignKoi, Window: 2 * sec, Latency: 10 * time.Millisecond})
+		assert.Less(t, drive(8, 100*60, func(int) { assert.NoError(t, read(t.Context(), client)) }), 260*sec)
+		assert.Zero(t, vendor.Stats().Refused)
+	})
+}
+
+func TestAQueuedCallGivesUpAsSoonAsItIsHopeless(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(window(0, 60).after(sec), window(59, 60))
+		client := s.client(t, letssign.New())
+		var patient sync.WaitGroup
+		for range 2 {
+			patient.Go(func() { assert.NoError(t, read(t.Context(), client)) })
+			synctest.Wait()
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 30*sec)
+		defer cancel()
+		require.ErrorIs(t, read(ctx, client), signpace.ErrRateLimited)
+		assert.Equal(t, sec, time.Since(s.started))
+		patient.Wait()
+	})
+}
+
+func TestADayIsNotSpreadEvenInItsLastMinutes(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		time.Sleep(16*time.Hour - 8*time.Minute)
+		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DailyQuota, Calls: signpacetest.Allowance{Limit: 100}})
+		assert.Zero(t, drive(4, 100, func(int) { assert.NoError(t, read(t.Context(), client)) }))
+	})
+}

@@ -131,6 +131,33 @@ func TestTransportLeavesRedirectsToItsClient(t *testing.T) {
 func TestTransportDoesNotSlowAnAPIWithoutLimits(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		transport := script(success().after(sec)).transport(t)
-		assert.Equal(t, 2*sec, drive(500, 500, func(int) { through(t, transport, http.MethodGet, stubURL, nil) }))
+		assert.Equal(t, 4*sec, drive(500, 500, func(int) { through(t, transport, http.MethodGet, stubURL, nil) }))
+	})
+}
+
+func TestTransportJoinsABusyRollingWindow(t *testing.T) {
+	for _, neighbourPerMinute := range []time.Duration{150, 280} {
+		virtually(t, func(t *testing.T) {
+			_, vendor := signpacetest.New(t, signpacetest.Config{
+				Vendor: signpacetest.DailyQuota, Latency: 100 * time.Millisecond, NeighbourEvery: time.Minute / neighbourPerMinute,
+			})
+			time.Sleep(2 * time.Minute) // from now on, Reset is never more than a second away
+			transport, err := signpace.NewTransport(vendor.Transport())
+			require.NoError(t, err)
+			took := drive(16, 10*(300-int(neighbourPerMinute)), func(int) {
+				through(t, transport, http.MethodGet, vendor.URL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey)
+			})
+			assert.Zero(t, vendor.Stats().Refused+vendor.Stats().NeighbourRefused)
+			assert.Less(t, took, 16*time.Minute)
+		})
+	}
+}
+
+func TestOneStrayResetIsForgotten(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(window(59, 42000), window(0, 20), window(59, 60))
+		transport := s.transport(t)
+		drive(1, 3, func(int) { through(t, transport, http.MethodGet, stubURL, nil) })
+		assert.Equal(t, []time.Duration{0, 0, 20 * sec}, s.times())
 	})
 }

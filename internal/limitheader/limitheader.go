@@ -68,8 +68,9 @@ func Parse(h http.Header, now time.Time, custom []Names, buf []Observation) Repo
 	p.readPolicies(h["X-Ratelimit-Policy"])
 	p.readPolicies(p.inlinePolicies)
 	for i := range p.Limits {
-		// A name is only a label, so any other word on timing outranks it.
-		if o := &p.Limits[i]; o.Window == 0 && !o.Reset.Given {
+		// A name is only a label, so a Reset outranks it, except that a day's last
+		// minutes would look like a short window.
+		if o := &p.Limits[i]; o.Window == 0 && (!o.Reset.Given || windowOf(o.Name) >= time.Hour) {
 			o.Window = windowOf(o.Name)
 		}
 	}

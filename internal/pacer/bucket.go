@@ -13,6 +13,8 @@ const (
 	assumedWindow = time.Minute
 	// LongWindow is the longest window that is paced. A longer one is a quota: reported and enforced, never spread.
 	LongWindow = 10 * time.Minute
+	// blindGrowth is how many more may be in flight for each success that shows no limit.
+	blindGrowth = 8
 	// unbounded is more requests than can be in flight.
 	unbounded = 1 << 30
 )
@@ -52,6 +54,9 @@ type bucket struct {
 	Reset    span          `json:"reset,omitzero"`
 	Longest  time.Duration `json:"longest,omitempty"` // the longest Reset seen
 	Seen     Refill        `json:"seen,omitempty"`    // the kind of window that the replies suggest
+	Joined   bool          `json:"joined,omitempty"`  // the key was busy at first, and no Reset has shown a whole window yet
+	FullAt   Instant       `json:"fullAt,omitempty"`  // of the reading before the last complete refill
+	Within   time.Duration `json:"within,omitempty"`  // with no Reset, the most that a window can last
 	Latency  time.Duration `json:"latency,omitempty"`
 	Crowd    crowd         `json:"crowd,omitzero"`
 
@@ -76,13 +81,6 @@ type span struct {
 func (s span) known() bool { return s.Latest != 0 }
 
 func (s span) passed(now Instant) bool { return s.known() && now >= s.Latest }
-
-func (b *bucket) window() time.Duration {
-	if w := max(b.Stated, b.Longest); w > 0 {
-		return w
-	}
-	return assumedWindow
-}
 
 func (b *bucket) refill() Refill { return cmp.Or(b.Refill, b.Seen) }
 
@@ -122,9 +120,13 @@ func (b *bucket) spend(now Instant, t Ticket) {
 
 // miss records a request that ended with no word about this bucket.
 func (b *bucket) miss(tick uint64, succeeded bool) {
-	b.Unheard = min(b.Unheard+1, unbounded)
-	if succeeded {
-		b.Unheard = unbounded // probing a server that tells nothing is pointless
+	switch {
+	case succeeded && b.Limit > 0:
+		b.Unheard = unbounded // our own count protects it, and probing tells nothing
+	case succeeded:
+		b.Unheard = min(b.Unheard+blindGrowth, unbounded)
+	default:
+		b.Unheard = min(b.Unheard+1, unbounded)
 	}
 	for i := range b.Readings {
 		b.Readings[i].Remaining = max(b.Readings[i].Remaining-1, -1)
@@ -140,11 +142,11 @@ func (b *bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	var reset span
 	if o.Reset.Given && (o.Reset.In <= LongWindow || b.Stated == 0 || b.long()) {
 		reset = span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: now + o.Reset.In + o.Reset.Late}
-		b.Longest = max(b.Longest, o.Reset.In+o.Reset.Late)
 	}
 	if reset.known() && reset.Latest < b.Reset.Earliest && t.Sent < b.ReadAt {
 		return // a straggler from an earlier window
 	}
+	b.learnWindow(now, t, o, reset)
 	b.learnRefill(now, t, o.Remaining)
 	if b.refill() == Fixed && !reset.known() {
 		reset = b.inferReset(now, t, o.Remaining)
@@ -203,7 +205,7 @@ func (b *bucket) believe(tick uint64, t Ticket, remaining int) {
 // pause stops the bucket after a refusal, which also shows that nothing is left.
 func (b *bucket) pause(now Instant, tick uint64, wait time.Duration) {
 	b.PausedUntil = max(b.PausedUntil, now+wait)
-	b.Unheard = 0
+	b.Unheard, b.Within = 0, 0
 	if b.Limit == 0 || b.long() {
 		return
 	}

@@ -65,7 +65,7 @@ func (b *bucket) margin(now Instant) int {
 	if b.refill() != Fixed {
 		margin += 2 * b.peers(now)
 	}
-	return min(int(math.Round(margin)), b.Limit/2)
+	return min(int(math.Round(margin)), max(b.Limit-others, 2)/2) // or a heavy neighbour would leave us nothing
 }
 
 // countOthers compares what the server says is used with what we have spent.

@@ -89,7 +89,11 @@ func (p *Pacer) Acquire(ctx context.Context, routes []string, urgent bool) (Perm
 			return permit, nil
 		}
 	}
-	w := p.queue.join(now, routes, urgent)
+	var deadline Instant
+	if at, ok := ctx.Deadline(); ok {
+		deadline = now + time.Until(at)
+	}
+	w := p.queue.join(now, deadline, routes, urgent)
 	defer p.queue.leave(w)
 	return p.wait(ctx, w, ask)
 }

@@ -16,7 +16,7 @@ const (
 
 // queue orders the waiting calls: urgent ones first, then first come, first
 // served. Calls with the same routes share a lane, so that a lane whose route is
-// spent can be passed. Every operation costs the same however many wait.
+// spent can be passed. Joining and leaving cost the same however many wait.
 type queue struct {
 	lanes   []*lane
 	waiting int
@@ -31,19 +31,21 @@ type lane struct {
 	urgent  bool
 	waiters list.List
 
-	hold   Hold // what its front was last told
-	heldAt Instant
+	hold    Hold // what its front was last told
+	heldAt  Instant
+	soonest Instant // no waiter's deadline is before it; zero if none has one
 }
 
 type waiter struct {
-	lane    *lane
-	element *list.Element
-	order   uint64
-	since   Instant
-	wake    chan struct{}
+	lane     *lane
+	element  *list.Element
+	order    uint64
+	since    Instant
+	deadline Instant // zero for none
+	wake     chan struct{}
 }
 
-func (q *queue) join(now Instant, routes []string, urgent bool) *waiter {
+func (q *queue) join(now, deadline Instant, routes []string, urgent bool) *waiter {
 	i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.urgent == urgent && slices.Equal(l.routes, routes) })
 	if i < 0 {
 		i = len(q.lanes)
@@ -52,7 +54,8 @@ func (q *queue) join(now Instant, routes []string, urgent bool) *waiter {
 	q.joined++
 	q.waiting++
 	q.lastJoin = now
-	w := &waiter{lane: q.lanes[i], order: q.joined, since: now, wake: make(chan struct{}, 1)}
+	w := &waiter{lane: q.lanes[i], order: q.joined, since: now, deadline: deadline, wake: make(chan struct{}, 1)}
+	w.lane.watch(deadline)
 	w.element = w.lane.waiters.PushBack(w)
 	return w
 }
@@ -105,6 +108,9 @@ func (q *queue) served(w *waiter) {
 func (q *queue) held(w *waiter, now Instant, hold Hold) {
 	changed := hold.Route != w.lane.hold.Route || hold.Sure && !w.lane.hold.Sure
 	w.lane.hold, w.lane.heldAt = hold, now
+	if hold.Sure {
+		w.lane.wakeHopeless(now + hold.Wait)
+	}
 	if !changed {
 		return
 	}
@@ -132,10 +138,36 @@ func (q *queue) wakeFronts() {
 
 func (l *lane) wakeFront() {
 	if w := l.front(); w != nil {
-		select {
-		case w.wake <- struct{}{}:
-		default:
+		w.rouse()
+	}
+}
+
+func (l *lane) watch(deadline Instant) {
+	if deadline != 0 && (l.soonest == 0 || deadline < l.soonest) {
+		l.soonest = deadline
+	}
+}
+
+// wakeHopeless lets those give up who can't last until the lane moves. It walks the
+// lane only if there is one.
+func (l *lane) wakeHopeless(until Instant) {
+	if l.soonest == 0 || l.soonest >= until {
+		return
+	}
+	l.soonest = 0
+	for e := l.waiters.Front().Next(); e != nil; e = e.Next() {
+		if w, _ := e.Value.(*waiter); w.deadline != 0 && w.deadline < until {
+			w.rouse()
+		} else {
+			l.watch(w.deadline)
 		}
+	}
+}
+
+func (w *waiter) rouse() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
 	}
 }
 

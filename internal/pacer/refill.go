@@ -95,7 +95,7 @@ func (b *bucket) learnRefill(now Instant, t Ticket, remaining int) {
 	}
 	jumped := float64(rise) > float64(b.Limit)*(float64(now-since)/float64(w)+0.25)
 	switch {
-	case jumped && (b.Seen == Unknown || b.Limit-remaining <= 1+b.Limit/10):
+	case jumped && (b.Seen == Unknown || b.nearlyFull(remaining)):
 		b.Seen = Fixed
 	case b.Seen != Fixed || b.Unheard > 0:
 	case rise >= 0 && now < b.Reset.Earliest, b.Reset.passed(t.Sent) && remaining < b.Limit/4:
