@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// mostPeers caps the estimate, so that a client with a tiny share still moves.
-const mostPeers = 10
+const (
+	// mostPeers caps the estimate, so that a client with a tiny share still moves.
+	mostPeers = 10
+	// smallMargin is what a few peers need, however little is free.
+	smallMargin = 8
+)
 
 // crowd is what the replies show of other consumers on the key.
 type crowd struct {
@@ -65,7 +69,8 @@ func (b *bucket) margin(now Instant) int {
 	if b.refill() != Fixed {
 		margin += 2 * b.peers(now)
 	}
-	return min(int(math.Round(margin)), max(b.Limit-others, 2)/2) // or a heavy neighbour would leave us nothing
+	// Beside a heavy neighbour, the margin must not be all that is free.
+	return min(int(math.Round(margin)), b.Limit/2, max((b.Limit-others)/2, smallMargin))
 }
 
 // countOthers compares what the server says is used with what we have spent.
