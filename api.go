@@ -21,6 +21,7 @@ type api struct {
 	origin     *url.URL
 	authHeader string
 	timeout    time.Duration
+	timedOut   error
 	jar        http.CookieJar
 
 	// The key is held only in closures, where printing a Client can't reach it.
@@ -44,6 +45,7 @@ func newAPI(provider Provider, profile Profile, base *url.URL, key string, hc ht
 		redact:     func(text string) string { return redactKey(text, key) },
 		classify:   provider.Classify,
 	}
+	a.timedOut = attemptTimeout(a.timeout)
 	a.checkRedirect = func(next *http.Request, via []*http.Request) error {
 		// Following would turn a POST into a GET, whose 200 would pass for success.
 		if !safeMethod(via[0].Method) {

@@ -25,42 +25,31 @@ type Call struct {
 
 	keyClaimed  bool // the provider de-duplicates by its own means
 	fingerprint string
-	retries     int // those that the provider made through Retry
+	checked     bool // the call was only to be checked, and got as far as a request
 
-	attempts int
+	retries retrier // for Retry; each request has its own
+	retried int
+
+	requests int
 	waited   time.Duration
 	last     exchange
 }
 
 // Request is one request of a [Call].
 type Request struct {
-	Method string
-	Path   string // appended to the base URL; it may carry a query
-	JSON   any    // the body, unless it is nil
-	Form   []Part // a multipart body, in place of JSON
+	Method string     // GET if empty
+	Path   string     // appended to the base URL; it may carry a query
+	JSON   any        // the body, unless it is nil
+	Form   []FormPart // a multipart body, in place of JSON
 	// Step tells apart the writes of a call that makes several. Each gets its own
 	// idempotency key, derived from the call's.
 	Step string
 }
 
-// Reply describes how a call went. See [WithReply].
-type Reply struct {
-	// From the call's last reply.
-	StatusCode int
-	Header     http.Header
-	RequestID  string
-	RateLimits []RateLimit
-	Replayed   bool // it says that it repeats an earlier answer, as letssign's do
-
-	Attempts       int           // over all the call's requests
-	Waited         time.Duration // for the pacer, not counting backoff
-	IdempotencyKey string
-}
-
-// errChecked ends a call that was only to be checked.
+// errChecked unwinds the provider from a call that was only to be checked.
 var errChecked = errors.New("checked")
 
-// Do sends req and decodes a JSON reply into out, unless that is nil.
+// Do sends req and decodes a JSON reply into out, or discards it if out is nil.
 func (c *Call) Do(ctx context.Context, req Request, out any) error {
 	x := &c.last
 	if err := c.send(ctx, req, nil, out == nil); err != nil {
@@ -78,13 +67,16 @@ func (c *Call) Do(ctx context.Context, req Request, out any) error {
 
 // Download copies the body of a GET to w.
 func (c *Call) Download(ctx context.Context, path string, w io.Writer) error {
+	if w == nil {
+		return invalid("w", "the writer is nil")
+	}
 	return c.send(ctx, Request{Method: http.MethodGet, Path: path}, w, false)
 }
 
-// Key returns the call's idempotency key, and whether the user chose it, in which
-// case an earlier call may have had it too. It is for vendors that ignore
-// Idempotency-Key: by calling it, the provider undertakes to honour the key itself.
-func (c *Call) Key() (key string, given bool) {
+// ClaimIdempotencyKey returns the call's key, and whether the user chose it, in which
+// case an earlier call may have had it too. The provider thereby undertakes to honour
+// the key, so it is no longer refused on a route that is not [Route.Keyed].
+func (c *Call) ClaimIdempotencyKey() (key string, given bool) {
 	c.keyClaimed = true
 	return c.ensureKey(), c.keyGiven
 }
@@ -101,14 +93,13 @@ func (c *Call) Retry(ctx context.Context, err error) error {
 	if !e.OutcomeUnknown {
 		return err
 	}
-	c.retries++
-	engine := c.client.engine
-	wait, retry := engine.policy.retryAfter(ctx, e, c.retries)
+	c.retried++
+	wait, retry := c.retries.next(ctx, e, c.retried, true)
 	if !retry {
 		return e
 	}
 	kept := *e // a hook may keep it while the call goes on
-	engine.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retries, Wait: wait, Err: &kept})
+	c.client.engine.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retried, Wait: wait, Err: &kept})
 	if err := sleep.For(ctx, wait); err != nil {
 		e.stoppedBy(err)
 		return e
@@ -138,10 +129,11 @@ func (c *Call) send(ctx context.Context, r Request, sink io.Writer, discard bool
 		return err
 	}
 	if c.checkOnly {
+		c.checked = true
 		return errChecked
 	}
-	_, failure := x.send(req) //nolint:bodyclose // the attempt has read and closed it
-	c.attempts += x.attempts
+	_, failure := x.send(req)
+	c.requests += x.attempts
 	c.waited += x.waited
 	if failure != nil {
 		return failure
@@ -175,7 +167,10 @@ func (c *Call) newRequest(ctx context.Context, r Request) (*http.Request, error)
 
 	switch {
 	case r.Form != nil:
-		form := newForm(r.Form)
+		form, err := newForm(r.Form)
+		if err != nil {
+			return nil, err
+		}
 		req.Header.Set("Content-Type", form.contentType)
 		x.getBody, x.length = form.open, form.length
 	case r.JSON != nil:
@@ -196,14 +191,12 @@ func replay(body []byte) func() (io.ReadCloser, error) {
 // finish reports the call to the user.
 func (c *Call) finish(err error) error {
 	if c.replyTo != nil {
-		*c.replyTo = Reply{Attempts: c.attempts, Waited: c.waited, IdempotencyKey: c.key}
-		if resp := c.last.resp; resp != nil {
-			c.replyTo.StatusCode, c.replyTo.Header = resp.StatusCode, resp.Header
-			c.replyTo.RequestID, c.replyTo.RateLimits = requestID(resp.Header), c.last.rateLimits()
-			c.replyTo.Replayed = resp.Header.Get("Idempotent-Replayed") == "true"
-		}
+		*c.replyTo = c.reply()
 	}
-	if err == nil {
+	if err == nil || c.checked {
+		if c.retries.drawn > 0 {
+			c.retries.budget.refund(c.retries.drawn)
+		}
 		return nil
 	}
 	e := asError(err)

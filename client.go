@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 )
 
 // Client calls one vendor with one API key. It is safe for concurrent use, and
-// goroutines should share it, since it can pace only the calls that it sees.
+// goroutines should share it, since it can pace only the calls that it sees. Make one
+// with [New].
 type Client struct {
 	Envelopes *EnvelopeService
 	Templates *TemplateService
@@ -29,7 +31,7 @@ type Client struct {
 // key or an option is not valid.
 func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if provider == nil {
-		return nil, errors.New("signpace: the provider is nil; pass one such as letssign.New()")
+		return nil, errors.New("signpace: the provider is nil; pass one from a package under provider/")
 	}
 	profile, err := provider.Profile()
 	if err != nil {
@@ -87,9 +89,13 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	})
 }
 
-// run frames one logical call, however many requests it takes.
+// run frames one logical call, however many requests it takes. A call goes down these
+// layers once, and its result comes up once:
+//
+//	service -> provider -> Call.Do -> exchange.send (retry) -> exchange.RoundTrip (pace)
+//	-> exchange.attempt (timeout) -> the user's transport
 func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
-	call := &Call{client: c}
+	call := &Call{client: c, retries: c.engine.newRetrier(c.account)}
 	for _, opt := range opts {
 		if opt == nil {
 			continue
@@ -106,5 +112,9 @@ func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
 func (c *Client) RateLimits() []RateLimit { return snapshot(c.account.pacer, "") }
 
 // Profile returns what the client's provider says of its vendor, with the base URL in
-// use. The caller must not modify its slices.
-func (c *Client) Profile() Profile { return c.profile }
+// use.
+func (c *Client) Profile() Profile {
+	p := c.profile
+	p.LimitHeaders, p.Routes = slices.Clone(p.LimitHeaders), slices.Clone(p.Routes)
+	return p
+}

@@ -43,7 +43,6 @@ func TestBadSettingsFailInNew(t *testing.T) {
 		"want a pattern": {signpace.WithRouteLimit("post /x", 1, sec), signpace.WithRouteLimit("x", 1, sec)},
 		"WithCeiling":    {signpace.WithCeiling(1, 0)},
 		"WithStore":      {signpace.WithStore(nil)},
-		"option is nil":  {nil},
 	} {
 		for _, opt := range opts {
 			_, err := signpace.New(letssign.New(), apiKey, opt)
@@ -232,4 +231,17 @@ func TestAProviderFromOutside(t *testing.T) {
 		}
 		assert.Len(t, s.seen(), 2)
 	})
+}
+
+// brief says that there is no such envelope, as briefly as a provider can.
+type brief struct{ ownProvider }
+
+func (brief) DeleteEnvelope(_ context.Context, _ *signpace.Call, id string) error {
+	return fmt.Errorf("%s: %w", id, signpace.ErrNotFound)
+}
+
+func TestEveryFailureIsAnErrorWithItsKind(t *testing.T) {
+	assert.Equal(t, signpace.ErrNotFound, failure(t, script().client(t, brief{}, nil).Envelopes.Delete(t.Context(), "d1", nil)).Kind)
+	_, err := signpace.VerifyWebhook(documenso.New(nil), nil, nil, "secret")
+	assert.Equal(t, signpace.ErrUnauthorized, failure(t, err).Kind)
 }

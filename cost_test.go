@@ -177,7 +177,7 @@ func largeTransfers(tb testing.TB) map[string]func() {
 			params := signpace.SendParams{Files: []signpace.File{signpace.FileFromPath(path)}, Signers: []signpace.Signer{{Email: signer}}}
 			_, err := client.Envelopes.Send(tb.Context(), params, signpace.WithReply(&meta))
 			require.NoError(tb, err)
-			require.Equal(tb, 2, meta.Attempts)
+			require.Equal(tb, 2, meta.Requests)
 		},
 		"download": func() { require.NoError(tb, client.Envelopes.Download(tb.Context(), "d1", io.Discard)) },
 	}
@@ -197,10 +197,6 @@ func BenchmarkLargeFile(b *testing.B) {
 func TestALargeFileAllocatesUnderTwoMegabytes(t *testing.T) {
 	skipUnderRaceDetector(t)
 	for name, transfer := range largeTransfers(t) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		transfer()
-		runtime.ReadMemStats(&after)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(2e6), name)
+		assert.Less(t, allocatedBy(transfer), uint64(2e6), name)
 	}
 }

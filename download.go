@@ -10,31 +10,24 @@ import (
 
 // Download streams the signed PDF of an envelope with one file to w. Until the
 // envelope is completed it returns [ErrNotReady]. After any other error, w may
-// hold a part of the file.
+// hold a part of the file. A file may have 512 MiB.
 func (s *EnvelopeService) Download(ctx context.Context, id string, w io.Writer, opts ...CallOption) error {
 	return s.DownloadFile(ctx, id, "", w, opts...)
 }
 
 // DownloadFile is [EnvelopeService.Download] for one of several [Envelope.Files].
 func (s *EnvelopeService) DownloadFile(ctx context.Context, id, fileID string, w io.Writer, opts ...CallOption) error {
-	return s.download(id, w, opts, func(op EnvelopeDownloader, call *Call) error {
-		return op.DownloadSigned(ctx, call, id, fileID, w)
+	return operate(s.client, "Envelopes.Download", []string{id}, opts, func(op EnvelopeDownloader, call *Call) error {
+		return op.DownloadEnvelope(ctx, call, id, fileID, w)
 	})
 }
 
 // DownloadAuditTrail is [EnvelopeService.Download] for the PDF that records who
-// did what and when.
+// did what and when. Some vendors give it for any envelope that has ended.
 func (s *EnvelopeService) DownloadAuditTrail(ctx context.Context, id string, w io.Writer, opts ...CallOption) error {
-	return s.download(id, w, opts, func(op EnvelopeDownloader, call *Call) error {
+	return operate(s.client, "Envelopes.DownloadAuditTrail", []string{id}, opts, func(op AuditTrailDownloader, call *Call) error {
 		return op.DownloadAuditTrail(ctx, call, id, w)
 	})
-}
-
-func (s *EnvelopeService) download(id string, w io.Writer, opts []CallOption, run func(EnvelopeDownloader, *Call) error) error {
-	if w == nil {
-		return invalid("w", "the writer is nil")
-	}
-	return operate(s.client, "downloads", []string{id}, opts, run)
 }
 
 // Save downloads the signed PDF to path, readable by its owner alone. The file

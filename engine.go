@@ -52,7 +52,7 @@ func newEngine(cfg config, profile Profile, base http.RoundTripper) (*engine, er
 			e.pacing.Routes = append(e.pacing.Routes, pacer.Spec{Name: r.Bucket, Limit: r.Limit, Window: r.Window, ByUser: i >= len(profile.Routes)})
 		}
 	}
-	for _, h := range profile.Headers {
+	for _, h := range profile.LimitHeaders {
 		e.headers = append(e.headers, limitheader.Names{Name: h.Bucket, Limit: h.Limit, Remaining: h.Remaining, Reset: h.Reset, Window: h.Window})
 	}
 	return e, nil

@@ -13,7 +13,7 @@ type Envelope struct {
 	Status    Status
 	RawStatus string // the vendor's own word
 	// IdempotencyKey is the key that it was sent with. Send always fills it where a
-	// key was used; other calls only where the vendor stores it, as Documenso does.
+	// key was used; other calls only where the vendor stores it.
 	IdempotencyKey string
 	Recipients     []Recipient
 	Files          []EnvelopeFile
@@ -45,7 +45,7 @@ type Recipient struct {
 	RawStatus   string
 	Mail        MailStatus
 	ExpiresAt   time.Time
-	// SigningURL lets whoever holds it sign. Documenso gives it only to Send.
+	// SigningURL lets whoever holds it sign. Some vendors give it only to Send.
 	SigningURL string
 }
 
@@ -78,11 +78,11 @@ func (s Status) Final() bool {
 // MailStatus says whether a recipient's invitation has gone out.
 type MailStatus string
 
-// The mail statuses. Documenso mails in the background, so Send gives MailUnknown
-// there. A pending recipient who stays MailNotSent was dropped over the
-// organisation's email limit: see [EnvelopeService.Resend].
+// The mail statuses. Send gives MailUnknown where the vendor mails in the background.
+// A pending recipient who stays MailNotSent was dropped, as over an account's email
+// limit: see [EnvelopeService.Resend].
 const (
 	MailUnknown MailStatus = ""
 	MailSent    MailStatus = "sent"
-	MailNotSent MailStatus = "not sent"
+	MailNotSent MailStatus = "not_sent"
 )

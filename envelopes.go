@@ -3,7 +3,6 @@ package signpace
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"net/url"
 	"slices"
@@ -14,22 +13,6 @@ import (
 
 // EnvelopeService sends envelopes and follows them to their end.
 type EnvelopeService struct{ client *Client }
-
-// operate runs one of the provider's optional operations, on the given ids.
-func operate[Operation any](c *Client, name string, ids []string, opts []CallOption, run func(Operation, *Call) error) error {
-	return c.run(opts, func(call *Call) error {
-		op, ok := c.provider.(Operation)
-		if !ok {
-			return &Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf("%s is not known to offer %s", c.profile.Name, name)}
-		}
-		for _, id := range ids {
-			if id == "" || id == "." || id == ".." { // escaping leaves these, and each changes a path
-				return invalid("id", "%q is not an id", id)
-			}
-		}
-		return run(op, call)
-	})
-}
 
 // Send makes an envelope and invites its signers, once: no retry mails anyone
 // again. To make that hold across crashes too, pass [WithIdempotencyKey].
@@ -53,18 +36,6 @@ func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...C
 // any. It makes none.
 func (s *EnvelopeService) Check(ctx context.Context, params SendParams, opts ...CallOption) error {
 	_, err := s.Send(ctx, params, append(slices.Clone(opts), checkOnly)...)
-	return checked(err)
-}
-
-func checkOnly(c *callConfig) error {
-	c.checkOnly = true
-	return nil
-}
-
-func checked(err error) error {
-	if errors.Is(err, errChecked) {
-		return nil
-	}
 	return err
 }
 
@@ -103,7 +74,7 @@ func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...Cal
 
 // ListParams filter [EnvelopeService.List]. The zero value lists everything.
 type ListParams struct {
-	Status Status
+	Status Status // empty for any
 	// Search is plain text to find in titles, recipients and keys.
 	Search string
 	// Extra holds further query parameters, under the vendor's own names.
@@ -124,14 +95,6 @@ func (s *EnvelopeService) List(ctx context.Context, params ListParams, opts ...C
 	})
 }
 
-func cloneValues(values url.Values) url.Values {
-	clone := url.Values{}
-	for name, list := range values {
-		clone[name] = slices.Clone(list)
-	}
-	return clone
-}
-
 // Remind mails the invitation again to everyone whose signature is awaited.
 func (s *EnvelopeService) Remind(ctx context.Context, id string, opts ...CallOption) error {
 	return operate(s.client, "Envelopes.Remind", []string{id}, opts, func(op EnvelopeReminder, call *Call) error {
@@ -141,7 +104,7 @@ func (s *EnvelopeService) Remind(ctx context.Context, id string, opts ...CallOpt
 
 // Resend mails the invitation again to one recipient.
 func (s *EnvelopeService) Resend(ctx context.Context, id, recipientID string, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.Resend", []string{id, recipientID}, opts, func(op EnvelopeReminder, call *Call) error {
+	return operate(s.client, "Envelopes.Resend", []string{id, recipientID}, opts, func(op EnvelopeResender, call *Call) error {
 		return op.ResendEnvelope(ctx, call, id, recipientID)
 	})
 }

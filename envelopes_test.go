@@ -42,7 +42,7 @@ func TestASequentialEnvelopeFromStartToEnd(t *testing.T) {
 		params := offer(signer, second)
 		params.Sequential, params.CC = true, []string{"copy@example.com"}
 		id := send(t, client, params).ID
-		assert.Equal(t, []string{"pending", "pending/sent", "queued/not sent", "completed/"}, standing(get(t, client, id)))
+		assert.Equal(t, []string{"pending", "pending/sent", "queued/not_sent", "completed/"}, standing(get(t, client, id)))
 
 		require.NoError(t, client.Envelopes.Remind(t.Context(), id))
 		require.NoError(t, vendor.Sign(id, signer))
@@ -74,7 +74,7 @@ func TestWaitEndsOnEveryFinalStatus(t *testing.T) {
 			params := offer(signer, second)
 			params.ExpiresInDays = 1
 			id, before := send(t, client, params).ID, vendor.Stats().Requests
-			time.AfterFunc(10*time.Minute, func() { vendor.Inject(signpacetest.Fault{Status: 503, Times: 10}) })
+			time.AfterFunc(10*time.Minute, func() { vendor.Inject(signpacetest.Fault{StatusCode: 503, Times: 10}) })
 			time.AfterFunc(time.Hour, func() { assert.NoError(t, end(id)) })
 			env, err := client.Envelopes.Wait(t.Context(), id)
 			require.NoError(t, err)
@@ -198,7 +198,7 @@ func TestRemindingSignerBySignerCanBeRepeated(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{}, retries(signpace.NoRetries))
 		env := send(t, client, offer(signer, second))
-		vendor.Inject(signpacetest.Fault{Match: env.Recipients[1].ID, Status: http.StatusTooManyRequests})
+		vendor.Inject(signpacetest.Fault{Match: env.Recipients[1].ID, StatusCode: http.StatusTooManyRequests})
 		err := client.Envelopes.Remind(t.Context(), env.ID)
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
 		require.NoError(t, client.Envelopes.Remind(t.Context(), env.ID, signpace.WithIdempotencyKey(failure(t, err).IdempotencyKey)))
@@ -208,9 +208,9 @@ func TestRemindingSignerBySignerCanBeRepeated(t *testing.T) {
 
 func TestDroppedMailShowsAndCanBeResent(t *testing.T) {
 	virtually(t, func(t *testing.T) {
-		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Mails: signpacetest.Allowance{Limit: 1, Per: time.Hour}})
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Mails: signpacetest.Allowance{Limit: 1, Window: time.Hour}})
 		env := get(t, client, send(t, client, offer(signer, second)).ID)
-		assert.Equal(t, []string{"pending", "pending/sent", "pending/not sent"}, standing(env))
+		assert.Equal(t, []string{"pending", "pending/sent", "pending/not_sent"}, standing(env))
 		require.ErrorIs(t, client.Envelopes.Resend(t.Context(), env.ID, env.Recipients[1].ID), signpace.ErrQuotaExceeded)
 		time.Sleep(time.Hour)
 		require.NoError(t, client.Envelopes.Resend(t.Context(), env.ID, env.Recipients[1].ID))
@@ -220,7 +220,7 @@ func TestDroppedMailShowsAndCanBeResent(t *testing.T) {
 
 func TestAnOrganisationsQuotaStopsOnlyItsClass(t *testing.T) {
 	virtually(t, func(t *testing.T) {
-		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Envelopes: signpacetest.Allowance{Limit: 1, Per: 24 * time.Hour}})
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Envelopes: signpacetest.Allowance{Limit: 1, Window: 24 * time.Hour}})
 		id := send(t, client, offer(signer)).ID
 		for range 3 {
 			_, err := client.Envelopes.Send(t.Context(), offer(second))
@@ -237,7 +237,7 @@ func TestAnOrganisationsQuotaStopsOnlyItsClass(t *testing.T) {
 func TestAnOrganisationsWindowIsLearntFromItsRefusals(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{
-			Vendor: signpacetest.Documenso, Calls: signpacetest.Allowance{Limit: 30, Per: time.Minute}, Latency: 100 * time.Millisecond,
+			Vendor: signpacetest.Documenso, Calls: signpacetest.Allowance{Limit: 30, Window: time.Minute}, Latency: 100 * time.Millisecond,
 		})
 		took := drive(8, 255, func(int) { assert.NoError(t, client.Do(t.Context(), http.MethodGet, "/envelope", nil, nil)) })
 		assert.LessOrEqual(t, vendor.Stats().Refused, 8)
@@ -248,8 +248,8 @@ func TestAnOrganisationsWindowIsLearntFromItsRefusals(t *testing.T) {
 func TestTemplates(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
-		params := signpace.TemplateParams{
-			TemplateID: vendor.AddTemplate(signpacetest.Template{Title: "Lease", Slots: []string{"tenant", "owner"}, Values: []string{"Rent"}}),
+		params := signpace.TemplateSendParams{
+			TemplateID: vendor.AddTemplate(signpacetest.Template{Title: "Lease", Slots: []string{"tenant", "owner"}, Labels: []string{"Rent"}}),
 			Recipients: []signpace.TemplateRecipient{{Slot: "tenant", Email: signer}, {Slot: "owner", Email: second}},
 		}
 		env, err := client.Templates.Send(t.Context(), params)
@@ -283,7 +283,7 @@ func TestATemplatesPlaceholderIsNeverMailed(t *testing.T) {
 			"blank or filled twice":  {has: []string{"a"}, given: []string{"a", "a"}},
 			`no field labelled "x"`:  {has: []string{"a"}, given: []string{"a"}, values: []string{"x"}},
 		} {
-			params := signpace.TemplateParams{TemplateID: vendor.AddTemplate(signpacetest.Template{Slots: c.has}), Values: map[string]string{}}
+			params := signpace.TemplateSendParams{TemplateID: vendor.AddTemplate(signpacetest.Template{Slots: c.has}), Values: map[string]string{}}
 			for _, slot := range c.given {
 				params.Recipients = append(params.Recipients, signpace.TemplateRecipient{Slot: slot, Email: signer})
 			}
@@ -295,5 +295,24 @@ func TestATemplatesPlaceholderIsNeverMailed(t *testing.T) {
 			require.ErrorContains(t, err, cause)
 		}
 		assert.Zero(t, vendor.Stats().Envelopes)
+	})
+}
+
+func TestWhoseTurnItIsOnDocumenso(t *testing.T) {
+	const unnumbered = `"recipients":[{"id":2,"sendStatus":"NOT_SENT"},{"id":1,"sendStatus":"SENT"}]`
+	const numbered = `"recipients":[{"id":1,"signingOrder":1,"name":"A"},{"id":2,"signingOrder":2,"name":"B"}]`
+	virtually(t, func(t *testing.T) {
+		s := script(reply(200, `{"id":"e","status":"PENDING","documentMeta":{"signingOrder":"SEQUENTIAL"},`+unnumbered+`}`))
+		require.NoError(t, s.client(t, documenso.New()).Envelopes.Remind(t.Context(), "e"))
+		assert.JSONEq(t, `{"envelopeId":"e","recipients":[1]}`, s.seen()[1].body)
+
+		for order, want := range map[string]signpace.Status{"PARALLEL": signpace.StatusPending, "SEQUENTIAL": signpace.StatusQueued} {
+			s = script(reply(200, `{"id":"t","type":"TEMPLATE","status":"DRAFT","documentMeta":{"signingOrder":"`+order+`"},`+numbered+`}`), reply(200, `{"id":"e",`+numbered+`}`))
+			env, err := s.client(t, documenso.New()).Templates.Send(t.Context(), signpace.TemplateSendParams{
+				TemplateID: "t", Recipients: []signpace.TemplateRecipient{{Slot: "A", Email: signer}, {Slot: "B", Email: second}},
+			})
+			require.NoError(t, err)
+			assert.Equal(t, want, env.Recipients[1].Status)
+		}
 	})
 }

@@ -1,7 +1,6 @@
 package signpace
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,8 +42,8 @@ var (
 // Error is a failed call. Fields that do not apply are zero. Its text holds no
 // key, query string or signing link.
 type Error struct {
-	// Kind is one of the Err values or [errors.ErrUnsupported]. It is nil for a
-	// fault of the server or the network.
+	// Kind is [errors.ErrUnsupported] or one of the Err values, but never
+	// ErrOutcomeUnknown. It is nil for a fault of the server or the network.
 	Kind error
 	// OutcomeUnknown makes the error match [ErrOutcomeUnknown] too.
 	OutcomeUnknown bool
@@ -69,6 +68,7 @@ type Error struct {
 	advice string
 }
 
+// Error says on one line what failed, and what to do about it.
 func (e *Error) Error() string {
 	var head []string
 	for _, part := range []string{"signpace", e.Request, e.kindText(), e.Field, e.Message} {
@@ -135,7 +135,7 @@ func (e *Error) nextStep() string {
 		return "try again " + when + ", or raise the plan's allowance"
 	case errors.Is(e.Kind, ErrIdempotencyConflict):
 		return "repeat the first call exactly, or use a new key for new content"
-	case errors.Is(e.Kind, ErrUnauthorized):
+	case errors.Is(e.Kind, ErrUnauthorized) && e.StatusCode != 0:
 		return "check the API key"
 	case errors.Is(e.Kind, ErrNotReady):
 		return "only a completed envelope can be downloaded"
@@ -178,10 +178,21 @@ func (e *Error) stoppedBy(reason error) {
 	e.Err = reason
 }
 
-// asError returns err as an *Error, wrapping it if it is none.
+// asError returns err as an *Error of our own: a provider may return the same one twice.
 func asError(err error) *Error {
-	e, _ := errors.AsType[*Error](err)
-	return cmp.Or(e, &Error{Err: err})
+	if e, ok := errors.AsType[*Error](err); ok {
+		return new(*e)
+	}
+	e := &Error{Err: err, OutcomeUnknown: errors.Is(err, ErrOutcomeUnknown)}
+	for _, kind := range []error{
+		ErrRateLimited, ErrQuotaExceeded, ErrIdempotencyInProgress, ErrIdempotencyConflict, ErrUnauthorized,
+		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, errors.ErrUnsupported,
+	} {
+		if errors.Is(err, kind) {
+			e.Kind = kind
+		}
+	}
+	return e
 }
 
 func invalid(field, format string, args ...any) *Error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/signpace/signpace/internal/pacer"
 )
 
 // EventKind says what happened. Later releases may add kinds.
@@ -14,10 +16,10 @@ const (
 	EventWaited     EventKind = "waited"      // an attempt was held for Wait and is now leaving
 	EventRetried    EventKind = "retried"     // an attempt failed with Err, and the next follows in Wait
 	EventRefused    EventKind = "refused"     // the server turned an attempt away over a short window
-	EventQuotaLow   EventKind = "quota low"   // a tenth or less of a long window's allowance is left
-	EventQuotaSpent EventKind = "quota spent" // nothing is left for Wait, or for a time not known
-	EventStoreDown  EventKind = "store down"  // the Store failed with Err, and pacing is now local
-	EventStoreUp    EventKind = "store up"    // the Store is in use again
+	EventQuotaLow   EventKind = "quota_low"   // a tenth or less of a long window's allowance is left
+	EventQuotaSpent EventKind = "quota_spent" // nothing is left for Wait, or for a time not known
+	EventStoreDown  EventKind = "store_down"  // the Store failed with Err, and pacing is now local
+	EventStoreUp    EventKind = "store_up"    // the Store is in use again
 )
 
 // Event is what [WithHook] and [WithLogger] report. Fields that do not apply are zero.
@@ -85,4 +87,19 @@ func (o observer) emit(ctx context.Context, e Event) {
 		attrs = append(attrs, slog.Any("error", e.Err))
 	}
 	o.logger.LogAttrs(ctx, level, "signpace: "+string(e.Kind), attrs...)
+}
+
+// announce passes on what the ledger made of a reply.
+func (x *exchange) announce(ctx context.Context, news pacer.News) {
+	if news.Low != "" {
+		x.emit(ctx, Event{Kind: EventQuotaLow, Bucket: news.Low})
+	}
+	switch {
+	case news.Quota:
+		x.emit(ctx, Event{Kind: EventQuotaSpent, Bucket: news.Refused, Wait: max(time.Until(x.failure.RetryAt), 0), Err: x.eventError()})
+	case news.Refused != "":
+		x.emit(ctx, Event{Kind: EventRefused, Bucket: news.Refused, Wait: max(time.Until(x.failure.RetryAt), 0), Err: x.eventError()})
+	case news.Gone != "":
+		x.emit(ctx, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: x.resetHint(true)})
+	}
 }

@@ -71,7 +71,7 @@ func ExampleClient_Do() {
 func ExampleError() {
 	client, vendor := fakeVendor(signpacetest.DailyQuota)
 	defer vendor.Close()
-	vendor.Inject(signpacetest.Fault{Status: 429, Code: "daily-quota-exceeded", RetryAfter: 5 * time.Hour})
+	vendor.Inject(signpacetest.Fault{StatusCode: 429, Code: "daily-quota-exceeded", RetryAfter: 5 * time.Hour})
 
 	err := client.Do(context.Background(), http.MethodGet, "/v1/envelopes", nil, nil)
 	if e, ok := errors.AsType[*signpace.Error](err); ok && errors.Is(err, signpace.ErrQuotaExceeded) {
@@ -83,9 +83,9 @@ func ExampleError() {
 func ExampleTemplateService_Send() {
 	client, vendor := fakeVendor(signpacetest.Documenso)
 	defer vendor.Close()
-	id := vendor.AddTemplate(signpacetest.Template{Title: "Offer", Slots: []string{"Employee"}, Values: []string{"Salary"}})
+	id := vendor.AddTemplate(signpacetest.Template{Title: "Offer", Slots: []string{"Employee"}, Labels: []string{"Salary"}})
 
-	_, err := client.Templates.Send(context.Background(), signpace.TemplateParams{
+	_, err := client.Templates.Send(context.Background(), signpace.TemplateSendParams{
 		TemplateID: id,
 		Recipients: []signpace.TemplateRecipient{{Slot: "Employee", Email: "signer@example.com"}},
 		Values:     map[string]string{"Salary": "52,000"},

@@ -4,15 +4,17 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"mime/multipart"
 	"net/textproto"
 	"strings"
+	"sync"
 
 	"github.com/signpace/signpace/internal/plaintext"
 )
 
-// Part is one part of a multipart [Request]: a text or, if File is set, a PDF.
-type Part struct {
+// FormPart is one part of a multipart [Request]: a text or, if File is set, a PDF.
+type FormPart struct {
 	Name  string
 	Value string
 	File  *File // one of the send's own Files
@@ -27,10 +29,13 @@ type form struct {
 	files       []*File
 }
 
-func newForm(parts []Part) *form {
+func newForm(parts []FormPart) (*form, error) {
 	var content []string
 	for _, p := range parts {
 		if content = append(content, p.Name, p.Value); p.File != nil {
+			if p.File.sum == "" {
+				return nil, invalid("Form", "the file in part %q is not one of the send's own Files", p.Name)
+			}
 			content = append(content, p.File.sum)
 		}
 	}
@@ -62,33 +67,46 @@ func newForm(parts []Part) *form {
 	}
 	_ = w.Close()
 	cut()
-	return f
+	return f, nil
 }
 
 func (f *form) open() (io.ReadCloser, error) {
-	var opened []io.Closer
-	closeAll := func() error {
-		var errs []error
-		for _, c := range opened {
-			errs = append(errs, c.Close())
-		}
-		return errors.Join(errs...)
-	}
+	body := &formBody{}
 	readers := []io.Reader{strings.NewReader(f.text[0])}
 	for i, file := range f.files {
 		r, err := file.Open()
 		if err != nil {
-			return nil, errors.Join(err, closeAll())
+			return nil, errors.Join(err, body.Close())
 		}
-		opened = append(opened, r)
+		body.files = append(body.files, r)
 		readers = append(readers, &steadyReader{r: r, want: file}, strings.NewReader(f.text[i+1]))
 	}
-	return readCloser{io.MultiReader(readers...), closeAll}, nil
+	body.r = io.MultiReader(readers...)
+	return body, nil
 }
 
-type readCloser struct {
-	io.Reader
-	close func() error
+// formBody does not touch its files once Close has returned, whoever is still reading.
+type formBody struct {
+	mu    sync.Mutex
+	r     io.Reader
+	files []io.Closer
 }
 
-func (r readCloser) Close() error { return r.close() }
+func (b *formBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.r == nil {
+		return 0, fs.ErrClosed
+	}
+	return b.r.Read(p)
+}
+
+func (b *formBody) Close() (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, file := range b.files {
+		err = errors.Join(err, file.Close())
+	}
+	b.r, b.files = nil, nil
+	return err
+}

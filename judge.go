@@ -2,16 +2,12 @@ package signpace
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
-	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/signpace/signpace/internal/limitheader"
 	"github.com/signpace/signpace/internal/pacer"
-	"github.com/signpace/signpace/internal/plaintext"
 )
 
 // This file decides what the end of one attempt means.
@@ -41,18 +37,14 @@ func (x *exchange) replyError() *Error {
 }
 
 // judgeError handles an attempt that brought no reply.
-func (x *exchange) judgeError(err error) pacer.Outcome {
+func (x *exchange) judgeError(err error, trace *writeTrace) pacer.Outcome {
 	e := &Error{Err: x.cause(err)}
-	op, isOp := errors.AsType[*net.OpError](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, errFileChanged): // the server never got the whole body
 		e.Kind = ErrInvalidRequest
 		x.fail(e, false)
-	case x.connected.Load(): // a failed dial may be net/http's own second try
-		x.failInDoubt(e, true)
-	case untrusted || isOp && (op.Op == "dial" || op.Op == "proxyconnect"):
-		x.fail(e, !untrusted)
+	case trace.unsent(err) && !trace.resent():
+		x.fail(e, !untrusted(err))
 		return pacer.Outcome{Unsent: true}
 	default:
 		x.failInDoubt(e, true)
@@ -98,10 +90,11 @@ func (x *exchange) judgeReply(resp *http.Response, body []byte) pacer.Outcome {
 		if wait == 0 && !quota {
 			out.Refusal.Wait = x.engine.policy.backoff(x.attempts)
 		}
-		x.fail(e, true)
+		x.fail(e, !x.mayHaveRun || x.keyed)
 	case errors.Is(e.Kind, ErrIdempotencyInProgress):
 		x.failInDoubt(e, true)
-	case e.Kind == nil:
+	case e.Kind == nil, errors.Is(e.Kind, ErrOutcomeUnknown):
+		e.Kind = nil
 		x.failInDoubt(e, resp.StatusCode != http.StatusNotImplemented)
 	default:
 		x.fail(e, false)
@@ -152,27 +145,4 @@ func (x *exchange) resetHint(quota bool) time.Duration {
 		}
 	}
 	return cmp.Or(spent, soonest)
-}
-
-// finalError adds what the earlier attempts showed to the last one's failure.
-func (x *exchange) finalError() *Error {
-	e := x.failure
-	if last := x.answered; e.StatusCode == 0 && last != nil {
-		e.StatusCode, e.Code, e.Message, e.RequestID, e.RateLimits = last.StatusCode, last.Code, last.Message, last.RequestID, last.RateLimits
-		if e.Kind == nil && errors.Is(last.Kind, ErrIdempotencyInProgress) {
-			e.Kind = last.Kind
-		}
-	}
-	e.Request, e.Attempts, e.OutcomeUnknown = x.name(), x.attempts, x.mayHaveRun
-	return e
-}
-
-func (x *exchange) name() string { return x.method + " " + scrub(x.path) }
-
-func requestID(h http.Header) string {
-	return plaintext.Line(cmp.Or(h.Get("X-Request-Id"), h.Get("Request-Id")))
-}
-
-func isPage(contentType string) bool {
-	return strings.HasPrefix(contentType, "text/html") || strings.HasPrefix(contentType, "application/json")
 }

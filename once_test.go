@@ -53,7 +53,7 @@ func TestADistributeInDoubtNamesItsEnvelope(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
 		vendor.Inject(signpacetest.Fault{Match: "/distribute", LoseReply: true})
-		time.AfterFunc(sec, func() { vendor.Inject(signpacetest.Fault{Status: 503, Rate: 1}) })
+		time.AfterFunc(sec, func() { vendor.Inject(signpacetest.Fault{StatusCode: 503, Rate: 1}) })
 		_, err := client.Envelopes.Send(t.Context(), offer(signer))
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
 
@@ -87,7 +87,7 @@ func TestARepeatReadsEveryDraftAgainAfterSettling(t *testing.T) {
 func TestLetsSignsTemplateSendIsNeverRepeated(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{})
-		params := signpace.TemplateParams{TemplateID: vendor.AddTemplate(signpacetest.Template{}), Recipients: []signpace.TemplateRecipient{{Slot: "a", Email: signer}}}
+		params := signpace.TemplateSendParams{TemplateID: vendor.AddTemplate(signpacetest.Template{}), Recipients: []signpace.TemplateRecipient{{Slot: "a", Email: signer}}}
 		_, err := client.Templates.Send(t.Context(), params, signpace.WithIdempotencyKey("k"))
 		require.ErrorIs(t, err, errors.ErrUnsupported)
 
@@ -107,11 +107,11 @@ func unreliable(t *testing.T, name signpacetest.Vendor, seed uint64) *signpacete
 		signpacetest.Fault{Rate: each, LoseRequest: true},
 		signpacetest.Fault{Rate: each, LoseReply: true},
 		signpacetest.Fault{Rate: each, CutReply: true},
-		signpacetest.Fault{Rate: each, Status: 503},
-		signpacetest.Fault{Rate: each, Status: 500, AfterWork: true},
+		signpacetest.Fault{Rate: each, StatusCode: 503},
+		signpacetest.Fault{Rate: each, StatusCode: 500, AfterWork: true},
 		signpacetest.Fault{Rate: each, LoseReply: true, CommitAfter: sec},
 		signpacetest.Fault{Rate: each, LoseReply: true, CommitAfter: 9 * sec},
-		signpacetest.Fault{Rate: each, Status: 504, AfterWork: true, CommitAfter: 5 * sec},
+		signpacetest.Fault{Rate: each, StatusCode: 504, AfterWork: true, CommitAfter: 5 * sec},
 	)
 	return vendor
 }
@@ -166,7 +166,7 @@ func sendWithCrashes(t *testing.T, vendor *signpacetest.Server, name signpacetes
 	call := func(ctx context.Context, client *signpace.Client, n int, opts ...signpace.CallOption) (err error) {
 		if name == signpacetest.Documenso && n%3 == 0 {
 			recipients := []signpace.TemplateRecipient{{Slot: "employee", Email: personNumber(n)}}
-			_, err = client.Templates.Send(ctx, signpace.TemplateParams{TemplateID: template, Recipients: recipients}, opts...)
+			_, err = client.Templates.Send(ctx, signpace.TemplateSendParams{TemplateID: template, Recipients: recipients}, opts...)
 		} else {
 			_, err = client.Envelopes.Send(ctx, offer(personNumber(n)), opts...)
 		}
@@ -237,7 +237,7 @@ func (c *plainClient) send(name signpacetest.Vendor, email string) {
 }
 
 func (c *plainClient) post(path, contentType, body string) []byte {
-	req, err := retryablehttp.NewRequest(http.MethodPost, c.vendor.URL()+path, []byte(body))
+	req, err := retryablehttp.NewRequest(http.MethodPost, c.vendor.BaseURL()+path, []byte(body))
 	if err != nil {
 		return nil
 	}
@@ -253,7 +253,7 @@ func (c *plainClient) post(path, contentType, body string) []byte {
 
 func TestADistributeThatFailsIsJudgedByTheEnvelope(t *testing.T) {
 	for name, fault := range map[string]signpacetest.Fault{
-		"503 before the work": {Status: 503}, "lost request": {LoseRequest: true}, "400 after the work": {Status: 400, AfterWork: true},
+		"503 before the work": {StatusCode: 503}, "lost request": {LoseRequest: true}, "400 after the work": {StatusCode: 400, AfterWork: true},
 	} {
 		virtually(t, func(t *testing.T) {
 			var log eventLog
@@ -275,4 +275,26 @@ func TestACancelInDoubtCanBeRepeatedWithItsKey(t *testing.T) {
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
 		assert.NoError(t, client.Envelopes.Cancel(t.Context(), id, signpace.WithIdempotencyKey(failure(t, err).IdempotencyKey)))
 	})
+}
+
+// The server counts on its main database, and reads the rows from a replica.
+func TestASearchThatCountsMoreThanItShowsIsNotTakenForNone(t *testing.T) {
+	for lag, found := range map[time.Duration]bool{5 * sec: true, time.Hour: false} {
+		virtually(t, func(t *testing.T) {
+			client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+			send(t, client, offer(signer), signpace.WithIdempotencyKey("k"))
+			stale := script(reply(200, `{"data":[],"count":1,"totalPages":1}`))
+			client, err := vendor.NewClient(signpace.WithHTTPClient(&http.Client{Transport: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				if req.URL.Query().Has("query") && time.Since(stale.started) < lag {
+					return stale.RoundTrip(req)
+				}
+				return vendor.Transport().RoundTrip(req)
+			})}))
+			require.NoError(t, err)
+			_, err = client.Envelopes.Send(t.Context(), offer(signer), signpace.WithIdempotencyKey("k"))
+			assert.Equal(t, []bool{found, !found}, []bool{err == nil, errors.Is(err, signpace.ErrOutcomeUnknown)})
+			assert.Len(t, mailCounts(vendor), 1)
+			assert.Len(t, vendor.Outbox(), 1)
+		})
+	}
 }

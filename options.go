@@ -12,7 +12,8 @@ import (
 	"github.com/signpace/signpace/internal/pacer"
 )
 
-// An Option configures a [Client] or a [Transport].
+// An Option configures a [Client] or, but for [WithBaseURL] and [WithHTTPClient], a
+// [Transport]. A later one replaces an earlier one of its kind, and nil does nothing.
 type Option func(*config) error
 
 type config struct {
@@ -32,7 +33,7 @@ func newConfig(opts []Option) (config, error) {
 	cfg := config{reserve: pacer.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
 	for _, opt := range opts {
 		if opt == nil {
-			return config{}, errors.New("signpace: an option is nil")
+			continue
 		}
 		if err := opt(&cfg); err != nil {
 			return config{}, fmt.Errorf("signpace: %w", err)
@@ -88,7 +89,7 @@ func WithLogger(logger *slog.Logger) Option {
 	}
 }
 
-// A CallOption configures one call.
+// A CallOption configures one call. Nil does nothing.
 type CallOption func(*callConfig) error
 
 type callConfig struct {
@@ -117,10 +118,7 @@ func WithIdempotencyKey(key string) CallOption {
 	}
 }
 
-// WithReply fills *reply when the call returns, whether or not it succeeded.
-func WithReply(reply *Reply) CallOption {
-	return func(c *callConfig) error {
-		c.replyTo = reply
-		return nil
-	}
+func checkOnly(c *callConfig) error {
+	c.checkOnly = true
+	return nil
 }

@@ -272,8 +272,8 @@ func TestARefusalPausesEveryCaller(t *testing.T) {
 			assert.NoError(t, client.Do(t.Context(), http.MethodGet, "/v1/x", nil, nil, signpace.WithReply(&attempts[n])))
 		})
 		assert.Equal(t, 20*sec, s.times()[2])
-		assert.Equal(t, 2, attempts[0].Attempts)
-		assert.Equal(t, 1, attempts[9].Attempts, "each call has its own count")
+		assert.Equal(t, 2, attempts[0].Requests)
+		assert.Equal(t, 1, attempts[9].Requests, "each call has its own count")
 	})
 }
 

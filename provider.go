@@ -1,16 +1,19 @@
 package signpace
 
 import (
-	"context"
-	"io"
 	"net/http"
 	"time"
+
+	"github.com/signpace/signpace/internal/pacer"
 )
 
 // A Provider describes one vendor's API. These two methods are enough for
 // [Client.Do]. A provider offers typed calls by also implementing [EnvelopeSender]
 // and the other interfaces beside it; a call that it lacks fails with
 // [errors.ErrUnsupported] before any request.
+//
+// An operation returns the errors of its [Call] as they are. Its own are an [*Error],
+// or wrap one of the Err values. It refuses a parameter that it can't honour.
 type Provider interface {
 	// Profile fails if the provider was given a bad option.
 	Profile() (Profile, error)
@@ -33,14 +36,14 @@ type Profile struct {
 	Refill Refill
 	// ExactReset says that a Reset given as a date or an epoch is not rounded.
 	ExactReset bool
-	// Headers name the limits that are reported under names of the vendor's own.
-	Headers []LimitHeaders
-	Routes  []Route
+	// LimitHeaders are needed only for limits that have header names of the vendor's own.
+	LimitHeaders []LimitHeaders
+	Routes       []Route
 
 	MaxFileSize int64 // in bytes; zero for no limit
-	// KeyLifetime is how long a repeated key can be trusted to be recognised.
-	// Zero means for ever.
-	KeyLifetime time.Duration
+	// IdempotencyKeyLifetime is how long the vendor recognises a repeated key, or zero
+	// if that is not known.
+	IdempotencyKeyLifetime time.Duration
 }
 
 // Refill is how a vendor's budget comes back.
@@ -48,16 +51,16 @@ type Refill int
 
 // The kinds of window.
 const (
-	RefillUnknown Refill = iota
-	RefillFixed          // all at once, when the window ends
-	RefillRolling        // each call's token one window after the call
+	RefillUnknown = Refill(pacer.Unknown) // learnt from the replies
+	RefillFixed   = Refill(pacer.Fixed)   // all at once, when the window ends
+	RefillRolling = Refill(pacer.Rolling) // each call's token one window after the call
 )
 
 // LimitHeaders are the names of the headers that report one limit.
 type LimitHeaders struct {
-	Bucket                  string
+	Bucket                  string // the limit's name in a [RateLimit]; empty for the key's own
 	Limit, Remaining, Reset string
-	Window                  time.Duration
+	Window                  time.Duration // zero if it is not known
 }
 
 // Route says what is special about some requests. Every route that matches applies.
@@ -80,77 +83,10 @@ type Route struct {
 
 // Verdict is a provider's reading of an error reply.
 type Verdict struct {
-	// Kind is one of the package's Err values, or nil to go by the status. A kind
-	// says that a 5xx was a refusal, so that nothing ran.
+	// Kind is one of the package's Err values, or nil to go by the status. Every kind
+	// but ErrOutcomeUnknown and ErrIdempotencyInProgress says that nothing ran.
 	Kind          error
 	Code, Message string
 	// Bucket names the route bucket behind a rate limit or a quota, if it is known.
 	Bucket string
-}
-
-// EnvelopeSender provides [EnvelopeService.Send]. The files and addresses in
-// params have been checked.
-type EnvelopeSender interface {
-	SendEnvelope(ctx context.Context, call *Call, params SendParams) (*Envelope, error)
-}
-
-// EnvelopeGetter provides [EnvelopeService.Get] and [EnvelopeService.Wait].
-type EnvelopeGetter interface {
-	GetEnvelope(ctx context.Context, call *Call, id string) (*Envelope, error)
-}
-
-// EnvelopeBatchGetter saves [EnvelopeService.GetMany] a request per envelope.
-type EnvelopeBatchGetter interface {
-	GetEnvelopes(ctx context.Context, call *Call, ids []string) ([]*Envelope, error)
-}
-
-// EnvelopeLister provides [EnvelopeService.List]. Pages count from 1.
-type EnvelopeLister interface {
-	ListEnvelopes(ctx context.Context, call *Call, params ListParams, page int) (Page[Envelope], error)
-}
-
-// EnvelopeReminder provides [EnvelopeService.Remind] and [EnvelopeService.Resend].
-type EnvelopeReminder interface {
-	RemindEnvelope(ctx context.Context, call *Call, id string) error
-	ResendEnvelope(ctx context.Context, call *Call, id, recipientID string) error
-}
-
-// EnvelopeCanceller provides [EnvelopeService.Cancel].
-type EnvelopeCanceller interface {
-	CancelEnvelope(ctx context.Context, call *Call, id string) error
-}
-
-// EnvelopeDeleter provides [EnvelopeService.Delete].
-type EnvelopeDeleter interface {
-	DeleteEnvelope(ctx context.Context, call *Call, id string) error
-}
-
-// EnvelopeDownloader provides the downloads. An empty fileID asks for the only file.
-type EnvelopeDownloader interface {
-	DownloadSigned(ctx context.Context, call *Call, id, fileID string, w io.Writer) error
-	DownloadAuditTrail(ctx context.Context, call *Call, id string, w io.Writer) error
-}
-
-// TemplateSender provides [TemplateService.Send].
-type TemplateSender interface {
-	SendTemplate(ctx context.Context, call *Call, params TemplateParams) (*Envelope, error)
-}
-
-// TemplateReader provides [TemplateService.Get] and [TemplateService.List].
-type TemplateReader interface {
-	GetTemplate(ctx context.Context, call *Call, id string) (*Template, error)
-	ListTemplates(ctx context.Context, call *Call, params TemplateListParams, page int) (Page[Template], error)
-}
-
-// WebhookVerifier provides [VerifyWebhook]. There is at least one secret, and
-// none is empty. An error that wraps [ErrUnauthorized] means a failed check.
-type WebhookVerifier interface {
-	VerifyWebhook(header http.Header, body []byte, secrets []string) (*WebhookEvent, error)
-}
-
-// Page is one page of a provider's list.
-type Page[T any] struct {
-	Items []*T
-	Total int // over all pages; zero if the vendor does not say
-	More  bool
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/pacer"
 )
 
@@ -42,7 +43,8 @@ func WithReserve(share float64) Option {
 }
 
 // WithRouteLimit adds a limit that the server's headers don't show: at most calls
-// requests that match pattern in any period per. See [Route] for patterns.
+// requests that match pattern in any period per. See [Route] for patterns; under a
+// [Transport] they match the whole path. It can be given any number of times.
 func WithRouteLimit(pattern string, calls int, per time.Duration) Option {
 	return func(c *config) error {
 		if calls <= 0 || per <= 0 {
@@ -110,10 +112,6 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, x.failure
 		}
 	}
-	if !redirected {
-		x.attempts++
-	}
-	x.failure = nil
 	// A transport or a hook that panics must not leave its request in flight for ever.
 	owed := paced
 	defer func() {
@@ -121,16 +119,33 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 			x.pacer.Release(ctx, permit, pacer.Outcome{})
 		}
 	}()
+	settle := func(out pacer.Outcome) {
+		if !owed {
+			return
+		}
+		owed = false
+		news := x.pacer.Release(ctx, permit, out)
+		if news.Quota { // only the ledger knows that a plain 429 came from a long window
+			x.failure.Kind = ErrQuotaExceeded
+		}
+		x.announce(ctx, news)
+	}
+	x.waited += permit.Waited
+	if !x.readOnly {
+		if err := departure.Check(ctx); err != nil {
+			x.fail(&Error{Err: err}, false)
+			settle(pacer.Outcome{Unsent: true})
+			return nil, x.failure
+		}
+	}
+	if !redirected {
+		x.attempts++
+	}
 	if permit.Waited > 0 {
-		x.waited += permit.Waited
 		x.emit(ctx, Event{Kind: EventWaited, Bucket: permit.Bucket, Wait: permit.Waited})
 	}
-	return x.transmit(req, func(out pacer.Outcome) {
-		if owed {
-			owed = false
-			x.announce(ctx, x.pacer.Release(ctx, permit, out))
-		}
-	})
+	x.failure = nil
+	return x.attempt(req, settle)
 }
 
 // unsent explains why the pacer did not let an attempt go.
@@ -152,22 +167,6 @@ func (x *exchange) unsent(err error) *Error {
 		e.advice = fmt.Sprintf("the wait of %s for the %s limit is above RetryPolicy.MaxWait", wait, denied.Bucket)
 	}
 	return e
-}
-
-// announce passes on what the ledger made of a reply.
-func (x *exchange) announce(ctx context.Context, news pacer.News) {
-	if news.Low != "" {
-		x.emit(ctx, Event{Kind: EventQuotaLow, Bucket: news.Low})
-	}
-	switch {
-	case news.Quota:
-		x.failure.Kind = ErrQuotaExceeded
-		x.emit(ctx, Event{Kind: EventQuotaSpent, Bucket: news.Refused, Wait: max(time.Until(x.failure.RetryAt), 0), Err: x.eventError()})
-	case news.Refused != "":
-		x.emit(ctx, Event{Kind: EventRefused, Bucket: news.Refused, Wait: max(time.Until(x.failure.RetryAt), 0), Err: x.eventError()})
-	case news.Gone != "":
-		x.emit(ctx, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: x.resetHint(true)})
-	}
 }
 
 // rateLimits is what the latest reply said.

@@ -24,8 +24,13 @@ func redactKey(text, key string) string {
 	if len(key) >= shortestSecret {
 		text = strings.ReplaceAll(text, key, "[key]")
 	}
-	if text = scrub(text); len(text) > maxMessageLength {
-		text = strings.ToValidUTF8(text[:maxMessageLength], "") + "…"
+	return clip(scrub(text))
+}
+
+// clip bounds what a server can put into an error.
+func clip(text string) string {
+	if len(text) > maxMessageLength {
+		return strings.ToValidUTF8(text[:maxMessageLength], "") + "…"
 	}
 	return text
 }
@@ -41,7 +46,7 @@ func placeOf(location string) string {
 	if err != nil {
 		return "a malformed address"
 	}
-	return scrub((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String())
+	return clip(scrub((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()))
 }
 
 // cause makes a transport's error fit for an *Error.

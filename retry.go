@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
+
+	"github.com/signpace/signpace/internal/limitheader"
 )
 
 // NoRetries is the [RetryPolicy.MaxRetries] that allows each call a single attempt.
@@ -67,7 +68,7 @@ func (p RetryPolicy) retryAfter(ctx context.Context, e *Error, attempts int) (ti
 	hint := time.Until(e.RetryAt)
 	var wait time.Duration
 	switch {
-	case quota && (!p.WaitForQuota || e.RetryAt.IsZero()), attempts > max(p.MaxRetries, 0):
+	case quota && (!p.WaitForQuota || e.RetryAt.IsZero() || hint > limitheader.LongestWindow), attempts > max(p.MaxRetries, 0):
 		return 0, false
 	case ctx.Err() != nil:
 		e.stoppedBy(ctx.Err())
@@ -99,36 +100,36 @@ func windowNote(e *Error) string {
 	return fmt.Sprintf(", while its window resets in %s", time.Until(e.RateLimits[0].Reset).Round(time.Second))
 }
 
-// checkRetry decides for go-retryablehttp. It goes by the judged attempt and not
-// by the context, so a success that has arrived is never thrown away.
-func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, _ error) (bool, error) {
-	e := x.failure
-	if e == nil || !x.transient || x.oneShot || x.lastChance && e.Kind == nil {
-		return false, nil
-	}
-	policy := x.engine.policy
-	policy.WaitForQuota = policy.WaitForQuota && !x.mayHaveRun // by then the vendor may have forgotten the key
-	outage := e.Kind == nil
-	if outage && x.drawn > 0 && x.budget.strained() {
-		// One late attempt outlasts more of an outage than several quick ones.
-		policy.MinBackoff, x.lastChance = policy.MaxBackoff, true
-	}
-	var retry bool
-	if x.delay, retry = policy.retryAfter(ctx, e, x.attempts); !retry {
-		return false, nil
-	}
-	if outage {
-		if !x.budget.draw() {
-			e.advice = "so many calls are failing that retries are suspended"
-			return false, nil
-		}
-		x.drawn++
-	}
-	if resp != nil {
-		drain(resp.Body, resp.ContentLength)
-	}
-	x.emit(ctx, Event{Kind: EventRetried, Wait: x.delay, Err: x.eventError()})
-	return true, nil
+// retrier decides on the retries of one request, or on those that a provider makes.
+type retrier struct {
+	policy *RetryPolicy
+	budget *retryBudget
+
+	drawn      int  // from the budget
+	lastChance bool // the budget is strained, and the last retry has been made
 }
 
-func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.delay }
+func (e *engine) newRetrier(a *account) retrier { return retrier{policy: &e.policy, budget: &a.budget} }
+
+// next is retryAfter within the retry budget, on which only an outage draws.
+func (r *retrier) next(ctx context.Context, e *Error, attempts int, mayHaveRun bool) (time.Duration, bool) {
+	outage := e.Kind == nil
+	if outage && r.lastChance {
+		return 0, false
+	}
+	policy := *r.policy
+	policy.WaitForQuota = policy.WaitForQuota && !mayHaveRun // by then the vendor may have forgotten the key
+	if outage && r.drawn > 0 && r.budget.strained() {
+		// One late attempt outlasts more of an outage than several quick ones.
+		policy.MinBackoff, r.lastChance = policy.MaxBackoff, true
+	}
+	wait, retry := policy.retryAfter(ctx, e, attempts)
+	if retry && outage {
+		if !r.budget.draw() {
+			e.advice = "so many calls are failing that retries are suspended"
+			return 0, false
+		}
+		r.drawn++
+	}
+	return wait, retry
+}

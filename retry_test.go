@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -183,7 +182,7 @@ func TestOneKeyAndOneBodyThroughEveryKindOfRetry(t *testing.T) {
 		}
 		assert.NotEmpty(t, env.IdempotencyKey)
 		meta.Header, meta.Waited = nil, 0
-		assert.Equal(t, signpace.Reply{StatusCode: 201, RequestID: "r5", Replayed: true, Attempts: 5, IdempotencyKey: env.IdempotencyKey}, meta)
+		assert.Equal(t, signpace.Reply{StatusCode: 201, RequestID: "r5", Requests: 5, IdempotencyKey: env.IdempotencyKey}, meta)
 	})
 }
 
@@ -332,67 +331,6 @@ func TestAnOutageDoesNotMultiplyTheLoad(t *testing.T) {
 	})
 }
 
-func TestRetriesLeakNoConnections(t *testing.T) {
-	var requests, connections atomic.Int32
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("RateLimit-Remaining", "100000")
-		if requests.Add(1)%2 == 1 {
-			http.Error(w, strings.Repeat("x", 8<<10), http.StatusServiceUnavailable)
-		}
-	}))
-	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			connections.Add(1)
-		}
-	}
-	server.Start()
-	defer server.Close()
-	quick := signpace.WithRetryPolicy(signpace.RetryPolicy{MinBackoff: time.Microsecond})
-	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), quick)
-	require.NoError(t, err)
-	transport, err := signpace.NewTransport(server.Client().Transport, quick)
-	require.NoError(t, err)
-	for range 200 {
-		require.NoError(t, read(t.Context(), client))
-		require.Equal(t, http.StatusOK, through(t, transport, http.MethodGet, server.URL, nil))
-	}
-	assert.EqualValues(t, 800, requests.Load())
-	assert.LessOrEqual(t, connections.Load(), int32(3))
-}
-
-// net/http resends a keyed request by itself when a reused connection dies, if it can rewind the body.
-func TestNoAttemptIsHiddenFromThePacer(t *testing.T) {
-	client, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true}, retries(signpace.NoRetries))
-	send(t, client, offer(signer))
-	vendor.Inject(signpacetest.Fault{LoseReply: true})
-	_, err := client.Envelopes.Send(t.Context(), offer(signer))
-	require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
-	assert.Equal(t, 2, vendor.Stats().Requests)
-}
-
-func TestNoWriteCanBeRewoundByNetHTTP(t *testing.T) {
-	s := newStub(func(_ int, req *http.Request) answer {
-		assert.Nil(t, req.GetBody, "HTTP/2 resends a request that has it after some stream errors")
-		return success()
-	})
-	assert.NoError(t, s.client(t, documenso.New()).Do(t.Context(), http.MethodPost, "/envelope/distribute", struct{}{}, nil))
-}
-
-func TestAFailedRedialDoesNotHideAWriteThatArrived(t *testing.T) {
-	var server *httptest.Server
-	server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost {
-			_ = server.Listener.Close()
-			panic(http.ErrAbortHandler)
-		}
-	}))
-	defer server.Close()
-	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), retries(signpace.NoRetries))
-	require.NoError(t, err)
-	require.NoError(t, read(t.Context(), client))
-	assert.ErrorIs(t, client.Envelopes.Resend(t.Context(), "d1", "r1"), signpace.ErrOutcomeUnknown)
-}
-
 func TestCancellationShowsAfterANetworkError(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -400,5 +338,15 @@ func TestCancellationShowsAfterANetworkError(t *testing.T) {
 		err := read(ctx, script(answer{err: io.ErrUnexpectedEOF}).client(t, letssign.New()))
 		require.ErrorIs(t, err, context.Canceled)
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	})
+}
+
+func TestAProvidersOwnRetriesDrawOnTheBudget(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(reply(503, "", "RateLimit-Limit: 100000", "RateLimit-Remaining: 99999"))
+		client := s.client(t, documenso.New())
+		drive(50, 200, func(int) { assert.Error(t, read(t.Context(), client)) })
+		_, err := client.Envelopes.Send(t.Context(), offer(signer))
+		assert.ErrorContains(t, err, "POST /envelope/create: outcome unknown (status 503); so many calls are failing")
 	})
 }

@@ -43,8 +43,8 @@ type Field struct {
 	Type FieldType // a signature by default
 	File int       // an index into SendParams.Files
 
-	// Anchor is text in the PDF that the field replaces. A marker such as
-	// "[[ls:signature:tenant]]" works on letssign, and Documenso takes any text.
+	// Anchor is text in the PDF that the field replaces. Some vendors find any text,
+	// and others only markers of their own form.
 	Anchor string
 
 	Page int // from 1

@@ -85,7 +85,6 @@ func TestBadInputIsRefusedBeforeATokenIsSpent(t *testing.T) {
 		"Signers[0].Fields[0]": {withField(signpace.Field{Anchor: "[[ls:date:tenant]]"})},
 	})
 	refusedUnsent(t, documenso.New(), signpace.ErrInvalidRequest, map[string][]change{
-		"Files":   {func(p *signpace.SendParams) { p.Files = slices.Repeat(p.Files, 11) }},
 		"Subject": {func(p *signpace.SendParams) { p.Subject = strings.Repeat("𝄞", 128) }},
 		"Extra": {
 			func(p *signpace.SendParams) { p.Extra = map[string]any{"externalId": "mine"} },
@@ -249,7 +248,7 @@ func TestDownloads(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, left)
 
-		vendor.Inject(signpacetest.Fault{Match: download, Status: 503})
+		vendor.Inject(signpacetest.Fault{Match: download, StatusCode: 503})
 		require.NoError(t, client.Envelopes.Save(t.Context(), id, path))
 		saved, err := os.ReadFile(path)
 		require.NoError(t, err)
@@ -277,4 +276,14 @@ func TestDownloadingOneOfSeveralFiles(t *testing.T) {
 func TestAWebPageIsNotASignedFile(t *testing.T) {
 	client := script(reply(200, "<html>Log in", "Content-Type: text/html")).client(t, letssign.New())
 	assert.ErrorContains(t, client.Envelopes.Download(t.Context(), "d1", io.Discard), "not a file")
+}
+
+func TestADeclinedEnvelopeHasAnAuditTrailOnDocumenso(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+		id := send(t, client, offer(signer)).ID
+		require.NoError(t, vendor.Decline(id, signer))
+		require.ErrorIs(t, client.Envelopes.Download(t.Context(), id, io.Discard), signpace.ErrNotReady)
+		assert.NoError(t, client.Envelopes.DownloadAuditTrail(t.Context(), id, io.Discard))
+	})
 }

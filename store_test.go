@@ -22,9 +22,11 @@ type memoryStore struct {
 	value []byte
 	down  bool
 	skew  time.Duration
+	delay time.Duration
 }
 
 func (m *memoryStore) Update(_ context.Context, _ string, change func([]byte, time.Time) []byte) error {
+	time.Sleep(m.delay)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.down {
@@ -120,7 +122,10 @@ func TestStoredStateOfFormat1IsRead(t *testing.T) {
 }
 
 func TestStoredStateThatCannotBeReadIsLeftAlone(t *testing.T) {
-	for value, cause := range map[string]string{`{"version":2,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's"} {
+	for value, cause := range map[string]string{
+		`{"version":2,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's",
+		`{"version":1,"buckets":[{"name":"key","inFlight":9}]}`: "damaged",
+	} {
 		var log eventLog
 		store := &memoryStore{value: []byte(value)}
 		require.NoError(t, read(t.Context(), script(success()).client(t, letssign.New(), signpace.WithStore(store), log.hook())))
@@ -133,4 +138,16 @@ func TestAHookMayPanicOverTheStore(t *testing.T) {
 	client := script(success()).client(t, letssign.New(), signpace.WithStore(&memoryStore{down: true}), signpace.WithHook(func(signpace.Event) { panic("boom") }))
 	assert.Panics(t, func() { _ = read(t.Context(), client) })
 	assert.NoError(t, read(t.Context(), client))
+}
+
+func TestTheCeilingHoldsWhileTheStoreIsAsked(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(window(59, 60))
+		client := s.client(t, letssign.New(), signpace.WithStore(&memoryStore{delay: 5 * time.Millisecond}), signpace.WithCeiling(1, 10*sec))
+		drive(2, 2, func(n int) {
+			time.Sleep(time.Duration(n) * time.Millisecond)
+			assert.NoError(t, read([]context.Context{t.Context(), signpace.Urgent(t.Context())}[n], client))
+		})
+		assert.GreaterOrEqual(t, s.times()[1]-s.times()[0], 10*sec)
+	})
 }

@@ -16,20 +16,21 @@ type TemplateService struct{ client *Client }
 // Template is a stored envelope with slots for its recipients.
 type Template struct {
 	ID, Title string
-	Slots     []string // the names of the recipients to fill in, in order
-	Values    []string // the labels of the fields that can be prefilled; lists leave them out
-	Raw       json.RawMessage
+	Slots     []string        // the names of the recipients to fill in, in order
+	Labels    []string        // of the fields that can be prefilled; lists leave them out
+	Raw       json.RawMessage // the vendor's reply
 }
 
-// TemplateParams describe an envelope made from a template. As with
+// TemplateSendParams describe an envelope made from a template. As with
 // [SendParams], what the vendor can't honour is an error.
-type TemplateParams struct {
+type TemplateSendParams struct {
 	TemplateID string
 	// Recipients must fill every slot, or the template's placeholder would be mailed.
 	Recipients []TemplateRecipient
 	// Values prefill the template's fields, by label.
 	Values map[string]string
 
+	// These are as in [SendParams].
 	Title            string
 	Subject, Message string
 	ExpiresInDays    int
@@ -49,9 +50,9 @@ type TemplateListParams struct {
 }
 
 // Send makes an envelope from a template and invites its recipients, with the
-// guarantees of [EnvelopeService.Send]. letssign has no means to de-duplicate this
-// call: there it takes no key, and an attempt in doubt is not repeated.
-func (s *TemplateService) Send(ctx context.Context, params TemplateParams, opts ...CallOption) (env *Envelope, err error) {
+// guarantees of [EnvelopeService.Send]. Where the vendor has no means to de-duplicate
+// this call, it takes no key, and an attempt in doubt is not repeated.
+func (s *TemplateService) Send(ctx context.Context, params TemplateSendParams, opts ...CallOption) (env *Envelope, err error) {
 	err = operate(s.client, "Templates.Send", []string{params.TemplateID}, opts, func(op TemplateSender, call *Call) error {
 		params, what, err := params.prepared()
 		if err != nil {
@@ -65,14 +66,14 @@ func (s *TemplateService) Send(ctx context.Context, params TemplateParams, opts 
 
 // Check returns the error that Send would return before its first request, if
 // any. It makes none, so it does not compare params with the template.
-func (s *TemplateService) Check(ctx context.Context, params TemplateParams, opts ...CallOption) error {
+func (s *TemplateService) Check(ctx context.Context, params TemplateSendParams, opts ...CallOption) error {
 	_, err := s.Send(ctx, params, append(slices.Clone(opts), checkOnly)...)
-	return checked(err)
+	return err
 }
 
 // Get returns a template.
 func (s *TemplateService) Get(ctx context.Context, id string, opts ...CallOption) (template *Template, err error) {
-	err = operate(s.client, "Templates.Get", []string{id}, opts, func(op TemplateReader, call *Call) (err error) {
+	err = operate(s.client, "Templates.Get", []string{id}, opts, func(op TemplateGetter, call *Call) (err error) {
 		template, err = op.GetTemplate(ctx, call, id)
 		return err
 	})
@@ -83,7 +84,7 @@ func (s *TemplateService) Get(ctx context.Context, id string, opts ...CallOption
 func (s *TemplateService) List(ctx context.Context, params TemplateListParams, opts ...CallOption) iter.Seq2[*Template, error] {
 	params.Extra = cloneValues(params.Extra)
 	return paginate(func(t *Template) string { return t.ID }, func(number int) (page Page[Template], err error) {
-		err = operate(s.client, "Templates.List", nil, opts, func(op TemplateReader, call *Call) (err error) {
+		err = operate(s.client, "Templates.List", nil, opts, func(op TemplateLister, call *Call) (err error) {
 			page, err = op.ListTemplates(ctx, call, params, number)
 			return err
 		})
@@ -91,7 +92,7 @@ func (s *TemplateService) List(ctx context.Context, params TemplateListParams, o
 	})
 }
 
-func (p TemplateParams) prepared() (TemplateParams, content, error) {
+func (p TemplateSendParams) prepared() (TemplateSendParams, content, error) {
 	if len(p.Recipients) == 0 {
 		return p, nil, invalid("Recipients", "there is no recipient")
 	}

@@ -3,6 +3,7 @@ package signpace
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -21,6 +22,7 @@ const (
 // Transport is an [http.RoundTripper] that paces and retries requests to any API
 // that reports its limits in headers. It keeps a ledger for each origin and
 // credential, holds no credential in clear, and forgets ledgers that fall idle.
+// Make one with [NewTransport].
 //
 // It adds no idempotency key, and repeats a write that may have run only if the
 // request has an Idempotency-Key. When it gives up on a reply, such as a 429, the
@@ -74,14 +76,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := x.keepBody(&own); err != nil {
 		return nil, err
 	}
-	resp, failure := x.send(&own)
+	replied, failure := x.send(&own)
 	if x.attempts == 0 && own.Body != nil {
 		_ = own.Body.Close() // the base transport never saw it
 	}
-	if resp == nil {
+	if !replied {
 		return nil, failure
 	}
-	return resp, nil
+	return x.resp, nil
 }
 
 // keepBody arranges for req's body to be sent again, if it can be.
@@ -93,15 +95,21 @@ func (x *exchange) keepBody(req *http.Request) error {
 	if req.GetBody != nil {
 		return nil
 	}
-	head, err := io.ReadAll(io.LimitReader(req.Body, maxReplayBody+1))
+	ctx, body := req.Context(), req.Body
+	keepOpen := context.AfterFunc(ctx, func() { _ = body.Close() }) // which ends a read that is stalled
+	head, err := io.ReadAll(io.LimitReader(body, maxReplayBody+1))
+	if !keepOpen() {
+		err = ctx.Err()
+	} else if err != nil {
+		_ = body.Close()
+	}
 	if err != nil {
-		_ = req.Body.Close()
 		return &Error{Request: x.name(), Message: "reading the request's body", Err: err}
 	}
 	if x.oneShot = len(head) > maxReplayBody; !x.oneShot {
 		x.getBody = replay(head)
 	}
-	req.Body = readCloser{io.MultiReader(bytes.NewReader(head), req.Body), req.Body.Close}
+	req.Body = readCloser{io.MultiReader(bytes.NewReader(head), body), body.Close}
 	return nil
 }
 
@@ -153,3 +161,10 @@ func (t *Transport) RateLimits() []RateLimit {
 func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.engine.base}).CloseIdleConnections()
 }
+
+type readCloser struct {
+	io.Reader
+	close func() error
+}
+
+func (r readCloser) Close() error { return r.close() }

@@ -44,7 +44,7 @@ func TestTransportPacesAnAPIThatItKnowsNothingOf(t *testing.T) {
 		transport, err := signpace.NewTransport(vendor.Transport())
 		require.NoError(t, err)
 		took := drive(16, 525, func(int) {
-			assert.Equal(t, 200, through(t, transport, http.MethodGet, vendor.URL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey))
+			assert.Equal(t, 200, through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey))
 		})
 		assert.Zero(t, vendor.Stats().Refused)
 		assert.Less(t, took, 220*sec)
@@ -145,7 +145,7 @@ func TestTransportJoinsABusyRollingWindow(t *testing.T) {
 			transport, err := signpace.NewTransport(vendor.Transport())
 			require.NoError(t, err)
 			took := drive(16, 10*(300-int(neighbourPerMinute)), func(int) {
-				through(t, transport, http.MethodGet, vendor.URL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey)
+				through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey)
 			})
 			assert.Zero(t, vendor.Stats().Refused+vendor.Stats().NeighbourRefused)
 			assert.Less(t, took, 16*time.Minute)
@@ -159,5 +159,17 @@ func TestOneStrayResetIsForgotten(t *testing.T) {
 		transport := s.transport(t)
 		drive(1, 3, func(int) { through(t, transport, http.MethodGet, stubURL, nil) })
 		assert.Equal(t, []time.Duration{0, 0, 20 * sec}, s.times())
+	})
+}
+
+func TestATransportRemembersItsCeiling(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := script(success())
+		transport, err := signpace.NewTransport(s, signpace.WithCeiling(1, time.Hour))
+		require.NoError(t, err)
+		through(t, transport, http.MethodGet, stubURL, nil)
+		time.Sleep(10 * time.Minute)
+		through(t, transport, http.MethodGet, stubURL, nil)
+		assert.GreaterOrEqual(t, s.times()[1], time.Hour)
 	})
 }

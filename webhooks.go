@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -25,7 +24,7 @@ const (
 	WebhookDeclined  WebhookType = "declined"
 	WebhookExpired   WebhookType = "expired"
 	WebhookCancelled WebhookType = "cancelled"
-	WebhookOther     WebhookType = "other" // see RawType
+	WebhookUnknown   WebhookType = "unknown" // see RawType
 )
 
 // WebhookEvent is a verified webhook. Vendors deliver events out of order, and
@@ -60,7 +59,7 @@ func VerifyWebhook(provider Provider, header http.Header, body []byte, secrets .
 	}
 	event, err := verifier.VerifyWebhook(header, body, secrets)
 	if err != nil {
-		return nil, fmt.Errorf("signpace: webhook: %w", err)
+		return nil, asError(err)
 	}
 	return event, nil
 }

@@ -109,7 +109,7 @@ func TestTheMockDeliversWebhooks(t *testing.T) {
 		handler, err := signpace.NewWebhookHandler(provider, func(_ context.Context, e *signpace.WebhookEvent) error {
 			mu.Lock()
 			defer mu.Unlock()
-			if e.Type != signpace.WebhookSent && e.Type != signpace.WebhookOther {
+			if e.Type != signpace.WebhookSent && e.Type != signpace.WebhookUnknown {
 				events[e.ID] = fmt.Sprint(e.Type, " ", e.EnvelopeID, " ", e.RecipientID)
 			}
 			return nil
@@ -129,4 +129,16 @@ func TestTheMockDeliversWebhooks(t *testing.T) {
 			"completed " + done.ID + " ", "declined " + refused.ID + " " + refused.Recipients[0].ID,
 		}, got)
 	})
+}
+
+func TestEachLapseOnDocumensoHasAnIDOfItsOwn(t *testing.T) {
+	var got []string
+	for _, noted := range [][2]string{{"1", ""}, {"1", "2"}, {"3", "2"}} {
+		body := fmt.Sprintf(`{"event":"RECIPIENT_EXPIRED","payload":{"envelopeId":"e","recipients":[
+			{"id":7,"signingStatus":"NOT_SIGNED","expirationNotifiedAt":%q},{"id":8,"signingStatus":"NOT_SIGNED","expirationNotifiedAt":%q}]}}`, noted[0], noted[1])
+		event, err := signpace.VerifyWebhook(documenso.New(), http.Header{"X-Documenso-Secret": {"s"}}, []byte(body), "s")
+		require.NoError(t, err)
+		got = append(got, event.RecipientID, event.ID)
+	}
+	assert.Equal(t, []string{"7", "expired:e:7@1", "8", "expired:e:8@2", "7", "expired:e:7@3"}, got)
 }

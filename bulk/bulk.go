@@ -26,14 +26,15 @@ type Job struct {
 	// long as that keeps keys.
 	Name string
 
-	// Set either Send.Files or Template.TemplateID. The rows give the people: a row's
-	// n-th signer gets the Fields and Extra of Send.Signers[n], if there is one, and a
-	// row's Values are laid over the template's.
+	// Set either Send.Files or Template.TemplateID. The rows alone give the people: a
+	// row's n-th signer gets the Fields and Extra of Send.Signers[n], if there is one,
+	// and a row's Values are laid over the template's.
 	Send     signpace.SendParams
-	Template signpace.TemplateParams
+	Template signpace.TemplateSendParams
 
 	Workers int // rows under way at once: 8 by default
-	// WaitForQuota sits out a spent quota whose end is known, instead of stopping.
+	// WaitForQuota sits out a spent quota whose end is known, instead of stopping. Unlike
+	// the client's [signpace.RetryPolicy], it can do so for a row in doubt too.
 	WaitForQuota bool
 	// ResendUnknown sends again the unknown rows that can't be settled, at the risk of
 	// a second mail.
@@ -66,10 +67,10 @@ type Status string
 
 // The statuses.
 const (
-	Sent    Status = "sent"
-	Failed  Status = "failed"  // nobody was mailed; see Reason
-	Unknown Status = "unknown" // it may have been sent
-	Pending Status = "pending" // it has not been sent yet
+	StatusSent    Status = "sent"
+	StatusFailed  Status = "failed"  // nobody was mailed; see Reason
+	StatusUnknown Status = "unknown" // it may have been sent
+	StatusPending Status = "pending" // it has not been sent yet
 )
 
 // Result is where a row stands.
@@ -85,7 +86,7 @@ type Result struct {
 	// or it is new but reads exactly like a row that was sent under another ID.
 	Risky bool
 
-	Earlier     bool // an earlier run sent it
+	SentEarlier bool // an earlier run sent it
 	Edited      bool // it has changed since it was sent, and is not sent again
 	MailDropped bool // the vendor took the envelope but did not mail everyone
 }
@@ -94,13 +95,13 @@ type Result struct {
 type Summary struct {
 	Sent, Failed, Unknown, Pending int
 	// These count the rows whose [Result] says so.
-	Earlier, Edited, MailDropped int
+	SentEarlier, Edited, MailDropped int
 }
 
 func (s *Summary) add(r Result) {
 	for count, applies := range map[*int]bool{
-		&s.Sent: r.Status == Sent, &s.Failed: r.Status == Failed, &s.Unknown: r.Status == Unknown, &s.Pending: r.Status == Pending,
-		&s.Earlier: r.Earlier, &s.Edited: r.Edited, &s.MailDropped: r.MailDropped,
+		&s.Sent: r.Status == StatusSent, &s.Failed: r.Status == StatusFailed, &s.Unknown: r.Status == StatusUnknown, &s.Pending: r.Status == StatusPending,
+		&s.SentEarlier: r.SentEarlier, &s.Edited: r.Edited, &s.MailDropped: r.MailDropped,
 	} {
 		if applies {
 			*count++
@@ -108,6 +109,7 @@ func (s *Summary) add(r Result) {
 	}
 }
 
+// The reasons for which a journal is refused.
 var (
 	// ErrJournalInUse means that another process has the journal open.
 	ErrJournalInUse = errors.New("the journal is in use by another process")

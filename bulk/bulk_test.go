@@ -105,7 +105,7 @@ func (r *rig) mailedOnce(count int) {
 func (r *rig) leaveUnknown(rows []bulk.Row) {
 	r.t.Helper()
 	r.vendor.Inject(signpacetest.Fault{Match: "POST /v1", LoseReply: true, Rate: 1}, signpacetest.Fault{Match: "/distribute", LoseReply: true, Rate: 1})
-	failReads := time.AfterFunc(time.Second, func() { r.vendor.Inject(signpacetest.Fault{Match: "GET ", Status: 503, Rate: 1}) })
+	failReads := time.AfterFunc(time.Second, func() { r.vendor.Inject(signpacetest.Fault{Match: "GET ", StatusCode: 503, Rate: 1}) })
 	require.Equal(r.t, bulk.Summary{Unknown: len(rows)}, r.run(rows))
 	failReads.Stop()
 	r.vendor.Heal()
@@ -113,7 +113,7 @@ func (r *rig) leaveUnknown(rows []bulk.Row) {
 
 func TestARerunSendsOnlyWhatIsNew(t *testing.T) {
 	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		assert.Equal(t, bulk.Pending, r.results(people(1))[0].Status)
+		assert.Equal(t, bulk.StatusPending, r.results(people(1))[0].Status)
 		assert.NoFileExists(t, r.job.Journal)
 		assert.Equal(t, bulk.Summary{Sent: 150}, r.run(people(150)))
 
@@ -121,10 +121,10 @@ func TestARerunSendsOnlyWhatIsNew(t *testing.T) {
 		rows[3].Signers[0].Name = "Edited"
 		rows[4].Signers[0].Email = " SIGNER4@example.com "
 		slices.Reverse(rows)
-		assert.Equal(t, bulk.Summary{Sent: 160, Earlier: 150, Edited: 1}, r.run(rows))
+		assert.Equal(t, bulk.Summary{Sent: 160, SentEarlier: 150, Edited: 1}, r.run(rows))
 
 		before := r.vendor.Stats().Requests
-		assert.Equal(t, bulk.Summary{Sent: 160, Earlier: 160}, r.run(people(160)))
+		assert.Equal(t, bulk.Summary{Sent: 160, SentEarlier: 160}, r.run(people(160)))
 		assert.Equal(t, before, r.vendor.Stats().Requests)
 		r.mailedOnce(160)
 	})
@@ -158,17 +158,17 @@ func TestAKeyThatTheVendorKnowsWithOtherContentIsNotAFailure(t *testing.T) {
 func TestOneBadRowFailsAlone(t *testing.T) {
 	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 		rows := append(people(4), person(0), bulk.Row{}, bulk.Row{Signers: []bulk.Signer{{Email: "nobody"}}})
-		r.vendor.Inject(signpacetest.Fault{Match: "POST ", Status: 400})
+		r.vendor.Inject(signpacetest.Fault{Match: "POST ", StatusCode: 400})
 		assert.Equal(t, bulk.Summary{Sent: 3, Failed: 4}, r.run(rows))
 		results := r.results(rows)
 		assert.Equal(t, "a duplicate: line 1 has the same address", results[4].Reason)
 		assert.Equal(t, `"nobody" is not an address such as name@example.com`, results[6].Reason)
-		assert.Equal(t, bulk.Summary{Sent: 4, Earlier: 3, Failed: 3}, r.run(rows), "the one that the vendor refused is tried again")
+		assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 3, Failed: 3}, r.run(rows), "the one that the vendor refused is tried again")
 	})
 }
 
 func TestWhatStopsAJob(t *testing.T) {
-	for name, fault := range map[string]signpacetest.Fault{"bad key": {Status: 401}, "bad URL": {Status: 404}, "outage": {Status: 429}} {
+	for name, fault := range map[string]signpacetest.Fault{"bad key": {StatusCode: 401}, "bad URL": {StatusCode: 404}, "outage": {StatusCode: 429}} {
 		on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 			fault.Rate = 1
 			r.vendor.Inject(fault)
@@ -181,7 +181,7 @@ func TestWhatStopsAJob(t *testing.T) {
 }
 
 func TestASpentQuotaStopsTheJobOrIsWaitedFor(t *testing.T) {
-	on(t, signpacetest.Config{Vendor: signpacetest.Documenso, Envelopes: signpacetest.Allowance{Limit: 20, Per: 24 * time.Hour}}, func(t *testing.T, r *rig) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso, Envelopes: signpacetest.Allowance{Limit: 20, Window: 24 * time.Hour}}, func(t *testing.T, r *rig) {
 		summary, err := r.try(t.Context(), people(70))
 		var e *signpace.Error
 		require.ErrorAs(t, err, &e)
@@ -190,7 +190,7 @@ func TestASpentQuotaStopsTheJobOrIsWaitedFor(t *testing.T) {
 		assert.Equal(t, bulk.Summary{Sent: 20, Pending: 50}, summary)
 
 		r.job.WaitForQuota = true
-		assert.Equal(t, bulk.Summary{Sent: 70, Earlier: 20}, r.run(people(70)))
+		assert.Equal(t, bulk.Summary{Sent: 70, SentEarlier: 20}, r.run(people(70)))
 		r.mailedOnce(70)
 	})
 }
@@ -210,12 +210,12 @@ func TestARowInDoubtIsSettledByTheNextRun(t *testing.T) {
 	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 		r.leaveUnknown(people(3))
 
-		r.vendor.Inject(signpacetest.Fault{Status: 400, Times: 3})
+		r.vendor.Inject(signpacetest.Fault{StatusCode: 400, Times: 3})
 		assert.Equal(t, bulk.Summary{Unknown: 3}, r.run(people(3)), "a refusal now says nothing of then")
 		edited := people(3)
 		edited[0].Signers[0].Name = "Edited"
 		assert.Equal(t, bulk.Summary{Sent: 2, Unknown: 1, Edited: 1}, r.run(edited))
-		assert.Equal(t, bulk.Summary{Sent: 3, Earlier: 2}, r.run(people(3)))
+		assert.Equal(t, bulk.Summary{Sent: 3, SentEarlier: 2}, r.run(people(3)))
 		r.mailedOnce(3)
 	})
 }
@@ -252,7 +252,7 @@ func TestARowThatWasSentUnderAnotherIDIsPointedOut(t *testing.T) {
 }
 
 func TestDroppedMailIsReported(t *testing.T) {
-	on(t, signpacetest.Config{Vendor: signpacetest.Documenso, Mails: signpacetest.Allowance{Limit: 38, Per: time.Hour}}, func(t *testing.T, r *rig) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso, Mails: signpacetest.Allowance{Limit: 38, Window: time.Hour}}, func(t *testing.T, r *rig) {
 		var dropped []bulk.Result
 		r.job.OnResult = func(result bulk.Result, _ bulk.Summary) {
 			if result.MailDropped {
@@ -265,14 +265,14 @@ func TestDroppedMailIsReported(t *testing.T) {
 		time.Sleep(time.Hour)
 		require.NoError(t, r.client().Envelopes.Remind(t.Context(), dropped[0].EnvelopeID))
 		time.Sleep(time.Second)
-		assert.Equal(t, bulk.Summary{Sent: 40, Earlier: 40, MailDropped: 1}, r.run(people(40)))
+		assert.Equal(t, bulk.Summary{Sent: 40, SentEarlier: 40, MailDropped: 1}, r.run(people(40)))
 	})
 }
 
 func TestATemplatesSlotsAreFilledInOrder(t *testing.T) {
 	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
 		r.job.Send = signpace.SendParams{}
-		r.job.Template.TemplateID = r.vendor.AddTemplate(signpacetest.Template{Slots: []string{"Employee", "Manager"}, Values: []string{"Salary"}})
+		r.job.Template.TemplateID = r.vendor.AddTemplate(signpacetest.Template{Slots: []string{"Employee", "Manager"}, Labels: []string{"Salary"}})
 		rows := people(2)
 		rows[0].Signers, rows[0].Values = append(rows[0].Signers, bulk.Signer{Email: "manager@example.com"}), map[string]string{"Salary": "1234,50"}
 		assert.Equal(t, bulk.Summary{Sent: 1, Failed: 1}, r.run(rows))
@@ -297,7 +297,7 @@ func TestAJournalRefusesAnotherJob(t *testing.T) {
 			on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 				rows := people(1)
 				if !anyoneMailed {
-					r.vendor.Inject(signpacetest.Fault{Status: 400})
+					r.vendor.Inject(signpacetest.Fault{StatusCode: 400})
 				}
 				r.run(rows)
 				change(r, rows)
@@ -336,8 +336,8 @@ func TestAJournalOfFormat1IsRead(t *testing.T) {
 		for _, result := range r.results(people(4)) {
 			statuses = append(statuses, result.Status)
 		}
-		assert.Equal(t, []bulk.Status{bulk.Sent, bulk.Unknown, bulk.Failed, bulk.Pending}, statuses)
-		assert.Equal(t, bulk.Summary{Sent: 4, Earlier: 1}, r.run(people(4)))
+		assert.Equal(t, []bulk.Status{bulk.StatusSent, bulk.StatusUnknown, bulk.StatusFailed, bulk.StatusPending}, statuses)
+		assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 1}, r.run(people(4)))
 	})
 }
 
@@ -359,5 +359,23 @@ func TestAFileThatIsNoJournalOfOursIsLeftAlone(t *testing.T) {
 		kept, err := os.ReadFile(r.job.Journal)
 		require.NoError(t, err)
 		assert.Equal(t, "email,name\n", string(kept))
+	})
+}
+
+func TestADamagedJournalIsAnErrorAndIsLeftAlone(t *testing.T) {
+	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		r.run(people(40))
+		whole, err := os.ReadFile(r.job.Journal)
+		require.NoError(t, err)
+		start := whole[: 2*os.Getpagesize() : 2*os.Getpagesize()]
+		for _, damaged := range [][]byte{start, append(start, make([]byte, len(whole))...)} {
+			require.NoError(t, os.WriteFile(r.job.Journal, damaged, 0o600))
+			_, err = r.try(t.Context(), people(40))
+			require.ErrorContains(t, err, "the journal is damaged")
+			kept, err := os.ReadFile(r.job.Journal)
+			require.NoError(t, err)
+			assert.Equal(t, damaged, kept)
+		}
+		r.mailedOnce(40)
 	})
 }

@@ -17,7 +17,7 @@ import (
 type content struct {
 	client   *signpace.Client
 	send     signpace.SendParams
-	template signpace.TemplateParams
+	template signpace.TemplateSendParams
 	stored   *signpace.Template // nil unless the vendor shows its templates
 	keyed    bool               // the vendor can tell a repeat
 	id       string             // changes with the files or the template
@@ -83,7 +83,7 @@ func (c *content) sendParams(row Row) signpace.SendParams {
 	return params
 }
 
-func (c *content) templateParams(row Row) signpace.TemplateParams {
+func (c *content) templateParams(row Row) signpace.TemplateSendParams {
 	params := c.template
 	params.Recipients, params.Values = nil, map[string]string{}
 	maps.Copy(params.Values, c.template.Values)

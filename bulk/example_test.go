@@ -35,7 +35,7 @@ func ExampleRun() {
 	}
 	for range 2 {
 		summary, err := bulk.Run(context.Background(), client, job, rows)
-		fmt.Println(summary.Sent, "sent,", summary.Earlier, "of them earlier;", len(vendor.Outbox()), "mails; error:", err)
+		fmt.Println(summary.Sent, "sent,", summary.SentEarlier, "of them earlier;", len(vendor.Outbox()), "mails; error:", err)
 	}
 	// Output:
 	// 2 sent, 0 of them earlier; 2 mails; error: <nil>

@@ -8,47 +8,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
-)
-
-// formatVersion is that of the journal, its keys and its fingerprints. Raise it for
-// any change that an earlier release would misread, and keep reading the earlier ones.
-const formatVersion = 1
-
-const (
-	jobBucket  = "job"
-	headerKey  = "header"
-	rowsBucket = "rows"
-)
-
-// header ties a journal to one job.
-type header struct {
-	Version  int    `json:"version"`
-	Name     string `json:"name"`
-	Server   string `json:"server"`
-	Content  string `json:"content"`
-	Identity string `json:"identity,omitempty"` // "id" or "address", from the first row
-}
-
-// record is one row, stored under its idempotency key.
-type record struct {
-	Status      Status `json:"status"`
-	Fingerprint string `json:"row"`
-	Envelope    string `json:"envelope,omitempty"`
-	Reason      string `json:"reason,omitempty"`
-	Since       int64  `json:"since,omitempty"`   // when an unknown row's key was first used, in Unix seconds
-	Resends     int    `json:"resends,omitempty"` // each has a key of its own
-	Mail        string `json:"mail,omitempty"`
-	Conflict    bool   `json:"conflict,omitempty"` // the vendor knows its key with other content
-}
-
-// The values of record.Mail, which is empty once the mail is known to have gone out.
-const (
-	mailUnchecked = "unchecked"
-	mailDropped   = "dropped"
 )
 
 type journal struct {
@@ -61,8 +26,18 @@ type journal struct {
 func openJournal(path string, want header, readOnly bool) (*journal, error) {
 	j := &journal{header: want, readOnly: readOnly, mailed: map[string]bool{}}
 	j.Version, j.Name = formatVersion, cmp.Or(want.Name, rand.Text())
-	if info, err := os.Stat(path); readOnly && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0) {
+	info, err := os.Stat(path)
+	isNew := errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
+	if isNew && readOnly {
 		return j, nil
+	}
+	if !isNew && !readOnly {
+		// Opened for writing, bbolt walks the file in a goroutine whose panic nothing can catch.
+		trial, err := openJournal(path, want, true)
+		if err != nil {
+			return nil, err
+		}
+		_ = trial.close() // nothing was written
 	}
 	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, ReadOnly: readOnly, NoFreelistSync: true})
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -74,16 +49,33 @@ func openJournal(path string, want header, readOnly bool) (*journal, error) {
 	if err := j.adopt(want); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
+	if isNew {
+		syncFolder(path)
+	}
 	return j, nil
 }
 
-// adopt takes over the stored header, or stores ours in a new journal.
-func (j *journal) adopt(want header) error {
-	var stored header
-	empty := false
-	err := j.db.View(func(tx *bolt.Tx) error {
-		if first, _ := tx.Cursor().First(); first == nil {
-			empty = true
+// syncFolder keeps a power cut from losing a new file, and with it who was mailed.
+// Windows and some file systems can't do it.
+func syncFolder(path string) {
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+}
+
+// read returns the stored header, and false for a database with nothing in it.
+func (j *journal) read() (stored header, found bool, err error) {
+	// bbolt checks only a file's first pages, and panics on damage to the others.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the journal is damaged; restore it from a copy, since a new one sends to everyone again")
+		}
+	}()
+	err = j.db.View(func(tx *bolt.Tx) error {
+		first, _ := tx.Cursor().First()
+		if found = first != nil; !found {
 			return nil
 		}
 		job := tx.Bucket([]byte(jobBucket))
@@ -96,18 +88,24 @@ func (j *journal) adopt(want header) error {
 		return tx.Bucket([]byte(rowsBucket)).ForEach(func(_, value []byte) error {
 			var rec record
 			err := json.Unmarshal(value, &rec)
-			if rec.Status == Sent || rec.Status == Unknown {
+			if rec.Status == StatusSent || rec.Status == StatusUnknown {
 				j.mailed[rec.Fingerprint] = true
 			}
 			return err
 		})
 	})
+	return stored, found, err
+}
+
+// adopt takes over the stored header, or stores ours in a new journal.
+func (j *journal) adopt(want header) error {
+	stored, found, err := j.read()
 	same := stored.Server == want.Server && stored.Content == want.Content && (want.Name == "" || want.Name == stored.Name)
 	const advice = "go back to that, or start a new journal, which sends to everyone again"
 	switch {
 	case err != nil:
 		return err
-	case empty, !same && len(j.mailed) == 0: // a job that has mailed nobody may be corrected
+	case !found, !same && len(j.mailed) == 0: // a job that has mailed nobody may be corrected
 		return j.saveHeader()
 	case stored.Server != want.Server:
 		return fmt.Errorf("%w: it was begun with %s, not %s; %s", ErrJobChanged, stored.Server, want.Server, advice)
@@ -152,7 +150,7 @@ func (j *journal) saveHeader() error {
 
 // get returns a pending record for a row that the journal does not have.
 func (j *journal) get(key string) (record, error) {
-	rec := record{Status: Pending}
+	rec := record{Status: StatusPending}
 	if j.db == nil {
 		return rec, nil
 	}

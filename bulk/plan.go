@@ -3,19 +3,16 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/plaintext"
 )
 
 // Results yields where each row stands, by the journal and by checks that need no
@@ -36,6 +33,9 @@ func Results(ctx context.Context, client *signpace.Client, job Job, rows iter.Se
 		}
 	}
 }
+
+// assumedKeyLifetime serves for a vendor that does not say how long it keeps keys.
+const assumedKeyLifetime = 24 * time.Hour
 
 // planner decides what is to become of each row.
 type planner struct {
@@ -72,7 +72,7 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 	if err != nil {
 		return nil, err
 	}
-	return &planner{job: job, content: what, journal: j, keyLifetime: profile.KeyLifetime}, nil
+	return &planner{job: job, content: what, journal: j, keyLifetime: cmp.Or(profile.IdempotencyKeyLifetime, assumedKeyLifetime)}, nil
 }
 
 func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Seq2[task, error] {
@@ -99,7 +99,7 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 	id := digestOf(p.journal.Name, identity)
 	t := task{key: "bulk-" + id.String(), fingerprint: fingerprint(row)}
 	if line, repeated := lines[id]; repeated && identity != "" {
-		t.Result = Result{Row: row, Status: Failed, Reason: "a duplicate: an earlier row has the same " + kind}
+		t.Result = Result{Row: row, Status: StatusFailed, Reason: "a duplicate: an earlier row has the same " + kind}
 		if line > 0 {
 			t.Reason = fmt.Sprintf("a duplicate: line %d has the same %s", line, kind)
 		}
@@ -112,18 +112,18 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 		return task{}, err
 	}
 	t.Result = t.record.result(row)
-	t.Edited = (t.Status == Sent || t.Status == Unknown) && t.record.Fingerprint != t.fingerprint
-	if t.Earlier = t.Status == Sent; t.Earlier {
+	t.Edited = (t.Status == StatusSent || t.Status == StatusUnknown) && t.record.Fingerprint != t.fingerprint
+	if t.SentEarlier = t.Status == StatusSent; t.SentEarlier {
 		return t, nil
 	}
 	if obstacle := p.obstacle(t); obstacle != "" {
 		t.Reason, t.Due, t.resend = obstacle, p.job.ResendUnknown, p.job.ResendUnknown
 	}
-	t.Risky = t.resend || kind == "id" && t.Status != Unknown && p.journal.mailed[t.fingerprint]
+	t.Risky = t.resend || kind == "id" && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint]
 	if t.Due {
 		if err := p.content.check(ctx, row); err != nil {
-			if t.Reason, t.Due = reason(err), false; t.Status != Unknown {
-				t.Status = Failed
+			if t.Reason, t.Due = reason(err), false; t.Status != StatusUnknown {
+				t.Status = StatusFailed
 			}
 		}
 	}
@@ -134,7 +134,7 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 func (p *planner) obstacle(t task) string {
 	const lead = "it may have been sent, and "
 	switch {
-	case t.Status != Unknown:
+	case t.Status != StatusUnknown:
 		return ""
 	case t.record.Conflict && p.job.ResendUnknown: // otherwise it is tried again, in case it was restored
 		return conflictReason
@@ -142,14 +142,14 @@ func (p *planner) obstacle(t task) string {
 		return lead + "the vendor has no way to tell"
 	case t.Edited:
 		return lead + "has been edited since; restore it to find out"
-	case p.keyLifetime > 0 && time.Since(time.Unix(t.record.Since, 0)) > p.keyLifetime:
+	case time.Since(time.Unix(t.record.Since, 0)) > p.keyLifetime:
 		return lead + "the vendor may have forgotten its key by now"
 	}
 	return ""
 }
 
 func (r record) result(row Row) Result {
-	return Result{Row: row, Status: r.Status, Reason: r.Reason, EnvelopeID: r.Envelope, Due: r.Status != Sent, MailDropped: r.Mail == mailDropped}
+	return Result{Row: row, Status: r.Status, Reason: r.Reason, EnvelopeID: r.Envelope, Due: r.Status != StatusSent, MailDropped: r.Mail == mailDropped}
 }
 
 const conflictReason = "it may have been sent: the vendor knows its key with other content, from an earlier version of the row or another job of this name"
@@ -163,48 +163,20 @@ func reason(err error) string {
 	if e.Request == "" && strings.HasSuffix(e.Field, ".Email") {
 		return e.Message // which quotes the address
 	}
-	plain := signpace.Error{Field: e.Field, Message: e.Message, Err: e.Err, Code: e.Code, RequestID: e.RequestID, Attempts: e.Attempts}
-	text := strings.TrimPrefix(strings.TrimPrefix(plain.Error(), "signpace: failed"), ":")
-	if e.StatusCode != 0 {
-		text = fmt.Sprintf("status %d:%s", e.StatusCode, text)
-	}
-	return cmp.Or(strings.Trim(text, " :"), fmt.Sprint(e.Kind))
-}
 
-// The rest of this file is part of the journal's format.
-
-func identify(row Row) (kind, identity string) {
-	if id := address.Fold(row.ID); id != "" {
-		return "id", id
-	}
-	var addresses []string
-	for _, s := range row.Signers {
-		addresses = append(addresses, address.Fold(s.Email))
-	}
-	slices.Sort(addresses)
-	return "address", strings.Join(addresses, "\n")
-}
-
-func fingerprint(row Row) string {
 	var parts []string
-	for _, s := range row.Signers {
-		parts = append(parts, "signer", address.Fold(s.Email), s.Name, s.Slot)
+	if e.StatusCode != 0 {
+		parts = append(parts, fmt.Sprint("status ", e.StatusCode))
 	}
-	for _, label := range slices.Sorted(maps.Keys(row.Values)) {
-		parts = append(parts, "value", label, row.Values[label])
+	if parts = append(parts, e.Field, e.Message); e.Err != nil {
+		parts = append(parts, e.Err.Error())
 	}
-	return digestOf(parts...).String()[:16]
-}
-
-type digest [16]byte
-
-func (d digest) String() string { return hex.EncodeToString(d[:]) }
-
-func digestOf(parts ...string) digest {
-	var text []byte
-	for _, part := range parts {
-		text = fmt.Appendf(text, "%d:%s", len(part), part)
+	text := cmp.Or(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "), fmt.Sprint(e.Kind))
+	if e.Code != "" {
+		text += " (code " + e.Code + ")"
 	}
-	sum := sha256.Sum256(text)
-	return digest(sum[:16])
+	if e.RequestID != "" {
+		text += " (request " + e.RequestID + ")"
+	}
+	return plaintext.Line(text)
 }

@@ -83,10 +83,10 @@ type runner struct {
 func (r *runner) report(t task) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t.Status == Sent && t.record.Mail != "" {
+	if t.Status == StatusSent && t.record.Mail != "" {
 		t.MailDropped = false // until the check says so again
 		r.unchecked = append(r.unchecked, t)
-		if !t.Earlier {
+		if !t.SentEarlier {
 			r.lastSent = time.Now()
 		}
 	}
@@ -135,7 +135,7 @@ func rejected(err error) bool {
 // attempt makes the row's call and records its end.
 func (r *runner) attempt(running context.Context, t *task) error {
 	before := t.record
-	doubt := record{Status: Unknown, Fingerprint: t.fingerprint, Since: before.Since, Resends: before.Resends, Reason: "the run ended before the answer came"}
+	doubt := record{Status: StatusUnknown, Fingerprint: t.fingerprint, Since: before.Since, Resends: before.Resends, Reason: "the run ended before the answer came"}
 	if t.resend {
 		doubt.Resends++
 	}
@@ -156,7 +156,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		if err := leave(); err != nil {
 			return err
 		}
-		if left = true; before.Status != Unknown || t.resend {
+		if left = true; before.Status != StatusUnknown || t.resend {
 			doubt.Since = time.Now().Unix()
 		}
 		return r.save(t.key, doubt)
@@ -165,7 +165,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	after := record{Fingerprint: t.fingerprint, Resends: doubt.Resends}
 	switch {
 	case err == nil:
-		after.Status, after.Envelope = Sent, env.ID
+		after.Status, after.Envelope = StatusSent, env.ID
 		if !allMailed(env) {
 			after.Mail = mailUnchecked
 		}
@@ -174,14 +174,14 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		t.resend = false
 	case errors.Is(err, signpace.ErrIdempotencyConflict):
 		after, after.Reason, after.Conflict = doubt, conflictReason, true
-	case before.Status == Unknown: // that this call mailed nobody says nothing of the earlier one
+	case before.Status == StatusUnknown: // that this call mailed nobody says nothing of the earlier one
 		after, after.Reason = before, "it may have been sent, and finding out failed: "+reason(err)
 	case rejected(err):
-		after.Status, after.Reason = Failed, reason(err)
+		after.Status, after.Reason = StatusFailed, reason(err)
 	case running.Err() != nil:
-		after.Status = Pending
+		after.Status = StatusPending
 	default:
-		after.Status, after.Reason = Pending, reason(err)
+		after.Status, after.Reason = StatusPending, reason(err)
 	}
 	edited := t.Edited && after.Fingerprint != t.fingerprint
 	t.record, t.Result = after, after.result(t.Row)

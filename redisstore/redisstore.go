@@ -6,7 +6,8 @@
 //	client, err := signpace.New(provider, apiKey, signpace.WithStore(store))
 //
 // Each key has one Redis value, named by a hash, that expires a day after its last
-// change. The server must allow Lua scripts.
+// change. The server must allow Lua scripts. During an outage go-redis writes to
+// standard error by itself, unless [redis.SetLogger] says otherwise.
 package redisstore
 
 import (
@@ -37,9 +38,9 @@ end
 local time = redis.call('TIME')
 return {value, time[1], time[2]}`
 
-// Store is a [signpace.Store]. It is safe for concurrent use.
+// Store is a [signpace.Store]. It is safe for concurrent use. Make one with [New] or [Open].
 type Store struct {
-	client redis.Scripter
+	client redis.UniversalClient
 	script *redis.Script
 	close  func() error
 }
@@ -84,10 +85,19 @@ func (s *Store) Update(ctx context.Context, key string, change func(old []byte, 
 		if value == nil {
 			return nil
 		}
-		reply, err = s.script.Run(ctx, s.client, keys, reply[0], value, lifetime.Milliseconds()).StringSlice()
+		swap := redis.NewCmd(ctx, "eval", exchange, 1, keys[0], reply[0], value, lifetime.Milliseconds())
+		if err = s.client.Process(ctx, once{swap}); err == nil {
+			reply, err = swap.StringSlice()
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("redisstore: %w", err)
 	}
 	return nil
 }
+
+// once keeps go-redis from repeating a swap whose reply was lost. The repeat would
+// take our own write for another's, and the change would be made twice.
+type once struct{ *redis.Cmd }
+
+func (once) NoRetry() bool { return true }

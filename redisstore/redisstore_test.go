@@ -3,7 +3,6 @@ package redisstore_test
 import (
 	"context"
 	"crypto/rand"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -103,7 +102,8 @@ func TestEightClientsOnOneKeyAreNeverRefused(t *testing.T) {
 // relay stands between a client and Redis, so that a test can cut the line.
 type relay struct {
 	net.Listener
-	hung atomic.Bool
+	hung     atomic.Bool
+	loseSwap atomic.Bool // breaks the line once, in place of the reply to a swap
 }
 
 func newRelay(t *testing.T, target string) *relay {
@@ -127,7 +127,15 @@ func (r *relay) serve(ctx context.Context, front net.Conn, target string) {
 		return
 	}
 	defer func() { _ = back.Close() }()
-	go func() { _, _ = io.Copy(front, back) }()
+	go func() {
+		buf := make([]byte, 64<<10)
+		for n, err := back.Read(buf); err == nil; n, err = back.Read(buf) {
+			if string(buf[:n]) == "*0\r\n" && r.loseSwap.Swap(false) {
+				_ = front.Close()
+			}
+			_, _ = front.Write(buf[:n])
+		}
+	}()
 	buf := make([]byte, 64<<10)
 	for n, err := front.Read(buf); err == nil; n, err = front.Read(buf) {
 		if !r.hung.Load() {
@@ -156,4 +164,13 @@ func TestCallsGoOnWhenRedisHangsAndRestarts(t *testing.T) {
 	}
 	assert.Equal(t, signpace.EventStoreUp, <-events)
 	assert.Zero(t, vendor.Stats().Refused)
+}
+
+func TestAChangeWhoseReplyIsLostIsMadeOnce(t *testing.T) {
+	inspector, key := connect(t, testredis.URL(t)), rand.Text()
+	line := newRelay(t, inspector.Options().Addr)
+	line.loseSwap.Store(true)
+	err := open(t, "redis://"+line.Addr().String()).Update(t.Context(), key, func(old []byte, _ time.Time) []byte { return append(old, 'x') })
+	require.Error(t, err)
+	assert.Equal(t, "x", inspector.Get(t.Context(), "signpace:"+key).Val())
 }

@@ -45,8 +45,8 @@ type Config struct {
 // Allowance is a limit on an account. The zero value is none.
 type Allowance struct {
 	Limit int
-	// Per is a window on the clock. Zero is the calendar month, or on dailyquota the UTC day.
-	Per time.Duration
+	// Window lies on the clock. Zero is the calendar month, or on dailyquota the UTC day.
+	Window time.Duration
 }
 
 // Fault makes requests go wrong.
@@ -58,8 +58,8 @@ type Fault struct {
 	// Rate, from 0 to 1, hits that share of the requests at random. Rates add up.
 	Rate float64
 
-	// Status answers with this error in the vendor's form, and does no work unless AfterWork.
-	Status     int
+	// StatusCode answers with this error in the vendor's form, and does no work unless AfterWork.
+	StatusCode int
 	Code       string
 	RetryAfter time.Duration
 	AfterWork  bool
@@ -91,5 +91,5 @@ type Mail struct {
 type Template struct {
 	Title  string
 	Slots  []string // one signer each
-	Values []string // the labels of its text fields
+	Labels []string // the labels of its text fields
 }

@@ -78,7 +78,7 @@ func (s *Server) Close() {
 // NewClient returns another client for the server, which knows nothing of the others.
 func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
 	return signpace.New(s.Provider(), APIKey, append([]signpace.Option{
-		signpace.WithBaseURL(s.URL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()}),
+		signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()}),
 	}, opts...)...)
 }
 
@@ -96,8 +96,8 @@ func (s *Server) Provider() signpace.Provider {
 	}
 }
 
-// URL returns the base URL. In memory, only [Server.Transport] can reach it.
-func (s *Server) URL() string {
+// BaseURL returns what to pass to [signpace.WithBaseURL]. In memory, only [Server.Transport] can reach it.
+func (s *Server) BaseURL() string {
 	if s.loopback != nil {
 		return s.loopback.URL + s.mock.BasePath()
 	}

@@ -21,7 +21,7 @@ import (
 func ask(t *testing.T, vendor *signpacetest.Server, request, key, body string, headers ...string) string {
 	t.Helper()
 	method, path, _ := strings.Cut(request, " ")
-	req, err := http.NewRequestWithContext(t.Context(), method, vendor.URL()+path, strings.NewReader(body))
+	req, err := http.NewRequestWithContext(t.Context(), method, vendor.BaseURL()+path, strings.NewReader(body))
 	require.NoError(t, err)
 	req.Header = http.Header{"Authorization": {"Bearer " + signpacetest.APIKey}, "Idempotency-Key": {key}}
 	resp, err := vendor.Transport().RoundTrip(req)

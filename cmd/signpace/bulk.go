@@ -35,8 +35,8 @@ type bulkCommand struct {
 	troubles rate.Sometimes // an outage is mentioned now and then, not for every attempt
 }
 
-func newBulkCommand() *cobra.Command {
-	b := &bulkCommand{troubles: rate.Sometimes{Interval: 10 * time.Second}}
+func newBulkCommand(known vendors) *cobra.Command {
+	b := &bulkCommand{conn: connection{known: known}, troubles: rate.Sometimes{Interval: 10 * time.Second}}
 	cmd := &cobra.Command{
 		Use:   "bulk FILE.csv",
 		Short: "Send a document or a template to everyone in a spreadsheet",
@@ -152,11 +152,11 @@ func (b *bulkCommand) labels(ctx context.Context, titles []string) (map[string]s
 		return nil, err
 	}
 	for _, title := range titles {
-		i := slices.IndexFunc(template.Values, func(label string) bool { return sheet.Fold(label) == sheet.Fold(title) })
+		i := slices.IndexFunc(template.Labels, func(label string) bool { return sheet.Fold(label) == sheet.Fold(title) })
 		if i < 0 {
-			return nil, fmt.Errorf("column %q is not one of the template's fields %q; rename or remove it", title, template.Values)
+			return nil, fmt.Errorf("column %q is not one of the template's fields %q; rename or remove it", title, template.Labels)
 		}
-		labels[title] = template.Values[i]
+		labels[title] = template.Labels[i]
 	}
 	return labels, nil
 }

@@ -36,11 +36,11 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		switch {
 		case err != nil:
 			return 0, err
-		case r.Status == bulk.Failed && !r.Due:
+		case r.Status == bulk.StatusFailed && !r.Due:
 			complain(fmt.Sprintf("line %d: %s", r.Row.Line, r.Reason))
-		case r.Risky && r.Status != bulk.Unknown:
+		case r.Risky && r.Status != bulk.StatusUnknown:
 			b.progress.say("line %d (%s): the same row was sent under another id; if the ids have changed, this mails them again", r.Row.Line, addresses(r.Row))
-		case b.dryRun && (r.Edited || r.MailDropped || r.Status == bulk.Unknown && !r.Due):
+		case b.dryRun && (r.Edited || r.MailDropped || r.Status == bulk.StatusUnknown && !r.Due):
 			b.progress.say("%s", describe(r))
 		}
 		if tally[planPart(r)]++; r.Due {
@@ -74,9 +74,9 @@ var planParts = [...]string{"to send", "already sent", "in doubt to settle", "to
 // planPart returns an index into planParts.
 func planPart(r bulk.Result) int {
 	switch {
-	case r.Status == bulk.Sent:
+	case r.Status == bulk.StatusSent:
 		return 1
-	case r.Status != bulk.Unknown:
+	case r.Status != bulk.StatusUnknown:
 		return 0
 	case !r.Due:
 		return 4
@@ -92,7 +92,7 @@ func (b *bulkCommand) learnLimit(ctx context.Context) {
 	if b.conn.provider == "documenso" && !b.dryRun {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		_ = b.client.Do(ctx, http.MethodGet, vendors()[b.conn.provider].probePath, nil, nil)
+		_ = b.client.Do(ctx, http.MethodGet, b.conn.vendor().probePath, nil, nil)
 	}
 }
 
@@ -105,7 +105,7 @@ func (b *bulkCommand) keyLimit() signpace.RateLimit {
 
 // timeFor is how long the limit makes that many rows take.
 func (b *bulkCommand) timeFor(rows int) time.Duration {
-	v, limit := vendors()[b.conn.provider], b.keyLimit()
+	v, limit := b.conn.vendor(), b.keyLimit()
 	requests := rows * v.perFileRow
 	if len(b.files) == 0 {
 		requests = rows * v.perTemplateRow

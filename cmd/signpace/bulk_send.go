@@ -12,10 +12,10 @@ import (
 
 func (b *bulkCommand) send(ctx context.Context, due int) error {
 	b.job.OnResult = func(r bulk.Result, _ bulk.Summary) {
-		if !r.Earlier && !r.MailDropped && r.Status != bulk.Pending {
+		if !r.SentEarlier && !r.MailDropped && r.Status != bulk.StatusPending {
 			b.progress.advance()
 		}
-		if r.Status == bulk.Failed || r.Status == bulk.Unknown || r.Edited || r.MailDropped {
+		if r.Status == bulk.StatusFailed || r.Status == bulk.StatusUnknown || r.Edited || r.MailDropped {
 			b.progress.say("%s", describe(r))
 		}
 	}
@@ -31,7 +31,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 	}
 
 	say(b.out, "%d sent now, %d sent earlier, %d failed, %d unknown, %d pending.",
-		summary.Sent-summary.Earlier, summary.Earlier, summary.Failed, summary.Unknown, summary.Pending)
+		summary.Sent-summary.SentEarlier, summary.SentEarlier, summary.Failed, summary.Unknown, summary.Pending)
 	reportErr := b.writeReport(context.WithoutCancel(ctx))
 	const resume = "run the same command again to go on"
 	switch {
@@ -58,7 +58,7 @@ func describe(r bulk.Result) string {
 }
 
 func detail(r bulk.Result) string {
-	if r.Edited && r.Status == bulk.Sent && !r.MailDropped {
+	if r.Edited && r.Status == bulk.StatusSent && !r.MailDropped {
 		return "edited since it was sent, and this version is not; to send it too, give it another id or another journal"
 	}
 	return r.Reason

@@ -15,8 +15,8 @@ import (
 	"github.com/signpace/signpace"
 )
 
-func newLimitsCommand() *cobra.Command {
-	var conn connection
+func newLimitsCommand(known vendors) *cobra.Command {
+	conn := connection{known: known}
 	var path string
 	cmd := &cobra.Command{
 		Use:   "limits",
@@ -37,7 +37,7 @@ the reply reports beside those that the vendor documents.`,
 			}
 			defer release()
 			var reply signpace.Reply
-			err = client.Do(cmd.Context(), http.MethodGet, cmp.Or(path, vendors()[conn.provider].probePath), nil, nil, signpace.WithReply(&reply))
+			err = client.Do(cmd.Context(), http.MethodGet, cmp.Or(path, conn.vendor().probePath), nil, nil, signpace.WithReply(&reply))
 			spent := errors.Is(err, signpace.ErrRateLimited) || errors.Is(err, signpace.ErrQuotaExceeded)
 			if told := errors.Is(err, signpace.ErrNotFound) && len(reply.RateLimits) > 0; err != nil && !spent && !told {
 				return err
@@ -45,6 +45,8 @@ the reply reports beside those that the vendor documents.`,
 			printLimits(cmd.OutOrStdout(), client.RateLimits(), reply.RateLimits)
 			if spent {
 				say(cmd.OutOrStdout(), "The request was refused: %s", brief(err))
+			} else if err != nil {
+				say(cmd.OutOrStdout(), "The path was not found, so the key may not have been checked. To be sure, name a GET that exists with --path.")
 			} else if len(reply.RateLimits) == 0 {
 				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts, as in --path /v1/documents/ID.")
 			}

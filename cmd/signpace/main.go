@@ -31,13 +31,15 @@ type exitError struct {
 	code int
 }
 
-func main() {
+func main() { os.Exit(run(knownVendors())) }
+
+func run(known vendors) int {
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restore) // so that a second Ctrl-C ends the process at once
-	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	return execute(ctx, known, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func execute(ctx context.Context, known vendors, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "signpace",
 		Short:         "Send envelopes for signature, within the vendor's rate limits and never twice",
@@ -45,7 +47,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newBulkCommand(), newLimitsCommand(), newMockCommand(), newDemoCommand(), &cobra.Command{
+	root.AddCommand(newBulkCommand(known), newLimitsCommand(known), newMockCommand(), newDemoCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -30,7 +31,12 @@ const (
 // TestMain lets a test run the command as a process of its own.
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
-		main()
+		// The mock answers in milliseconds, and every row in doubt waits for this time.
+		known := knownVendors()
+		quick := known["documenso"]
+		quick.provider = documenso.New(documenso.WithSettleTime(500 * time.Millisecond))
+		known["documenso"] = quick
+		os.Exit(run(known))
 	}
 	if os.Setenv(keyVariable, signpacetest.APIKey) != nil {
 		os.Exit(1)
@@ -41,7 +47,7 @@ func TestMain(m *testing.M) {
 func command(t *testing.T, args ...string) (code int, output string) {
 	t.Helper()
 	var out bytes.Buffer
-	code = execute(t.Context(), args, strings.NewReader("y\n"), &out, &out)
+	code = execute(t.Context(), knownVendors(), args, strings.NewReader("y\n"), &out, &out)
 	return code, out.String()
 }
 
@@ -74,7 +80,7 @@ func (j job) read(name string) string {
 }
 
 func (j job) args(more ...string) []string {
-	return append([]string{"bulk", j.path("people.csv"), "--provider", j.provider, "--base-url", j.vendor.URL(), "--journal", j.path("run.db")}, more...)
+	return append([]string{"bulk", j.path("people.csv"), "--provider", j.provider, "--base-url", j.vendor.BaseURL(), "--journal", j.path("run.db")}, more...)
 }
 
 func (j job) bulk(more ...string) (int, string) { return command(j.t, j.args(more...)...) }
@@ -152,7 +158,7 @@ func TestEveryProblemIsListedBeforeAnySend(t *testing.T) {
 func TestTheReportHoldsTextAndNoSecrets(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign})
 	j.write("id,email,name\n=1+1,a@example.com,\"@SUM(1)\x1b[0m\"\n")
-	j.vendor.Inject(signpacetest.Fault{Status: 400})
+	j.vendor.Inject(signpacetest.Fault{StatusCode: 400})
 	code, _ := j.bulk("--file", samplePDF, "--yes", "--report", j.path("report.csv"))
 	assert.Equal(t, exitRowsFailed, code)
 	assert.Equal(t, "line,id,email,name,status,envelope,edited,mail_dropped,reason\n"+
@@ -166,7 +172,7 @@ func TestTheReportHoldsTextAndNoSecrets(t *testing.T) {
 
 func TestFurtherColumnsFillATemplate(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Documenso})
-	id := j.vendor.AddTemplate(signpacetest.Template{Slots: []string{"Employee", "Manager"}, Values: []string{"Start date"}})
+	id := j.vendor.AddTemplate(signpacetest.Template{Slots: []string{"Employee", "Manager"}, Labels: []string{"Start date"}})
 	j.write("email,email2,bonus\na@example.com,m@example.com,1\n")
 	code, out := j.bulk("--template", id, "--yes")
 	assert.Equal(t, exitRefused, code)
@@ -185,7 +191,7 @@ func TestFurtherColumnsFillATemplate(t *testing.T) {
 func TestASpentQuotaSaysWhenToReturn(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Documenso})
 	j.write(sheetOf(rows(20)))
-	j.vendor.Inject(signpacetest.Fault{Match: "/envelope/create", Rate: 0.5, Status: 429, Code: "TOO_MANY_REQUESTS", RetryAfter: 5 * time.Hour})
+	j.vendor.Inject(signpacetest.Fault{Match: "/envelope/create", Rate: 0.5, StatusCode: 429, Code: "TOO_MANY_REQUESTS", RetryAfter: 5 * time.Hour})
 	code, out := j.bulk("--file", samplePDF, "--yes")
 	require.Equal(t, exitStopped, code, out)
 	returnAt, err := time.Parse(time.RFC3339, regexp.MustCompile(`try again after (\S+Z)`).FindStringSubmatch(out)[1])
@@ -206,7 +212,7 @@ func TestLimits(t *testing.T) {
 		signpacetest.DailyQuota: `key +300 +299 (?s:.*)daily +50000 +49999`,
 	} {
 		_, server := signpacetest.New(t, signpacetest.Config{Vendor: vendor, Loopback: true, Window: time.Duration(9) * time.Minute})
-		code, out := command(t, "limits", "--provider", string(vendor), "--base-url", server.URL())
+		code, out := command(t, "limits", "--provider", string(vendor), "--base-url", server.BaseURL())
 		assert.Equal(t, exitDone, code)
 		assert.Regexp(t, want, out)
 	}
@@ -218,7 +224,7 @@ func TestTheMockCommandServesOtherLanguages(t *testing.T) {
 	done := make(chan int)
 	go func() {
 		defer func() { _ = writer.Close() }()
-		done <- execute(ctx, []string{"mock", "--provider", "signkoi", "--port", "0", "--limit", "1"}, nil, writer, writer)
+		done <- execute(ctx, knownVendors(), []string{"mock", "--provider", "signkoi", "--port", "0", "--limit", "1"}, nil, writer, writer)
 	}()
 	first, err := bufio.NewReader(output).ReadString('\n')
 	require.NoError(t, err)

@@ -47,7 +47,7 @@ interrupted. It takes any API key, and mails nobody. Its own routes are:
 	flags.IntVar(&f.Limit, "limit", 0, "calls per window (default the vendor's)")
 	flags.DurationVar(&f.Window, "window", time.Minute, "the limiter's window")
 	flags.IntVar(&f.quota.Limit, "quota", 0, "the account's allowance: of calls on dailyquota, of envelopes on letssign and documenso")
-	flags.DurationVar(&f.quota.Per, "quota-window", 0, "the allowance's window (default a day on dailyquota, else a month)")
+	flags.DurationVar(&f.quota.Window, "quota-window", 0, "the allowance's window (default a day on dailyquota, else a month)")
 	flags.IntVar(&f.Mails.Limit, "mail-quota", 0, "the mails a month after which documenso drops them")
 	flags.DurationVar(&f.Latency, "latency", 0, "the mean round trip")
 	flags.DurationVar(&f.Skew, "skew", 0, "how far the server's clock is ahead")
@@ -98,7 +98,7 @@ func (f *mockFlags) build() (*mockserver.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, fault := range []mockserver.Fault{{Rate: f.failRate, Status: http.StatusServiceUnavailable}, {Rate: f.loseRate, LoseReply: true}} {
+	for _, fault := range []mockserver.Fault{{Rate: f.failRate, StatusCode: http.StatusServiceUnavailable}, {Rate: f.loseRate, LoseReply: true}} {
 		if fault.Rate > 0 {
 			mock.Inject(fault)
 		}

@@ -36,7 +36,7 @@ func TestAJobKilledFifteenTimesMailsEveryoneOnce(t *testing.T) {
 	t.Parallel()
 	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
 		t.Run(string(vendor), func(t *testing.T) {
-			j := newJob(t, signpacetest.Config{Vendor: vendor, Limit: 100_000, Latency: 20 * time.Millisecond})
+			j := newJob(t, signpacetest.Config{Vendor: vendor, Limit: 100_000, Latency: 10 * time.Millisecond})
 			random, lines := rand.New(rand.NewPCG(1, 2)), rows(700)
 			reshuffle := func() {
 				random.Shuffle(len(lines), func(a, b int) { lines[a], lines[b] = lines[b], lines[a] })
@@ -81,8 +81,9 @@ func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
 }
 
 func TestEightProcessesThatShareRedisAreNeverRefused(t *testing.T) {
+	t.Parallel()
 	url := testredis.URL(t)
-	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 40, Window: 3 * time.Second, Latency: 10 * time.Millisecond})
+	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 40, Window: 2 * time.Second, Latency: 10 * time.Millisecond})
 	outputs := map[*exec.Cmd]*bytes.Buffer{}
 	var j job
 	for lines := range slices.Chunk(rows(160), 20) {

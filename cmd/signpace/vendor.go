@@ -32,8 +32,10 @@ type vendor struct {
 	perFileRow, perTemplateRow int
 }
 
-func vendors() map[string]vendor {
-	return map[string]vendor{
+type vendors map[string]vendor
+
+func knownVendors() vendors {
+	return vendors{
 		"letssign":   {letssign.New(), "/v1/me", 1, 1},
 		"documenso":  {documenso.New(), "/envelope?perPage=1", 4, 4},
 		"signkoi":    {provider: signkoi.New(), probePath: "/v1"},
@@ -43,11 +45,16 @@ func vendors() map[string]vendor {
 
 // connection holds the flags of the commands that talk to a vendor.
 type connection struct {
+	known                       vendors
 	provider, baseURL, redisURL string
 }
 
+func (c *connection) names() []string { return slices.Sorted(maps.Keys(c.known)) }
+
+func (c *connection) vendor() vendor { return c.known[c.provider] }
+
 func (c *connection) addFlags(cmd *cobra.Command) {
-	addProviderFlag(cmd, &c.provider, slices.Sorted(maps.Keys(vendors())))
+	addProviderFlag(cmd, &c.provider, c.names())
 	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of a self-hosted server or a mock")
 }
 
@@ -60,9 +67,9 @@ func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
 
 // connect returns a client, and a function that releases what it holds.
 func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Client, func(), error) {
-	v, known := vendors()[c.provider]
+	v, known := c.known[c.provider]
 	if !known {
-		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(slices.Sorted(maps.Keys(vendors())), ", "))
+		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.names(), ", "))
 	}
 	if c.baseURL != "" {
 		opts = append(opts, signpace.WithBaseURL(c.baseURL))

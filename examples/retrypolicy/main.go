@@ -40,7 +40,7 @@ func main() {
 	})
 	onePerMonth := signpacetest.Config{Envelopes: signpacetest.Allowance{Limit: 1}}
 	fakevendor.Run(onePerMonth, func(client *signpace.Client, vendor *signpacetest.Server) error {
-		vendor.Inject(signpacetest.Fault{Status: http.StatusServiceUnavailable, Times: 2})
+		vendor.Inject(signpacetest.Fault{StatusCode: http.StatusServiceUnavailable, Times: 2})
 		send(context.Background(), client, "first@example.com")
 		send(context.Background(), client, "second@example.com")
 		return nil

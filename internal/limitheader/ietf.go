@@ -84,7 +84,7 @@ func (p *parser) applyPolicy(name string, quota, window int) {
 		}
 		o.Limit = quota
 		if window > 0 {
-			o.Window = seconds(float64(window))
+			o.Window = min(seconds(float64(window)), LongestWindow)
 		}
 	}
 }

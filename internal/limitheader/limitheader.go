@@ -5,7 +5,6 @@ package limitheader
 
 import (
 	"cmp"
-	"iter"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,6 +14,13 @@ import (
 
 // Absent stands for a count that the headers did not give.
 const Absent = -1
+
+// What a reply can make the parser do is bounded: more is malformed.
+const (
+	MostLimits = 32
+	mostFields = 3 * MostLimits
+	mostBytes  = 2 << 10 // in one field, with its name
+)
 
 // Observation is what one reply said about one limit.
 type Observation struct {
@@ -33,39 +39,26 @@ type Report struct {
 	RetryName  string        // the limit that the hint's header name points at, if any
 }
 
-// Names are a vendor's own header names for one limit.
-type Names struct {
-	Name                    string
-	Limit, Remaining, Reset string
-	Window                  time.Duration
-}
-
-type field int
-
-const (
-	noField field = iota
-	limitField
-	resetField
-	remainingField
-)
-
 // Parse reads h, which arrived at now. The report's Limits are appended to
 // buf[:0], so that a caller can keep them off the heap.
 func Parse(h http.Header, now time.Time, custom []Names, buf []Observation) Report {
 	p := parser{clock: clock{header: h, local: now}, Report: Report{Limits: buf[:0]}}
-	for key, lines := range h {
-		p.read(key, lines, custom)
+	// Two limiters may each write plain headers, one with an X- and one without.
+	own, legacy := h["Ratelimit-Limit"], h["X-Ratelimit-Limit"]
+	p.twoPlain = own != nil && legacy != nil && firstCount(own) != firstCount(legacy)
+	for _, key := range slices.Backward(candidates(h, custom, make([]string, 0, 8))) { // so the standard names win
+		p.read(key, bounded(key, h[key]), custom)
 	}
 	if age := h["Age"]; len(age) > 0 && count(age[0]) > 0 {
 		p.Limits = p.Limits[:0] // a cached reply describes the past
 		return p.Report
 	}
-	p.readCombined(h["Ratelimit"])
+	p.readCombined(bounded("", h["Ratelimit"]))
 	p.Limits = slices.DeleteFunc(p.Limits, func(o Observation) bool {
 		return o.Limit == Absent && o.Remaining == Absent
 	})
-	p.readPolicies(h["Ratelimit-Policy"])
-	p.readPolicies(h["X-Ratelimit-Policy"])
+	p.readPolicies(bounded("", h["Ratelimit-Policy"]))
+	p.readPolicies(bounded("", h["X-Ratelimit-Policy"]))
 	p.readPolicies(p.inlinePolicies)
 	for i := range p.Limits {
 		// A name is only a label, so a Reset outranks it, except that a day's last
@@ -81,6 +74,7 @@ func Parse(h http.Header, now time.Time, custom []Names, buf []Observation) Repo
 type parser struct {
 	Report
 	clock          clock
+	twoPlain       bool
 	inlinePolicies []string
 }
 
@@ -92,67 +86,14 @@ func (p *parser) read(key string, lines []string, custom []Names) {
 			return
 		}
 	}
-	if key == "" || key[0] != 'R' && key[0] != 'X' { // net/http capitalises names
-		return
-	}
 	if suffix, ok := cutPrefixFold(key, "retry-after"); ok {
 		p.readRetryAfter(strings.ToLower(strings.TrimPrefix(suffix, "-")), lines)
 	} else if name, f := splitName(key); f != noField {
+		if name == "" && p.twoPlain && key[0] == 'X' {
+			name = "x-ratelimit"
+		}
 		p.readValues(name, f, lines)
 	}
-}
-
-func (n Names) field(key string) field {
-	switch {
-	case strings.EqualFold(key, n.Limit):
-		return limitField
-	case strings.EqualFold(key, n.Remaining):
-		return remainingField
-	case strings.EqualFold(key, n.Reset):
-		return resetField
-	}
-	return noField
-}
-
-// splitName takes a name such as X-RateLimit-Remaining-Minute apart.
-func splitName(key string) (name string, f field) {
-	switch strings.TrimPrefix(key, "X-") { // the usual ones, quickly
-	case "Ratelimit-Limit":
-		return "", limitField
-	case "Ratelimit-Remaining":
-		return "", remainingField
-	case "Ratelimit-Reset":
-		return "", resetField
-	case "Ratelimit-Policy":
-		return "", noField
-	}
-	key, _ = cutPrefixFold(key, "x-")
-	rest, ok := cutPrefixFold(key, "ratelimit-")
-	if !ok {
-		rest, ok = cutPrefixFold(key, "rate-limit-")
-	}
-	if !ok {
-		if rest, ok = cutPrefixFold(key, "burstlimit-"); !ok {
-			return "", noField
-		}
-		name = "burst"
-	}
-	for word := range strings.SplitSeq(rest, "-") {
-		// The strongest word wins: "Limit-Remaining" is a Remaining.
-		switch {
-		case strings.EqualFold(word, "limit"):
-			f = max(f, limitField)
-		case strings.EqualFold(word, "remaining"):
-			f = max(f, remainingField)
-		case strings.EqualFold(word, "reset"):
-			f = max(f, resetField)
-		case name == "":
-			name = strings.ToLower(word)
-		default:
-			name += "-" + strings.ToLower(word)
-		}
-	}
-	return name, f
 }
 
 // readValues spreads a repeated or comma-joined header over as many limits.
@@ -204,74 +145,9 @@ func (p *parser) observation(name string) *Observation {
 			return &p.Limits[i]
 		}
 	}
+	if len(p.Limits) == MostLimits {
+		return &Observation{} // which nobody reads
+	}
 	p.Limits = append(p.Limits, Observation{Name: name, Limit: Absent, Remaining: Absent})
 	return &p.Limits[len(p.Limits)-1]
-}
-
-// windowOf returns the window that a limit's name implies, or zero.
-func windowOf(name string) time.Duration {
-	switch name {
-	case "second":
-		return time.Second
-	case "minute":
-		return time.Minute
-	case "hour", "hourly":
-		return time.Hour
-	case "day", "daily":
-		return 24 * time.Hour
-	}
-	return 0
-}
-
-// values yields each value of a header that may be repeated, comma-joined or both.
-func values(lines []string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, line := range lines {
-			for line != "" {
-				var value string
-				if value, line = nextValue(line); !yield(value) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// nextValue cuts at the first comma, unless it follows an HTTP date's weekday.
-func nextValue(line string) (value, rest string) {
-	value, rest, _ = strings.Cut(line, ",")
-	if word := strings.TrimSpace(value); rest != "" && isWeekday(word) {
-		date, after, _ := strings.Cut(rest, ",")
-		return word + "," + strings.TrimRight(date, " \t"), after
-	}
-	return strings.TrimSpace(value), rest
-}
-
-func isWeekday(word string) bool {
-	_, shortErr := time.Parse("Mon", word)
-	_, longErr := time.Parse("Monday", word)
-	return shortErr == nil || longErr == nil
-}
-
-func count(s string) int {
-	n, err := strconv.Atoi(s)
-	if err != nil {
-		return Absent
-	}
-	return clampCount(int64(n))
-}
-
-// clampCount keeps sums of counts within an int on every platform.
-func clampCount(n int64) int {
-	if n < 0 {
-		return Absent
-	}
-	return int(min(n, 1<<30))
-}
-
-func cutPrefixFold(s, prefix string) (string, bool) {
-	if len(s) < len(prefix) || !strings.EqualFold(s[:len(prefix)], prefix) {
-		return s, false
-	}
-	return s[len(prefix):], true
 }

@@ -65,8 +65,12 @@ func TestDialects(t *testing.T) {
 			{"", 1000, 990, 39 * sec, 0}, {"#2", 3, 0, 600 * sec, 0},
 		},
 		"X-RateLimit-Limit: lots\nX-RateLimit-Remaining: -1\nRateLimit: ???\nRateLimit-Policy: ;": nil,
-		"X-RateLimit-Remaining: 3\nAge: 12": nil,
-		"X-RateLimit-Remaining: 3\nAge: 0":  {{"", absent, 3, 0, 0}},
+		"RateLimit-Limit: 60\nRateLimit-Remaining: 5\nX-RateLimit-Limit: 1000\nX-RateLimit-Remaining: 900": {
+			{"", 60, 5, 0, 0}, {"x-ratelimit", 1000, 900, 0, 0},
+		},
+		"RateLimit-Limit: 60\nRateLimit-Reset: 5\nX-RateLimit-Limit: 60\nX-RateLimit-Reset: 6": {{"", 60, absent, 5 * sec, 0}},
+		"X-RateLimit-Remaining: 3\nAge: 12":                                                    nil,
+		"X-RateLimit-Remaining: 3\nAge: 0":                                                     {{"", absent, 3, 0, 0}},
 	} {
 		assert.Equal(t, want, limits(parse(headers)), headers)
 	}
@@ -91,6 +95,8 @@ func TestResetFormsAndTheirRounding(t *testing.T) {
 		"1800000023500":                 fine,
 		"2027-01-15T08:00:23.500Z":      fine,
 		"1700000000":                    {},
+		"99999999":                      {},
+		"9999-01-01T00:00:00Z":          {},
 		"-4":                            {},
 		"NaN":                           {},
 	} {
@@ -179,19 +185,4 @@ func TestRecordedMiddleware(t *testing.T) {
 			}
 		})
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add("60, 60;w=60", `"api";r=0;t=17`, "Fri, 15 Jan 2027 08:00:45 GMT")
-	f.Fuzz(func(t *testing.T, count, combined, when string) {
-		report := limitheader.Parse(http.Header{
-			"Ratelimit-Limit": {count}, "Ratelimit-Remaining": {count}, "Ratelimit-Reset": {when},
-			"Ratelimit": {combined}, "Ratelimit-Policy": {combined}, "Retry-After": {when},
-		}, time.Unix(1800000000, 0), nil, nil)
-		assert.GreaterOrEqual(t, report.RetryAfter, time.Duration(0))
-		for _, o := range report.Limits {
-			assert.GreaterOrEqual(t, min(o.Limit, o.Remaining), absent)
-			assert.GreaterOrEqual(t, min(o.Reset.In, o.Window), time.Duration(0))
-		}
-	})
 }

@@ -9,6 +9,10 @@ import (
 // Forever is where waits saturate. It leaves room to add jitter, or a date.
 const Forever = 100 * 365 * 24 * time.Hour
 
+// LongestWindow is a month and a day. A longer Reset or window is not believed, since
+// it could stop a client for good.
+const LongestWindow = 32 * 24 * time.Hour
+
 // No window lasts 1e8 seconds (three years) and no clock reads less; 1e11 parts
 // epoch seconds from epoch milliseconds in the same way.
 const (
@@ -66,7 +70,7 @@ func (c clock) reset(value string) Reset {
 	}
 	r := Reset{Given: true}
 	r.In, r.Early = c.until(at)
-	if r.In < -time.Second {
+	if r.In < -time.Second || r.In > LongestWindow {
 		return Reset{}
 	}
 	r.In = max(r.In, 0)
@@ -78,6 +82,9 @@ func (c clock) reset(value string) Reset {
 }
 
 func delta(d time.Duration) Reset {
+	if d > LongestWindow {
+		return Reset{}
+	}
 	if d%time.Second != 0 {
 		return Reset{Given: true, In: d}
 	}

@@ -20,7 +20,7 @@ func (s *Server) control(w http.ResponseWriter, r *http.Request) {
 	case "POST decline":
 		err = s.Decline(query.Get("envelope"), query.Get("email"))
 	case "POST template":
-		rep = ok(object{"id": s.AddTemplate(Template{Title: query.Get("title"), Slots: query["slot"], Values: query["value"]})})
+		rep = ok(object{"id": s.AddTemplate(Template{Title: query.Get("title"), Slots: query["slot"], Labels: query["value"]})})
 	default:
 		rep = jsonReply(http.StatusNotFound, object{"error": "want GET outbox or stats, or POST sign, decline or template"})
 	}

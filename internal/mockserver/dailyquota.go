@@ -12,7 +12,7 @@ type dailyQuota struct {
 }
 
 func newDailyQuota(s *Server) *dailyQuota {
-	return &dailyQuota{sparse{s}, NewClock(cmp.Or(s.cfg.Calls.Limit, 50_000), cmp.Or(s.cfg.Calls.Per, day))}
+	return &dailyQuota{sparse{s}, NewClock(cmp.Or(s.cfg.Calls.Limit, 50_000), cmp.Or(s.cfg.Calls.Window, day))}
 }
 
 func (d *dailyQuota) admit(r *request) *reply {

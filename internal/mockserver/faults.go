@@ -14,7 +14,7 @@ type Fault struct {
 	Times int
 	Rate  float64
 
-	Status     int
+	StatusCode int
 	Code       string
 	RetryAfter time.Duration
 	AfterWork  bool
@@ -56,7 +56,7 @@ func (s *Server) takeFault(r *request) Fault {
 }
 
 func (s *Server) scripted(r *request, f Fault) *reply {
-	status := cmp.Or(f.Status, http.StatusBadGateway)
+	status := cmp.Or(f.StatusCode, http.StatusBadGateway)
 	rep := s.vendor.failure(r, status, f.Code, http.StatusText(status))
 	if f.RetryAfter > 0 {
 		rep.retryAfter(f.RetryAfter)

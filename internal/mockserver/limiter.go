@@ -78,8 +78,8 @@ func (r *rolling) Take(now time.Time) Decision {
 
 // Allowance is documented at signpacetest.Allowance.
 type Allowance struct {
-	Limit int
-	Per   time.Duration
+	Limit  int
+	Window time.Duration
 }
 
 type allowance struct {
@@ -91,8 +91,8 @@ func newAllowance(a Allowance) allowance {
 	switch {
 	case a.Limit <= 0:
 		return allowance{}
-	case a.Per > 0:
-		return allowance{Limiter: NewClock(a.Limit, a.Per)}
+	case a.Window > 0:
+		return allowance{Limiter: NewClock(a.Limit, a.Window)}
 	}
 	return allowance{monthly: true, Limiter: &windowed{limit: a.Limit, end: func(t time.Time) time.Time {
 		return time.Date(t.Year(), t.Month()+1, 1, 0, 0, 0, 0, time.UTC)

@@ -77,7 +77,7 @@ func Vendors() []string {
 
 // New returns a server that must be closed.
 func New(cfg Config) (*Server, error) {
-	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.NeighbourEvery, cfg.Calls.Per, cfg.Envelopes.Per, cfg.Mails.Per) < 0 {
+	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
 		return nil, errors.New("the mock's limit and durations must not be negative")
 	}
 	cfg.Window = cmp.Or(cfg.Window, time.Minute)
@@ -212,7 +212,7 @@ func (s *Server) answer(r *request, fault Fault) *reply {
 			s.locked(func() { rep = s.commit(r) })
 			return rep
 		}
-		unheard := fault.LoseReply || fault.Status != 0
+		unheard := fault.LoseReply || fault.StatusCode != 0
 		if unheard && fault.CommitAfter > 0 {
 			s.busy.Go(func() { work() })
 		} else {
@@ -240,13 +240,13 @@ func (s *Server) receive(r *request, fault Fault) *reply {
 	s.stats.Requests++
 	s.catchUpNeighbour()
 	r.now = s.now()
-	if fault.Status == http.StatusTooManyRequests && !fault.AfterWork {
+	if fault.StatusCode == http.StatusTooManyRequests && !fault.AfterWork {
 		return s.scripted(r, fault)
 	}
 	if refusal := s.vendor.admit(r); refusal != nil {
 		return refusal
 	}
-	if fault.Status != 0 && !fault.AfterWork {
+	if fault.StatusCode != 0 && !fault.AfterWork {
 		return s.scripted(r, fault)
 	}
 	if key := r.apiKey(); key == "" || s.cfg.Key != "" && key != s.cfg.Key {

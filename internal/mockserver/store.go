@@ -213,7 +213,7 @@ func (s *Server) record(envelopeID, email, outcome string) error {
 type Template struct {
 	Title  string
 	Slots  []string
-	Values []string
+	Labels []string
 }
 
 // AddTemplate stores a template and returns its id.
@@ -225,7 +225,7 @@ func (s *Server) AddTemplate(t Template) (id string) {
 			r := s.addRecipient(e, recipient{email: "placeholder@example.com", name: slot, role: "SIGNER"})
 			e.fields = append(e.fields, field{number: s.next(), recipient: r.number, kind: "SIGNATURE"})
 		}
-		for _, label := range t.Values {
+		for _, label := range t.Labels {
 			e.fields = append(e.fields, field{number: s.next(), kind: "TEXT", label: label})
 		}
 		s.keep(e)

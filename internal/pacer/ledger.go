@@ -11,14 +11,10 @@ import (
 const KeyBucket = "key"
 
 const (
-	// mostBuckets bounds what a server can make a ledger hold.
-	mostBuckets = 32
 	// A learnt limit that replies stop mentioning is dropped after this many windows.
 	forgetWindows = 10
 	// A quota is low once no more than a tenth of it is left.
 	lowQuotaDivisor = 10
-	// longestQuota is a month and a day: a longer wait is not believed.
-	longestQuota = 32 * 24 * time.Hour
 )
 
 // Spec gives a bucket its starting values. Any of them may be zero.
@@ -207,7 +203,7 @@ func (l *Ledger) describedBy(t Ticket, out Outcome, o limitheader.Observation) *
 		return key
 	}
 	b := l.find(o.Name)
-	if b == nil && len(l.Buckets) < mostBuckets {
+	if b == nil && len(l.Buckets) < limitheader.MostLimits {
 		b = &bucket{Name: o.Name, InFlight: key.InFlight, LastSent: key.LastSent, Spent: key.Spent}
 		b.Spent.Entries = slices.Clone(key.Spent.Entries)
 		l.Buckets = append(l.Buckets, b)
@@ -249,7 +245,7 @@ func (l *Ledger) refuse(now Instant, b *bucket, out Outcome, news *News) {
 	// A brief refusal while a long window has room comes from some limit that is not shown.
 	longSpent := b.long() && (b.believed() <= 0 || wait > LongWindow || out.Refusal.Bucket == b.Name)
 	if news.Quota = out.Refusal.Quota || longSpent; news.Quota {
-		b.QuotaUntil = max(b.QuotaUntil, now+min(wait, longestQuota))
+		b.QuotaUntil = max(b.QuotaUntil, now+min(wait, limitheader.LongestWindow))
 		return
 	}
 	// A hint that no window could explain is replaced, or it would freeze every caller.

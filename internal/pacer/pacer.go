@@ -39,6 +39,7 @@ type Pacer struct {
 	ledger  Ledger     // fed also while a store decides, to take over if that fails
 	ceiling *rate.Limiter
 	queue   queue
+	asking  int // calls that are talking to the store
 }
 
 // Permit lets one request leave. It must be given back to Release.
@@ -138,6 +139,9 @@ func (p *Pacer) wait(ctx context.Context, w *waiter, ask Ask) (Permit, error) {
 // try asks once. It is called with p.mu held, and drops it to talk to the store.
 func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
 	if p.ceiling != nil {
+		if p.asking > 0 { // the ceiling's one token is spoken for
+			return Permit{}, Hold{Bucket: CeilingBucket, Wait: busyPoll}
+		}
 		if short := 1 - p.ceiling.Tokens(); short > 0 {
 			wait := time.Duration(short / float64(p.cfg.Ceiling) * float64(time.Second))
 			return Permit{}, Hold{Bucket: CeilingBucket, Wait: wait + 1, Sure: true}
@@ -165,8 +169,12 @@ func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
 
 // unlocked runs the user's store and hook, either of which may panic.
 func (p *Pacer) unlocked(f func()) {
+	p.asking++
 	p.mu.Unlock()
-	defer p.mu.Lock()
+	defer func() {
+		p.mu.Lock()
+		p.asking--
+	}()
 	f()
 }
 
@@ -235,5 +243,5 @@ func (p *Pacer) States() []State {
 func (p *Pacer) Idle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queue.waiting == 0 && p.now() > p.ledger.busyUntil()
+	return p.queue.waiting == 0 && p.now() > p.ledger.busyUntil() && (p.ceiling == nil || p.ceiling.Tokens() >= 1)
 }

@@ -4,14 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
-
-// formatVersion is that of the stored state. Raise it for any change that an
-// earlier release would misread, and keep reading the earlier versions.
-const formatVersion = 1
 
 const (
 	leaseTime    = 30 * time.Second // then a request in flight counts as spent
@@ -25,13 +20,6 @@ const (
 // several times; a nil result leaves the value as it is.
 type Store interface {
 	Update(ctx context.Context, key string, change func(old []byte, now time.Time) []byte) error
-}
-
-// sharedState is the value in the store.
-type sharedState struct {
-	Version int `json:"version"`
-	Ledger
-	Leases []Ticket `json:"leases,omitempty"`
 }
 
 // shared is one process's way to the ledger in a store.
@@ -105,10 +93,10 @@ func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant
 	var formatErr error
 	err := s.cfg.Store.Update(ctx, s.cfg.StoreKey, func(old []byte, at time.Time) []byte {
 		var state sharedState
-		if state, formatErr = decode(old); formatErr != nil {
+		now := Instant(at.UnixNano())
+		if state, formatErr = decode(old, now); formatErr != nil {
 			return nil
 		}
-		now := Instant(at.UnixNano())
 		state.Configure(s.cfg.Key, s.cfg.Routes)
 		expired := state.expireLeases(now)
 		if changed := change(&state, now); !changed && !expired {
@@ -119,34 +107,4 @@ func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant
 		return encoded
 	})
 	return errors.Join(err, formatErr)
-}
-
-func decode(stored []byte) (sharedState, error) {
-	if len(stored) == 0 {
-		return sharedState{Version: formatVersion}, nil
-	}
-	var state sharedState
-	err := json.Unmarshal(stored, &state)
-	switch {
-	case state.Version > formatVersion:
-		return state, fmt.Errorf("the stored state has format %d and this release reads %d: upgrade signpace", state.Version, formatVersion)
-	case err != nil:
-		return state, fmt.Errorf("the stored state is not signpace's: %w", err)
-	case state.Version < 1 || slices.Contains(state.Buckets, nil):
-		return state, errors.New("the stored state is not signpace's")
-	}
-	return state, nil
-}
-
-// expireLeases settles the requests of processes that died.
-func (state *sharedState) expireLeases(now Instant) bool {
-	held := len(state.Leases)
-	state.Leases = slices.DeleteFunc(state.Leases, func(t Ticket) bool {
-		expired := now >= t.Sent+leaseTime
-		if expired {
-			state.End(now, t, Outcome{})
-		}
-		return expired
-	})
-	return len(state.Leases) < held
 }

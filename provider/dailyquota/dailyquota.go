@@ -15,46 +15,43 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// Provider describes the API. Its methods are for package signpace to call.
-type Provider struct{ daily []signpace.LimitHeaders }
-
-var _ signpace.Provider = (*Provider)(nil)
+type provider struct{ daily []signpace.LimitHeaders }
 
 // An Option configures the provider.
-type Option func(*Provider)
+type Option func(*provider)
 
 // WithDailyHeaders names the headers that report the daily allowance. Names such as
 // X-RateLimit-Remaining-Daily and X-RateLimit-Day-Remaining are read without it.
 // Only remaining is required.
 func WithDailyHeaders(limit, remaining, reset string) Option {
-	return func(p *Provider) {
+	return func(p *provider) {
 		p.daily = []signpace.LimitHeaders{{Bucket: "daily", Limit: limit, Remaining: remaining, Reset: reset, Window: 24 * time.Hour}}
 	}
 }
 
 // New returns the provider, to pass to [signpace.New].
-func New(opts ...Option) *Provider {
-	p := &Provider{}
+func New(opts ...Option) signpace.Provider {
+	p := &provider{}
 	for _, opt := range opts {
-		opt(p)
+		if opt != nil {
+			opt(p)
+		}
 	}
 	return p
 }
 
-// Profile implements [signpace.Provider].
-func (p *Provider) Profile() (signpace.Profile, error) {
+func (p *provider) Profile() (signpace.Profile, error) {
 	if len(p.daily) > 0 && p.daily[0].Remaining == "" {
 		return signpace.Profile{}, errors.New("WithDailyHeaders: the name of the remaining header is empty")
 	}
 	return signpace.Profile{
-		Name:    "dailyquota",
-		Limit:   300,
-		Window:  time.Minute,
-		Refill:  signpace.RefillRolling,
-		Headers: p.daily,
-		Routes:  []signpace.Route{{Pattern: "/{path...}", Keyed: true}},
+		Name:         "dailyquota",
+		Limit:        300,
+		Window:       time.Minute,
+		Refill:       signpace.RefillRolling,
+		LimitHeaders: p.daily,
+		Routes:       []signpace.Route{{Pattern: "/{path...}", Keyed: true}},
 	}, nil
 }
 
-// Classify implements [signpace.Provider].
-func (*Provider) Classify(_ *http.Response, body []byte) signpace.Verdict { return wire.Classify(body) }
+func (*provider) Classify(_ *http.Response, body []byte) signpace.Verdict { return wire.Classify(body) }

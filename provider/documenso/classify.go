@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"path"
 	"strconv"
 	"strings"
 
@@ -28,8 +27,7 @@ type problem struct {
 	} `json:"issues"`
 }
 
-// Classify implements [signpace.Provider].
-func (*Provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
+func (*provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
 	var p problem
 	_ = json.Unmarshal(body, &p) // any other body leaves the verdict to the status
 	v := signpace.Verdict{Code: cmp.Or(p.Data.Code, p.Code), Message: p.message()}
@@ -72,14 +70,10 @@ func limitKind(resp *http.Response, message string) error {
 
 // classOf names the narrowest counter that could have refused req.
 func classOf(req *http.Request) string {
-	if req == nil || req.Method != http.MethodPost || !strings.HasSuffix(path.Dir(req.URL.Path), "/envelope") {
-		return callsBucket
-	}
-	switch path.Base(req.URL.Path) {
-	case "create", "use", "duplicate":
-		return documentsBucket
-	case "redistribute":
-		return emailsBucket
+	for _, route := range classRoutes() {
+		if method, path, _ := strings.Cut(route.Pattern, " "); req.Method == method && strings.HasSuffix(req.URL.Path, path) {
+			return route.Bucket
+		}
 	}
 	return callsBucket
 }

@@ -127,13 +127,13 @@ func summary(env *signpace.Envelope) string {
 
 func readEnvelopes(t *testing.T, p *tape) {
 	for number, want := range map[int]string{
-		2:   "Example agreement: draft, alice draft/not sent, carol completed/",
+		2:   "Example agreement: draft, alice draft/not_sent, carol completed/",
 		17:  "Example agreement: pending, alice pending/sent, carol completed/",
 		26:  "Example agreement: cancelled, alice cancelled/sent, carol completed/",
 		30:  "Example agreement: cancelled and deleted, alice cancelled/sent, carol completed/",
 		46:  "NDA for Dave: pending, dave pending/sent",
 		72:  "Approval: completed, erin completed/sent",
-		93:  "Limited: pending, alice pending/not sent",
+		93:  "Limited: pending, alice pending/not_sent",
 		100: "Declined approval: declined, erin declined/sent",
 	} {
 		env, err := p.play(number).Envelopes.Get(t.Context(), "envelope_x")
@@ -149,7 +149,7 @@ func readEnvelopes(t *testing.T, p *tape) {
 
 	template, err := p.play(44).Templates.Get(t.Context(), "envelope_x")
 	require.NoError(t, err)
-	assert.Equal(t, [][]string{{"Signer"}, {"Company"}}, [][]string{template.Slots, template.Values})
+	assert.Equal(t, [][]string{{"Signer"}, {"Company"}}, [][]string{template.Slots, template.Labels})
 }
 
 func readLists(t *testing.T, p *tape) {
@@ -195,7 +195,7 @@ func readSends(t *testing.T, p *tape) {
 	require.NoError(t, err)
 
 	for _, use := range []int{45, 47} {
-		_, err = p.play(44, use, 15).Templates.Send(t.Context(), signpace.TemplateParams{
+		_, err = p.play(44, use, 15).Templates.Send(t.Context(), signpace.TemplateSendParams{
 			TemplateID: "envelope_x", Recipients: []signpace.TemplateRecipient{{Slot: "Signer", Email: "dave@example.com"}}, Values: map[string]string{"Company": "Example Ltd"},
 		})
 		require.NoError(t, err)

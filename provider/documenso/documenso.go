@@ -8,6 +8,7 @@ package documenso
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/signpace/signpace"
@@ -20,50 +21,61 @@ const (
 	emailsBucket    = "emails"
 )
 
-// Provider describes Documenso. Its methods are for package signpace to call.
-type Provider struct {
+func classRoutes() []signpace.Route {
+	return []signpace.Route{
+		{Pattern: "POST /envelope/create", Bucket: documentsBucket},
+		{Pattern: "POST /envelope/use", Bucket: documentsBucket},
+		{Pattern: "POST /envelope/duplicate", Bucket: documentsBucket},
+		{Pattern: "POST /envelope/redistribute", Bucket: emailsBucket},
+	}
+}
+
+type provider struct {
 	settle      time.Duration
 	maxFileSize int64
 }
 
 var _ interface {
-	signpace.Provider
 	signpace.EnvelopeSender
 	signpace.EnvelopeGetter
 	signpace.EnvelopeBatchGetter
 	signpace.EnvelopeLister
 	signpace.EnvelopeReminder
+	signpace.EnvelopeResender
 	signpace.EnvelopeCanceller
 	signpace.EnvelopeDeleter
 	signpace.EnvelopeDownloader
+	signpace.AuditTrailDownloader
 	signpace.TemplateSender
-	signpace.TemplateReader
+	signpace.TemplateGetter
+	signpace.TemplateLister
 	signpace.WebhookVerifier
-} = (*Provider)(nil)
+} = (*provider)(nil)
 
 // An Option configures the provider.
-type Option func(*Provider)
+type Option func(*provider)
 
 // WithSettleTime sets how long the server may take to finish a request whose reply
 // was lost: 10 seconds by default. A send waits that long before it looks at what
 // became of a distribute. A server that takes longer can mail a signer twice.
-func WithSettleTime(d time.Duration) Option { return func(p *Provider) { p.settle = d } }
+func WithSettleTime(d time.Duration) Option { return func(p *provider) { p.settle = d } }
 
 // WithMaxFileSize gives the upload limit, in bytes, of a server that does not have
 // the default of 50,000,000.
-func WithMaxFileSize(bytes int64) Option { return func(p *Provider) { p.maxFileSize = bytes } }
+func WithMaxFileSize(bytes int64) Option { return func(p *provider) { p.maxFileSize = bytes } }
 
 // New returns the provider, to pass to [signpace.New].
-func New(opts ...Option) *Provider {
-	p := &Provider{settle: 10 * time.Second, maxFileSize: 50_000_000}
+func New(opts ...Option) signpace.Provider {
+	p := &provider{settle: 10 * time.Second, maxFileSize: 50_000_000}
 	for _, opt := range opts {
-		opt(p)
+		if opt != nil {
+			opt(p)
+		}
 	}
 	return p
 }
 
-// Profile implements [signpace.Provider].
-func (p *Provider) Profile() (signpace.Profile, error) {
+func (p *provider) Profile() (signpace.Profile, error) {
 	if p.settle <= 0 || p.maxFileSize <= 0 {
 		return signpace.Profile{}, errors.New("documenso: the settle time and the file size must be above zero; see documenso.New")
 	}
@@ -74,14 +86,11 @@ func (p *Provider) Profile() (signpace.Profile, error) {
 		Window:     time.Minute,
 		Refill:     signpace.RefillFixed,
 		ExactReset: true,
-		Routes: []signpace.Route{
+		Routes: append([]signpace.Route{
 			{Pattern: "/{path...}", Bucket: callsBucket},
-			{Pattern: "POST /envelope/create", Bucket: documentsBucket},
-			{Pattern: "POST /envelope/use", Bucket: documentsBucket},
-			{Pattern: "POST /envelope/duplicate", Bucket: documentsBucket},
-			{Pattern: "POST /envelope/redistribute", Bucket: emailsBucket},
 			{Pattern: "POST /envelope/get-many", ReadOnly: true},
-		},
-		MaxFileSize: p.maxFileSize,
+		}, classRoutes()...),
+		MaxFileSize:            p.maxFileSize,
+		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
 	}, nil
 }

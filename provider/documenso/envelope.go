@@ -2,6 +2,7 @@ package documenso
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,7 @@ type recipient struct {
 	SendStatus    string `json:"sendStatus"`
 	SignedAt      string `json:"signedAt"`
 	ExpiresAt     string `json:"expiresAt"`
+	LapseNotedAt  string `json:"expirationNotifiedAt"`
 	SigningURL    string `json:"signingUrl"`
 }
 
@@ -128,9 +130,22 @@ func (e *envelope) statusOf(r recipient) signpace.Status {
 	return signpace.StatusPending
 }
 
+// The signing orders.
+const (
+	parallel   = "PARALLEL"
+	sequential = "SEQUENTIAL"
+)
+
+// queued follows the server, which invites by number, those without one last, and then
+// by id. Lists don't give the signing order, so there only rising numbers count.
 func (e *envelope) queued(r recipient) bool {
-	return e.Meta.SigningOrder != "PARALLEL" && r.SendStatus != "SENT" && slices.ContainsFunc(e.Recipients, func(before recipient) bool {
-		return before.SigningOrder > 0 && before.SigningOrder < r.SigningOrder && before.SigningStatus != "SIGNED"
+	turn := func(r recipient) int { return cmp.Or(r.SigningOrder, math.MaxInt) }
+	return e.Meta.SigningOrder != parallel && r.SendStatus != "SENT" && slices.ContainsFunc(e.Recipients, func(other recipient) bool {
+		before := other.SigningOrder > 0 && other.SigningOrder < r.SigningOrder
+		if e.Meta.SigningOrder == sequential {
+			before = cmp.Or(cmp.Compare(turn(other), turn(r)), cmp.Compare(other.ID, r.ID)) < 0
+		}
+		return before && other.Role != "CC" && other.SigningStatus != "SIGNED"
 	})
 }
 

@@ -37,8 +37,7 @@ func get(ctx context.Context, call *signpace.Call, id string) (wire.Kept[envelop
 	return reply, nil
 }
 
-// GetEnvelope implements [signpace.EnvelopeGetter].
-func (*Provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
 	reply, err := get(ctx, call, id)
 	if err != nil {
 		return nil, err
@@ -46,8 +45,7 @@ func (*Provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string
 	return toEnvelope(reply), nil
 }
 
-// GetEnvelopes implements [signpace.EnvelopeBatchGetter].
-func (*Provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {
+func (*provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {
 	var envs []*signpace.Envelope
 	for batch := range slices.Chunk(ids, idsPerRequest) {
 		var reply page
@@ -64,13 +62,13 @@ func (*Provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []st
 }
 
 // RemindEnvelope implements [signpace.EnvelopeReminder]. It also renews expired links.
-func (p *Provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+func (p *provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	return p.ResendEnvelope(ctx, call, id, "")
 }
 
-// ResendEnvelope implements [signpace.EnvelopeReminder]. It reads the envelope first,
+// ResendEnvelope implements [signpace.EnvelopeResender]. It reads the envelope first,
 // since the server answers 200 for a recipient whom it does not mail.
-func (p *Provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, recipientID string) error {
+func (p *provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, recipientID string) error {
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
@@ -92,29 +90,26 @@ func (p *Provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, 
 	return post(ctx, call, "redistribute", wire.Object{"envelopeId": id, "recipients": awaited}, nil)
 }
 
-// CancelEnvelope implements [signpace.EnvelopeCanceller].
-func (*Provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+func (*provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	return post(ctx, call, "cancel", target{id}, nil)
 }
 
-// DeleteEnvelope implements [signpace.EnvelopeDeleter].
-func (*Provider) DeleteEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+func (*provider) DeleteEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	return post(ctx, call, "delete", target{id}, nil)
 }
 
-// completed guards the downloads: asked too early, the server answers 200 with the
-// unsigned file.
-func (p *Provider) completed(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+// ready guards the downloads: asked too early, the server answers 200 with the
+// unsigned file, or with a trail that is not whole.
+func (p *provider) ready(ctx context.Context, call *signpace.Call, id string, is func(signpace.Status) bool) (*signpace.Envelope, error) {
 	env, err := p.GetEnvelope(ctx, call, id)
-	if err == nil && env.Status != signpace.StatusCompleted {
+	if err == nil && !is(env.Status) {
 		return nil, &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: fmt.Sprint("the envelope is ", env.Status)}
 	}
 	return env, err
 }
 
-// DownloadSigned implements [signpace.EnvelopeDownloader].
-func (p *Provider) DownloadSigned(ctx context.Context, call *signpace.Call, id, fileID string, w io.Writer) error {
-	env, err := p.completed(ctx, call, id)
+func (p *provider) DownloadEnvelope(ctx context.Context, call *signpace.Call, id, fileID string, w io.Writer) error {
+	env, err := p.ready(ctx, call, id, func(s signpace.Status) bool { return s == signpace.StatusCompleted })
 	if err != nil {
 		return err
 	}
@@ -128,9 +123,8 @@ func (p *Provider) DownloadSigned(ctx context.Context, call *signpace.Call, id, 
 	return wire.Invalid("id", "the envelope has %d files; use DownloadFile for each", len(files))
 }
 
-// DownloadAuditTrail implements [signpace.EnvelopeDownloader].
-func (p *Provider) DownloadAuditTrail(ctx context.Context, call *signpace.Call, id string, w io.Writer) error {
-	if _, err := p.completed(ctx, call, id); err != nil {
+func (p *provider) DownloadAuditTrail(ctx context.Context, call *signpace.Call, id string, w io.Writer) error {
+	if _, err := p.ready(ctx, call, id, signpace.Status.Final); err != nil {
 		return err
 	}
 	return call.Download(ctx, envelopePath(id)+"/audit-log/download", w)

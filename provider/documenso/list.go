@@ -59,7 +59,7 @@ func list[T any](ctx context.Context, call *signpace.Call, filter url.Values, nu
 
 // ListEnvelopes implements [signpace.EnvelopeLister]. It covers the root folder,
 // unless Extra has a folderId. StatusPending also gives the expired ones.
-func (*Provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params signpace.ListParams, number int) (signpace.Page[signpace.Envelope], error) {
+func (*provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params signpace.ListParams, number int) (signpace.Page[signpace.Envelope], error) {
 	filter := listFilter("DOCUMENT", params.Search, params.Extra)
 	switch params.Status {
 	case "":
@@ -76,7 +76,6 @@ func (*Provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params 
 	return list(ctx, call, filter, number, toEnvelope)
 }
 
-// ListTemplates implements [signpace.TemplateReader].
-func (*Provider) ListTemplates(ctx context.Context, call *signpace.Call, params signpace.TemplateListParams, number int) (signpace.Page[signpace.Template], error) {
+func (*provider) ListTemplates(ctx context.Context, call *signpace.Call, params signpace.TemplateListParams, number int) (signpace.Page[signpace.Template], error) {
 	return list(ctx, call, listFilter("TEMPLATE", params.Search, params.Extra), number, toTemplate)
 }

@@ -137,7 +137,7 @@ func (r *replayer) request(number int, oldNew ...string) (http.Header, int, []by
 		require.NoError(r.t, form.Close())
 		contentType = form.FormDataContentType()
 	}
-	req, err := http.NewRequestWithContext(r.t.Context(), rec.Method, strings.TrimSuffix(r.vendor.URL(), "/api/v2")+edit([]byte(rec.Path)), &body)
+	req, err := http.NewRequestWithContext(r.t.Context(), rec.Method, strings.TrimSuffix(r.vendor.BaseURL(), "/api/v2")+edit([]byte(rec.Path)), &body)
 	require.NoError(r.t, err)
 	req.Header.Set("Content-Type", contentType)
 	req.Header.Set("Idempotency-Key", rec.Headers["Idempotency-Key"])
@@ -284,9 +284,9 @@ func replayLimits(r *replayer) {
 		time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute)))
 		r.start(cfg)
 	}
-	restart(signpacetest.Config{Calls: signpacetest.Allowance{Limit: 3, Per: time.Minute}})
+	restart(signpacetest.Config{Calls: signpacetest.Allowance{Limit: 3, Window: time.Minute}})
 	r.replay(84, 84, 84, 85, 87)
-	restart(signpacetest.Config{Envelopes: signpacetest.Allowance{Limit: 1, Per: 24 * time.Hour}})
+	restart(signpacetest.Config{Envelopes: signpacetest.Allowance{Limit: 1, Window: 24 * time.Hour}})
 	r.replay(1, 88)
 	restart(signpacetest.Config{Envelopes: signpacetest.Allowance{Limit: 1}})
 	r.replay(1, 89)

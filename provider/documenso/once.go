@@ -18,6 +18,7 @@ type onceSender struct {
 	call   *signpace.Call
 	settle time.Duration
 	folder string // a search covers one folder
+	order  string // the draft's signing order, which the reply to distribute leaves out
 
 	// create makes the draft and returns its id.
 	create func(ctx context.Context, externalID string) (string, error)
@@ -29,7 +30,7 @@ type onceSender struct {
 
 func (s *onceSender) send(ctx context.Context) (*signpace.Envelope, error) {
 	var given bool
-	s.key, given = s.call.Key()
+	s.key, given = s.call.ClaimIdempotencyKey()
 	if given {
 		found, err := s.inherit(ctx)
 		if err != nil {
@@ -76,29 +77,48 @@ func (s *onceSender) inherit(ctx context.Context) (*wire.Kept[envelope], error) 
 
 // look returns the key's envelope that was sent, else its oldest draft, else nil.
 func (s *onceSender) look(ctx context.Context) (*wire.Kept[envelope], error) {
+	found, whole, err := s.search(ctx)
+	if err == nil && !whole {
+		// The server counts on its main database and reads rows from a replica, which may lag.
+		if err = sleep.For(ctx, s.settle); err == nil {
+			found, whole, err = s.search(ctx)
+		}
+	}
+	if err == nil && !whole {
+		return nil, &signpace.Error{OutcomeUnknown: true, Message: "the search for the key counts more envelopes than it shows"}
+	}
+	return found, err
+}
+
+// mostSearchPages is far more than one key can fill.
+const mostSearchPages = 10
+
+// search also reports whether no envelope that it missed could change the answer.
+func (s *onceSender) search(ctx context.Context) (found *wire.Kept[envelope], whole bool, err error) {
 	query := url.Values{"type": {"DOCUMENT"}, "query": {escapeSearch(externalIDPrefix + s.key + ":")}}
 	if s.folder != "" {
 		query.Set("folderId", s.folder)
 	}
-	var found *wire.Kept[envelope]
-	for number, more := 1, true; more; number++ {
+	read, counted := 0, 0
+	for number, more := 1, true; more && number <= mostSearchPages; number++ {
 		page, err := fetchPage(ctx, s.call, query, number)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
+		read, counted = read+len(page.Data), page.Count
 		for i, match := range page.Data {
 			// The server matches substrings in any case, also in titles and names.
 			switch key, fingerprint := parseExternalID(match.Value.ExternalID); {
 			case key != s.key:
 			case fingerprint != s.call.Fingerprint():
-				return nil, &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: match.Value.ID}
+				return nil, false, &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: match.Value.ID}
 			case found == nil || found.Value.draft():
 				found = &page.Data[i]
 			}
 		}
 		more = page.more(number)
 	}
-	return found, nil
+	return found, read >= counted || found != nil && !found.Value.draft(), nil
 }
 
 func (s *onceSender) finish(ctx context.Context, found *wire.Kept[envelope]) (*signpace.Envelope, error) {
@@ -156,7 +176,7 @@ func (s *onceSender) tryDistribute(ctx context.Context, id string) (*signpace.En
 	if reply.Value.ID == "" {
 		return nil, wire.NoID(true)
 	}
-	reply.Value.Status = "PENDING" // the reply has none
+	reply.Value.Status, reply.Value.Meta.SigningOrder = "PENDING", s.order // the reply has neither
 	return toEnvelope(reply), nil
 }
 

@@ -12,23 +12,24 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// The server's limits. Most plans allow only five files, which the server enforces.
+// The server's limits. The number of files goes by the plan, so only it can check that.
 const (
-	maxFiles   = 10
 	maxTitle   = 255
 	maxName    = 255
 	maxSubject = 254
 	maxMessage = 5000
 )
 
-// SendEnvelope implements [signpace.EnvelopeSender].
-func (p *Provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
+func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
 	params.Title = cmp.Or(params.Title, params.Files[0].Name)
 	payload, err := createPayload(params)
 	if err != nil {
 		return nil, err
 	}
 	sender := p.newSender(call, params.Extra)
+	meta, _ := payload["meta"].(wire.Object)
+	order, _ := meta["signingOrder"].(string)
+	sender.order = cmp.Or(order, parallel)
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		return createDraft(ctx, call, "create", payload, externalID, params.Files)
 	}
@@ -45,7 +46,7 @@ func (p *Provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	return env, nil
 }
 
-func (p *Provider) newSender(call *signpace.Call, extra wire.Object) *onceSender {
+func (p *provider) newSender(call *signpace.Call, extra wire.Object) *onceSender {
 	folder, _ := extra["folderId"].(string)
 	return &onceSender{call: call, settle: p.settle, folder: folder}
 }
@@ -61,9 +62,6 @@ func checkExtra(extra wire.Object, reserved ...string) error {
 }
 
 func createPayload(p signpace.SendParams) (wire.Object, error) {
-	if len(p.Files) > maxFiles {
-		return nil, wire.Invalid("Files", "Documenso takes %d files at most, not %d", maxFiles, len(p.Files))
-	}
 	meta, err := invitation(p.Title, p.Subject, p.Message, p.ExpiresInDays)
 	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
 		return nil, err
@@ -79,7 +77,7 @@ func createPayload(p signpace.SendParams) (wire.Object, error) {
 			r["fields"] = fields
 		}
 		if p.Sequential {
-			r["signingOrder"], meta["signingOrder"] = i+1, "SEQUENTIAL"
+			r["signingOrder"], meta["signingOrder"] = i+1, sequential
 		}
 		recipients = append(recipients, wire.Merge(r, s.Extra))
 	}
@@ -114,9 +112,9 @@ func createDraft(ctx context.Context, call *signpace.Call, action string, payloa
 	if err != nil {
 		return "", err
 	}
-	form := []signpace.Part{{Name: "payload", Value: text}}
+	form := []signpace.FormPart{{Name: "payload", Value: text}}
 	for i := range files {
-		form = append(form, signpace.Part{Name: "files", File: &files[i]})
+		form = append(form, signpace.FormPart{Name: "files", File: &files[i]})
 	}
 	var reply wire.Kept[envelope]
 	if err := call.Do(ctx, signpace.Request{Method: http.MethodPost, Path: "/envelope/" + action, Form: form}, &reply); err != nil {

@@ -20,9 +20,9 @@ func getTemplate(ctx context.Context, call *signpace.Call, id string) (wire.Kept
 	return reply, err
 }
 
-// GetTemplate implements [signpace.TemplateReader]. A slot's name is that of the
+// GetTemplate implements [signpace.TemplateGetter]. A slot's name is that of the
 // template's placeholder recipient.
-func (*Provider) GetTemplate(ctx context.Context, call *signpace.Call, id string) (*signpace.Template, error) {
+func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string) (*signpace.Template, error) {
 	reply, err := getTemplate(ctx, call, id)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (*Provider) GetTemplate(ctx context.Context, call *signpace.Call, id string
 func toTemplate(reply wire.Kept[envelope]) *signpace.Template {
 	e := reply.Value
 	e.sort()
-	return &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Values: e.labels(), Raw: reply.Raw}
+	return &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Labels: e.labels(), Raw: reply.Raw}
 }
 
 func (e *envelope) slots() []string {
@@ -58,8 +58,7 @@ func (f field) prefillable() bool {
 	return f.Meta.Label != "" && slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN", "DATE"}, f.Type)
 }
 
-// SendTemplate implements [signpace.TemplateSender].
-func (p *Provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateParams) (*signpace.Envelope, error) {
+func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
 	override, err := invitation(params.Title, params.Subject, params.Message, params.ExpiresInDays)
 	// The server's own distributeDocument is not atomic, and on failure hides the draft's id.
 	err = cmp.Or(err, checkExtra(params.Extra, "envelopeId", "distributeDocument"))
@@ -77,6 +76,7 @@ func (p *Provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		if err != nil {
 			return "", err
 		}
+		sender.order = template.Value.Meta.SigningOrder
 		recipients, slotErr := fillSlots(&template.Value, params.Recipients)
 		prefill, valueErr := fillValues(&template.Value, params.Values)
 		if err := cmp.Or(slotErr, valueErr); err != nil {

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,14 +15,14 @@ import (
 
 // VerifyWebhook implements [signpace.WebhookVerifier]. Documenso sends the secret
 // itself and signs nothing, so the endpoint must use HTTPS.
-func (*Provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
+func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
 	got := sha256.Sum256([]byte(header.Get("X-Documenso-Secret"))) // hashed, so that no length shows in the timing
 	known := slices.ContainsFunc(secrets, func(secret string) bool {
 		want := sha256.Sum256([]byte(secret))
 		return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 	})
 	if !known {
-		return nil, fmt.Errorf("%w: X-Documenso-Secret is missing or matches no secret", signpace.ErrUnauthorized)
+		return nil, wire.Forged("X-Documenso-Secret is missing or matches no secret")
 	}
 	var delivery wire.Kept[struct {
 		Event   string `json:"event"`
@@ -34,7 +33,7 @@ func (*Provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 		} `json:"payload"`
 	}]
 	if err := json.Unmarshal(body, &delivery); err != nil {
-		return nil, fmt.Errorf("%w: %w", signpace.ErrInvalidRequest, err)
+		return nil, wire.BadWebhook(err)
 	}
 	d := delivery.Value
 	event := &signpace.WebhookEvent{Type: webhookType(d.Event), RawType: d.Event, EnvelopeID: d.Payload.EnvelopeID, Raw: delivery.Raw}
@@ -43,7 +42,11 @@ func (*Provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 	if len(ids) == 1 {
 		event.RecipientID = ids[0]
 	}
-	event.ID = wire.EventID(event, strings.Join(ids, ","))
+	who := strings.Join(ids, ",")
+	if event.Type == signpace.WebhookExpired { // a link that was renewed can lapse again
+		who += "@" + lastLapse(d.Payload.Recipients)
+	}
+	event.ID = wire.EventID(event, who)
 	return event, nil
 }
 
@@ -64,7 +67,7 @@ func webhookType(event string) signpace.WebhookType {
 	case "DOCUMENT_CANCELLED":
 		return signpace.WebhookCancelled
 	}
-	return signpace.WebhookOther
+	return signpace.WebhookUnknown
 }
 
 // concerned returns the recipients whom an event may be about. The body names none:
@@ -74,15 +77,25 @@ func concerned(kind signpace.WebhookType, recipients []recipient) []string {
 	for _, r := range recipients {
 		lastSigned = max(lastSigned, r.SignedAt)
 	}
+	lapsed := lastLapse(recipients)
 	var ids []string
 	for _, r := range recipients {
 		if kind == signpace.WebhookSigned && r.SignedAt != "" && r.SignedAt == lastSigned ||
 			kind == signpace.WebhookDeclined && r.SigningStatus == "REJECTED" ||
 			kind == signpace.WebhookViewed && r.ReadStatus == "OPENED" ||
-			kind == signpace.WebhookExpired && r.SigningStatus == "NOT_SIGNED" {
+			kind == signpace.WebhookExpired && r.SigningStatus == "NOT_SIGNED" && r.LapseNotedAt == lapsed {
 			ids = append(ids, strconv.Itoa(r.ID))
 		}
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// lastLapse returns when the server last noted that a link had lapsed. It does so
+// recipient by recipient, with an event for each.
+func lastLapse(recipients []recipient) (last string) {
+	for _, r := range recipients {
+		last = max(last, r.LapseNotedAt)
+	}
+	return last
 }

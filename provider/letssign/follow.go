@@ -14,8 +14,7 @@ import (
 
 func documentPath(id string) string { return "/v1/documents/" + url.PathEscape(id) }
 
-// GetEnvelope implements [signpace.EnvelopeGetter].
-func (*Provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
 	var reply wire.Kept[document]
 	if err := call.Do(ctx, signpace.Request{Path: documentPath(id)}, &reply); err != nil {
 		return nil, err
@@ -76,7 +75,7 @@ func actOnAll(ctx context.Context, call *signpace.Call, signerIDs []string, acti
 }
 
 // RemindEnvelope implements [signpace.EnvelopeReminder], with a request per signer.
-func (p *Provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+func (p *provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
@@ -88,34 +87,31 @@ func (p *Provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id s
 	return actOnAll(ctx, call, signers, "remind")
 }
 
-// ResendEnvelope implements [signpace.EnvelopeReminder].
-func (*Provider) ResendEnvelope(ctx context.Context, call *signpace.Call, _, recipientID string) error {
+func (*provider) ResendEnvelope(ctx context.Context, call *signpace.Call, _, recipientID string) error {
 	return act(ctx, call, recipientID, "remind")
 }
 
 // CancelEnvelope implements [signpace.EnvelopeCanceller], with a request per signer.
-func (p *Provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+func (p *provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
 	}
 	signers := signersWith(env, signpace.StatusPending, signpace.StatusViewed, signpace.StatusQueued)
-	if _, mayBeRepeat := call.Key(); len(signers) == 0 && (!mayBeRepeat || env.Status != signpace.StatusCancelled) {
+	if _, mayBeRepeat := call.ClaimIdempotencyKey(); len(signers) == 0 && (!mayBeRepeat || env.Status != signpace.StatusCancelled) {
 		return nobodyAwaited(env)
 	}
 	slices.Reverse(signers) // last first, so that no withdrawal can pass the turn on
 	return actOnAll(ctx, call, signers, "withdraw")
 }
 
-// DownloadSigned implements [signpace.EnvelopeDownloader].
-func (*Provider) DownloadSigned(ctx context.Context, call *signpace.Call, id, fileID string, w io.Writer) error {
+func (*provider) DownloadEnvelope(ctx context.Context, call *signpace.Call, id, fileID string, w io.Writer) error {
 	if fileID != "" && fileID != id {
 		return &signpace.Error{Kind: signpace.ErrNotFound, Field: "fileID", Message: "the envelope has no such file"}
 	}
 	return call.Download(ctx, documentPath(id)+"/signed", w)
 }
 
-// DownloadAuditTrail implements [signpace.EnvelopeDownloader].
-func (*Provider) DownloadAuditTrail(ctx context.Context, call *signpace.Call, id string, w io.Writer) error {
+func (*provider) DownloadAuditTrail(ctx context.Context, call *signpace.Call, id string, w io.Writer) error {
 	return call.Download(ctx, documentPath(id)+"/audit-trail", w)
 }

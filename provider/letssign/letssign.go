@@ -14,25 +14,24 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// Provider describes letssign.now. Its methods are for package signpace to call.
-type Provider struct{}
+type provider struct{}
 
 var _ interface {
-	signpace.Provider
 	signpace.EnvelopeSender
 	signpace.EnvelopeGetter
 	signpace.EnvelopeReminder
+	signpace.EnvelopeResender
 	signpace.EnvelopeCanceller
 	signpace.EnvelopeDownloader
+	signpace.AuditTrailDownloader
 	signpace.TemplateSender
 	signpace.WebhookVerifier
-} = (*Provider)(nil)
+} = (*provider)(nil)
 
 // New returns the provider, to pass to [signpace.New].
-func New() *Provider { return &Provider{} }
+func New() signpace.Provider { return &provider{} }
 
-// Profile implements [signpace.Provider].
-func (*Provider) Profile() (signpace.Profile, error) {
+func (*provider) Profile() (signpace.Profile, error) {
 	return signpace.Profile{
 		Name:    "letssign",
 		BaseURL: "https://api.letssign.now",
@@ -45,13 +44,11 @@ func (*Provider) Profile() (signpace.Profile, error) {
 			{Pattern: "POST /v1/signing-requests/{id}/remind", Keyed: true},
 			{Pattern: "POST /v1/signing-requests/{id}/withdraw", Keyed: true},
 		},
-		MaxFileSize: 25 << 20,       // the larger reading of the vendor's "25 MB"
-		KeyLifetime: 24 * time.Hour, // an assumption: the vendor's figure is not known
+		MaxFileSize: 25 << 20, // the larger reading of the vendor's "25 MB"
 	}, nil
 }
 
-// Classify implements [signpace.Provider].
-func (*Provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
+func (*provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
 	verdict := wire.Classify(body)
 	if resp.StatusCode == http.StatusPaymentRequired { // the monthly cap, or a plan without the API
 		verdict.Kind = signpace.ErrQuotaExceeded

@@ -26,8 +26,7 @@ var (
 	marker    = regexp.MustCompile(`^\[\[\s*ls\s*:\s*(signature|initial|date|name|text)\s*:\s*(` + rolePattern + `)\s*(:[^\]]+)?\]\]$`)
 )
 
-// SendEnvelope implements [signpace.EnvelopeSender].
-func (*Provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
+func (*provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
 	form, err := createForm(params)
 	if err != nil {
 		return nil, err
@@ -44,7 +43,7 @@ func (*Provider) SendEnvelope(ctx context.Context, call *signpace.Call, params s
 	return env, nil
 }
 
-func createForm(p signpace.SendParams) ([]signpace.Part, error) {
+func createForm(p signpace.SendParams) ([]signpace.FormPart, error) {
 	switch {
 	case len(p.Files) > 1:
 		return nil, wire.Unsupported("Files", "letssign takes one file per envelope")
@@ -82,7 +81,7 @@ func createForm(p signpace.SendParams) ([]signpace.Part, error) {
 	wire.Set(fields, "expires_in_days", p.ExpiresInDays)
 	wire.Merge(fields, p.Extra)
 
-	form := []signpace.Part{{Name: "file", File: &p.Files[0]}}
+	form := []signpace.FormPart{{Name: "file", File: &p.Files[0]}}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value, isText := fields[name].(string)
 		if !isText {
@@ -91,7 +90,7 @@ func createForm(p signpace.SendParams) ([]signpace.Part, error) {
 				return nil, err
 			}
 		}
-		form = append(form, signpace.Part{Name: name, Value: value})
+		form = append(form, signpace.FormPart{Name: name, Value: value})
 	}
 	return form, nil
 }
@@ -140,7 +139,7 @@ func person(email, name, role string) wire.Object {
 
 // SendTemplate implements [signpace.TemplateSender]. The vendor documents only the
 // path, so the signers go as they do to create, and the reply may be only Raw.
-func (*Provider) SendTemplate(ctx context.Context, call *signpace.Call, p signpace.TemplateParams) (*signpace.Envelope, error) {
+func (*provider) SendTemplate(ctx context.Context, call *signpace.Call, p signpace.TemplateSendParams) (*signpace.Envelope, error) {
 	switch {
 	case len(p.Values) > 0:
 		return nil, wire.Unsupported("Values", "letssign has no known field for prefilled values; if yours has, pass it in Extra")

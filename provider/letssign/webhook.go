@@ -22,7 +22,7 @@ const tolerance = 5 * time.Minute
 // VerifyWebhook implements [signpace.WebhookVerifier]. The vendor's description of
 // the signed string is not known. It is inferred, from the header's form, to be the
 // time, a dot and the body.
-func (*Provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
+func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
 	if err := checkSignature(header.Get("X-LetsSign-Signature"), body, secrets); err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (*Provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 		DocumentID string `json:"document_id"`
 	}]
 	if err := json.Unmarshal(body, &delivery); err != nil {
-		return nil, fmt.Errorf("%w: %w", signpace.ErrInvalidRequest, err)
+		return nil, wire.BadWebhook(err)
 	}
 	d := delivery.Value
 	event := &signpace.WebhookEvent{Type: webhookType(d.Event), RawType: d.Event, EnvelopeID: d.DocumentID, Raw: delivery.Raw}
@@ -71,10 +71,10 @@ func checkSignature(header string, body []byte, secrets []string) error {
 		return slices.ContainsFunc(signatures, func(got []byte) bool { return hmac.Equal(got, want) })
 	})
 	if !signed {
-		return fmt.Errorf("%w: X-LetsSign-Signature is missing or matches no secret", signpace.ErrUnauthorized)
+		return wire.Forged("X-LetsSign-Signature is missing or matches no secret")
 	}
 	if seconds, err := strconv.ParseInt(stamp, 10, 64); err != nil || time.Since(time.Unix(seconds, 0)).Abs() > tolerance {
-		return fmt.Errorf("%w: the signature's time is more than %s from this machine's", signpace.ErrUnauthorized, tolerance)
+		return wire.Forged(fmt.Sprintf("the signature's time is more than %s from this machine's", tolerance))
 	}
 	return nil
 }
@@ -94,5 +94,5 @@ func webhookType(event string) signpace.WebhookType {
 	case "document.completed":
 		return signpace.WebhookCompleted
 	}
-	return signpace.WebhookOther
+	return signpace.WebhookUnknown
 }

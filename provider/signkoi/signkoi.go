@@ -16,19 +16,17 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// Provider describes SignKoi. Its methods are for package signpace to call.
-type Provider struct{}
+type provider struct{}
 
 var _ interface {
-	signpace.Provider
 	signpace.EnvelopeReminder
-} = (*Provider)(nil)
+	signpace.EnvelopeResender
+} = (*provider)(nil)
 
 // New returns the provider, to pass to [signpace.New].
-func New() *Provider { return &Provider{} }
+func New() signpace.Provider { return &provider{} }
 
-// Profile implements [signpace.Provider].
-func (*Provider) Profile() (signpace.Profile, error) {
+func (*provider) Profile() (signpace.Profile, error) {
 	return signpace.Profile{
 		Name:    "signkoi",
 		BaseURL: "https://signkoi.com/api",
@@ -43,16 +41,13 @@ func (*Provider) Profile() (signpace.Profile, error) {
 	}, nil
 }
 
-// Classify implements [signpace.Provider].
-func (*Provider) Classify(_ *http.Response, body []byte) signpace.Verdict { return wire.Classify(body) }
+func (*provider) Classify(_ *http.Response, body []byte) signpace.Verdict { return wire.Classify(body) }
 
-// RemindEnvelope implements [signpace.EnvelopeReminder].
-func (*Provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+func (*provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	return post(ctx, call, id, "/remind")
 }
 
-// ResendEnvelope implements [signpace.EnvelopeReminder].
-func (*Provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, recipientID string) error {
+func (*provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, recipientID string) error {
 	return post(ctx, call, id, "/recipients/"+url.PathEscape(recipientID)+"/resend")
 }
 

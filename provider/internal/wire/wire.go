@@ -86,12 +86,3 @@ func Unsupported(field, why string) *signpace.Error {
 func NoID(write bool) *signpace.Error {
 	return &signpace.Error{OutcomeUnknown: write, Message: "the reply has no envelope id; check the base URL"}
 }
-
-// EventID is the same for every delivery of an event, whatever else changes in its body.
-func EventID(event *signpace.WebhookEvent, who string) string {
-	kind := string(event.Type)
-	if event.Type == signpace.WebhookOther {
-		kind = event.RawType
-	}
-	return kind + ":" + event.EnvelopeID + ":" + who
-}

@@ -1,0 +1,166 @@
+package signpace_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/dailyquota"
+	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/provider/signkoi"
+)
+
+const (
+	day = 24 * time.Hour
+	// longestStop is the longest that anything can keep calls from leaving: a monthly quota.
+	longestStop = 33 * day
+)
+
+func anyProvider(n uint8) signpace.Provider {
+	return []signpace.Provider{letssign.New(), documenso.New(), signkoi.New(), dailyquota.New(), ownProvider{}}[n%5]
+}
+
+// requireShortLine holds an error to what a log or a terminal can take.
+func requireShortLine(t *testing.T, err error) {
+	t.Helper()
+	text := failure(t, err).Error()
+	require.Less(t, len(text), 8<<10)
+	require.True(t, utf8.ValidString(text), "%q", text)
+	require.False(t, strings.ContainsFunc(text, unicode.IsControl), "%q", text)
+	require.NotContains(t, text, apiKey)
+}
+
+// requireRecovery makes calls that may fail, and then one, a month later, that must leave at once.
+func requireRecovery(t *testing.T, client *signpace.Client, heal func()) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), day)
+	defer cancel()
+	errs := make([]error, 6)
+	took := drive(3, len(errs), func(n int) { errs[n] = read(ctx, client) })
+	require.Less(t, took, day, "a call was stranded")
+	for _, err := range errs {
+		if err != nil {
+			requireShortLine(t, err)
+		}
+	}
+	for _, limit := range client.RateLimits() {
+		require.GreaterOrEqual(t, min(limit.Limit, limit.Remaining), 0)
+		require.Zero(t, limit.InFlight+limit.Waiting)
+		require.Positive(t, limit.Window)
+	}
+	heal()
+	time.Sleep(longestStop)
+	require.Zero(t, drive(1, 1, func(int) { assert.NoError(t, read(t.Context(), client)) }))
+}
+
+// Each paragraph is a reply's headers. A status line in it stands for a 429.
+func FuzzRepliesNeverStrandAClient(f *testing.F) {
+	for n, replies := range []string{
+		"RateLimit-Limit: 60\nRateLimit-Remaining: 0\nRateLimit-Reset: 23\nRateLimit-Policy: 60;w=60",
+		"429\nRetry-After: 9999999999\n\nX-RateLimit-Limit: 3, 9\nX-RateLimit-Remaining: 0, 1\nX-RateLimit-Reset: 1800000030, 5",
+		"RateLimit: \"a\";r=0;t=999999999\nRateLimit-Policy: \"a\";q=0;w=999999999999",
+		"429\nRetry-After-daily: 99999999999\nX-RateLimit-Remaining-daily: 0\nX-RateLimit-Reset-daily: 99999999",
+		"X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 9999-01-01T00:00:00Z\nDate: Mon, 01 Jan 0001 00:00:00 GMT",
+		"X-RateLimit-Limit: 99999999999\nX-RateLimit-Remaining: 1\nX-RateLimit-Reset: 0.000000001\n\nX-RateLimit-Remaining: 0",
+	} {
+		f.Add(replies, uint8(n))
+		f.Add(replies, uint8(4))
+	}
+	f.Fuzz(func(t *testing.T, replies string, provider uint8) {
+		virtually(t, func(t *testing.T) {
+			paragraphs := strings.Split(replies, "\n\n")
+			s := newStub(func(n int, _ *http.Request) answer {
+				headers, refused := strings.CutPrefix(paragraphs[n%len(paragraphs)], "429")
+				if refused {
+					return reply(http.StatusTooManyRequests, "", strings.Split(headers, "\n")...)
+				}
+				return success(strings.Split(headers, "\n")...).after(time.Duration(len(headers)) * time.Millisecond)
+			})
+			var log eventLog
+			client := s.client(t, anyProvider(provider), signpace.WithStore(&memoryStore{}), log.hook())
+			requireRecovery(t, client, func() { paragraphs = []string{""} })
+			require.Empty(t, log.of(signpace.EventStoreDown), "what the ledger stores, it can read")
+		})
+	})
+}
+
+func FuzzStoredLedger(f *testing.F) {
+	stored, err := os.ReadFile("testdata/ledger-v1.json")
+	require.NoError(f, err)
+	f.Add(string(stored))
+	for _, buckets := range []string{
+		`{"name":"key","inFlight":1000000000,"limit":5}`,
+		`{"name":"key","limit":5,"stated":-1,"within":-1}`,
+		`{"name":"key","limit":5,"readings":[{"remaining":1}],"readAt":9000000000000000000,"lastSent":9000000000000000000}`,
+		`{"name":"key","quotaUntil":9000000000000000000}`,
+		`{"name":"key","limit":-5,"spent":{"entries":[{"at":1800000000000000000,"total":9000000000000000000}]}}`,
+		`{"name":"other","route":true},{"name":"key"}`,
+	} {
+		f.Add(`{"version":1,"buckets":[` + buckets + `]}`)
+	}
+	f.Fuzz(func(t *testing.T, stored string) {
+		virtually(t, func(t *testing.T) {
+			client := script(window(30, 30)).client(t, letssign.New(), signpace.WithStore(&memoryStore{value: []byte(stored)}))
+			requireRecovery(t, client, func() {})
+		})
+	})
+}
+
+func FuzzErrorBodies(f *testing.F) {
+	for n, body := range []string{
+		`{"error":"Slow down.","code":"rate_limited"}`,
+		`{"message":"Bad","data":{"code":"BAD_REQUEST"},"issues":[{"message":"Required","path":["a",0]}]}`,
+		`{"error":{"code":"not_ready","message":["a","b"]}}`,
+		`{"code":"` + strings.Repeat(`\u0000`, 9000) + `","message":"` + strings.Repeat(`\u2028`, 900) + `"}`,
+		`{"message":"\u001b[2J ` + apiKey + `"}`,
+	} {
+		f.Add(body, uint8(n), uint8(29*n))
+	}
+	f.Fuzz(func(t *testing.T, body string, provider, status uint8) {
+		code := 400 + int(status)%200
+		client := script(reply(code, body)).client(t, anyProvider(provider), retries(signpace.NoRetries))
+		err := client.Do(t.Context(), http.MethodPost, "/envelope/create", nil, nil)
+		requireShortLine(t, err)
+		e := failure(t, err)
+		assert.Equal(t, code, e.StatusCode)
+		assert.True(t, e.Kind != nil || e.OutcomeUnknown, "a write that is not known to be refused is in doubt")
+	})
+}
+
+func FuzzWebhooks(f *testing.F) {
+	f.Add("t=1800000000,v1=00", `{"event":"document.completed","document_id":"d1"}`)
+	f.Add("t=-1,t=,v1", `{"event":"DOCUMENT_SIGNED","payload":{"externalId":"sp::","recipients":[{"id":1,"signedAt":"x"},null]}}`)
+	f.Add("", "[]")
+	f.Fuzz(func(t *testing.T, header, body string) {
+		const secret = "\x00a secret that no input is likely to hold\x00"
+		virtually(t, func(t *testing.T) {
+			for provider, genuine := range map[signpace.Provider]http.Header{
+				letssign.New():  {"X-Letssign-Signature": {header + ",t=1800000000," + signature(secret, body)}},
+				documenso.New(): {"X-Documenso-Secret": {secret}},
+			} {
+				forged := http.Header{"X-Letssign-Signature": {header}, "X-Documenso-Secret": {header}}
+				_, err := signpace.VerifyWebhook(provider, forged, []byte(body), secret)
+				require.True(t, errors.Is(err, signpace.ErrUnauthorized) || header == secret)
+
+				event, err := signpace.VerifyWebhook(provider, genuine, []byte(body), secret)
+				if err != nil {
+					require.ErrorIs(t, err, signpace.ErrInvalidRequest)
+					continue
+				}
+				assert.NotEmpty(t, event.ID)
+				assert.Equal(t, strings.Trim(body, " \t\r\n"), string(event.Raw))
+			}
+		})
+	})
+}

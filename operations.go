@@ -1,0 +1,107 @@
+package signpace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// The interfaces in this file are what a Provider may add, one for each operation.
+
+// EnvelopeSender provides [EnvelopeService.Send]. The files and addresses in
+// params have been checked.
+type EnvelopeSender interface {
+	SendEnvelope(ctx context.Context, call *Call, params SendParams) (*Envelope, error)
+}
+
+// EnvelopeGetter provides [EnvelopeService.Get] and [EnvelopeService.Wait].
+type EnvelopeGetter interface {
+	GetEnvelope(ctx context.Context, call *Call, id string) (*Envelope, error)
+}
+
+// EnvelopeBatchGetter saves [EnvelopeService.GetMany] a request per envelope.
+type EnvelopeBatchGetter interface {
+	GetEnvelopes(ctx context.Context, call *Call, ids []string) ([]*Envelope, error)
+}
+
+// EnvelopeLister provides [EnvelopeService.List]. Pages count from 1.
+type EnvelopeLister interface {
+	ListEnvelopes(ctx context.Context, call *Call, params ListParams, page int) (Page[Envelope], error)
+}
+
+// EnvelopeReminder provides [EnvelopeService.Remind].
+type EnvelopeReminder interface {
+	RemindEnvelope(ctx context.Context, call *Call, id string) error
+}
+
+// EnvelopeResender provides [EnvelopeService.Resend].
+type EnvelopeResender interface {
+	ResendEnvelope(ctx context.Context, call *Call, id, recipientID string) error
+}
+
+// EnvelopeCanceller provides [EnvelopeService.Cancel].
+type EnvelopeCanceller interface {
+	CancelEnvelope(ctx context.Context, call *Call, id string) error
+}
+
+// EnvelopeDeleter provides [EnvelopeService.Delete].
+type EnvelopeDeleter interface {
+	DeleteEnvelope(ctx context.Context, call *Call, id string) error
+}
+
+// EnvelopeDownloader provides [EnvelopeService.Download], which gives an empty fileID,
+// and the calls that build on it.
+type EnvelopeDownloader interface {
+	DownloadEnvelope(ctx context.Context, call *Call, id, fileID string, w io.Writer) error
+}
+
+// AuditTrailDownloader provides [EnvelopeService.DownloadAuditTrail].
+type AuditTrailDownloader interface {
+	DownloadAuditTrail(ctx context.Context, call *Call, id string, w io.Writer) error
+}
+
+// TemplateSender provides [TemplateService.Send].
+type TemplateSender interface {
+	SendTemplate(ctx context.Context, call *Call, params TemplateSendParams) (*Envelope, error)
+}
+
+// TemplateGetter provides [TemplateService.Get].
+type TemplateGetter interface {
+	GetTemplate(ctx context.Context, call *Call, id string) (*Template, error)
+}
+
+// TemplateLister provides [TemplateService.List]. Pages count from 1.
+type TemplateLister interface {
+	ListTemplates(ctx context.Context, call *Call, params TemplateListParams, page int) (Page[Template], error)
+}
+
+// WebhookVerifier provides [VerifyWebhook]. There is at least one secret, and
+// none is empty. An error that matches [ErrUnauthorized] means a failed check.
+type WebhookVerifier interface {
+	VerifyWebhook(header http.Header, body []byte, secrets []string) (*WebhookEvent, error)
+}
+
+// Page is one page of a provider's list.
+type Page[T any] struct {
+	Items []*T
+	Total int // over all pages; zero if the vendor does not say
+	More  bool
+}
+
+// operate runs one of the provider's optional operations, on the given ids.
+func operate[Operation any](c *Client, name string, ids []string, opts []CallOption, run func(Operation, *Call) error) error {
+	return c.run(opts, func(call *Call) error {
+		op, ok := c.provider.(Operation)
+		if !ok {
+			return &Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf("%s is not known to offer %s", c.profile.Name, name)}
+		}
+		for _, id := range ids {
+			if id == "" || id == "." || id == ".." { // escaping leaves these, and each changes a path
+				return invalid("id", "%q is not an id", id)
+			}
+		}
+		return run(op, call)
+	})
+}
