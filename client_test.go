@@ -40,6 +40,7 @@ func TestBadSettingsFailInNew(t *testing.T) {
 		},
 		"WithReserve":    {signpace.WithReserve(1.1), signpace.WithReserve(math.NaN())},
 		"WithRouteLimit": {signpace.WithRouteLimit("/x", 0, sec)},
+		"32 days":        {signpace.WithRouteLimit("/x", 1, math.MaxInt64)},
 		"want a pattern": {signpace.WithRouteLimit("post /x", 1, sec), signpace.WithRouteLimit("x", 1, sec)},
 		"WithCeiling":    {signpace.WithCeiling(1, 0)},
 		"WithStore":      {signpace.WithStore(nil)},

@@ -25,8 +25,8 @@ type engine struct {
 }
 
 func newEngine(cfg config, profile Profile, base http.RoundTripper) (*engine, error) {
-	if profile.Limit < 0 || profile.Window < 0 {
-		return nil, errors.New("signpace: the provider's limit or window is negative")
+	if profile.Limit < 0 || profile.Window < 0 || profile.Window > limitheader.LongestWindow {
+		return nil, errors.New("signpace: the provider's limit or window is negative, or its window is over 32 days")
 	}
 	if base == nil {
 		base = http.DefaultTransport

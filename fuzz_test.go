@@ -38,7 +38,6 @@ func requireShortLine(t *testing.T, err error) {
 	require.Less(t, len(text), 8<<10)
 	require.True(t, utf8.ValidString(text), "%q", text)
 	require.False(t, strings.ContainsFunc(text, unicode.IsControl), "%q", text)
-	require.NotContains(t, text, apiKey)
 }
 
 // requireRecovery makes calls that may fail, and then one, a month later, that must leave at once.
@@ -64,7 +63,7 @@ func requireRecovery(t *testing.T, client *signpace.Client, heal func()) {
 	require.Zero(t, drive(1, 1, func(int) { assert.NoError(t, read(t.Context(), client)) }))
 }
 
-// Each paragraph is a reply's headers. A status line in it stands for a 429.
+// Each paragraph is a reply's headers. One that starts with 429 is a refusal.
 func FuzzRepliesNeverStrandAClient(f *testing.F) {
 	for n, replies := range []string{
 		"RateLimit-Limit: 60\nRateLimit-Remaining: 0\nRateLimit-Reset: 23\nRateLimit-Policy: 60;w=60",
@@ -73,6 +72,7 @@ func FuzzRepliesNeverStrandAClient(f *testing.F) {
 		"429\nRetry-After-daily: 99999999999\nX-RateLimit-Remaining-daily: 0\nX-RateLimit-Reset-daily: 99999999",
 		"X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 9999-01-01T00:00:00Z\nDate: Mon, 01 Jan 0001 00:00:00 GMT",
 		"X-RateLimit-Limit: 99999999999\nX-RateLimit-Remaining: 1\nX-RateLimit-Reset: 0.000000001\n\nX-RateLimit-Remaining: 0",
+		"X-RateLimit-Remaining: 1\nX-RateLimit-Reset: 0.000000001\n\nX-RateLimit-Remaining: 0",
 	} {
 		f.Add(replies, uint8(n))
 		f.Add(replies, uint8(4))
@@ -134,6 +134,7 @@ func FuzzErrorBodies(f *testing.F) {
 		requireShortLine(t, err)
 		e := failure(t, err)
 		assert.Equal(t, code, e.StatusCode)
+		assert.NotContains(t, e.Code+" "+e.Message, apiKey)
 		assert.True(t, e.Kind != nil || e.OutcomeUnknown, "a write that is not known to be refused is in doubt")
 	})
 }

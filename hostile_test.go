@@ -91,8 +91,8 @@ func TestAServerThatTricklesRunsOutOfTime(t *testing.T) {
 		} {
 			took := drive(1, 1, func(int) {
 				err := call()
-				assert.ErrorContains(t, err, "no whole reply within 1m0s")
-				assert.ErrorIs(t, err, context.DeadlineExceeded)
+				require.ErrorContains(t, err, "no whole reply within 1m0s")
+				require.ErrorIs(t, err, context.DeadlineExceeded)
 				assert.True(t, failure(t, err).Timeout())
 			})
 			assert.InDelta(t, attempts*time.Minute, took, float64(sec))

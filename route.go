@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/signpace/signpace/internal/limitheader"
 )
 
 type route struct {
@@ -25,6 +27,9 @@ func parseRoute(r Route) (route, error) {
 	}
 	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, " ?") || method != strings.ToUpper(method) {
 		return route{}, fmt.Errorf(`route %q: want a pattern such as "POST /v1/envelopes/{id}/remind"`, r.Pattern)
+	}
+	if r.Window > limitheader.LongestWindow {
+		return route{}, fmt.Errorf("route %q: a window may last 32 days at most", r.Pattern)
 	}
 	if r.Limit < 0 || r.Window < 0 || r.Limit > 0 && (r.Window == 0 || r.Bucket == "") {
 		return route{}, fmt.Errorf("route %q: a limit needs a bucket and a window, and neither may be negative", r.Pattern)

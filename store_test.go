@@ -19,17 +19,18 @@ import (
 // memoryStore holds one key's value, on a clock of its own.
 type memoryStore struct {
 	mu    sync.Mutex
+	key   string // the last one asked for
 	value []byte
 	down  bool
 	skew  time.Duration
 	delay time.Duration
 }
 
-func (m *memoryStore) Update(_ context.Context, _ string, change func([]byte, time.Time) []byte) error {
+func (m *memoryStore) Update(_ context.Context, key string, change func([]byte, time.Time) []byte) error {
 	time.Sleep(m.delay)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.down {
+	if m.key = key; m.down {
 		return assert.AnError
 	}
 	if value := change(m.value, time.Now().Add(m.skew)); value != nil {

@@ -43,11 +43,12 @@ the reply reports beside those that the vendor documents.`,
 				return err
 			}
 			printLimits(cmd.OutOrStdout(), client.RateLimits(), reply.RateLimits)
-			if spent {
+			switch {
+			case spent:
 				say(cmd.OutOrStdout(), "The request was refused: %s", brief(err))
-			} else if err != nil {
+			case err != nil:
 				say(cmd.OutOrStdout(), "The path was not found, so the key may not have been checked. To be sure, name a GET that exists with --path.")
-			} else if len(reply.RateLimits) == 0 {
+			case len(reply.RateLimits) == 0:
 				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts, as in --path /v1/documents/ID.")
 			}
 			return nil

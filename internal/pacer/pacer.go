@@ -182,6 +182,8 @@ func (p *Pacer) unlocked(f func()) {
 // the replies to other processes, or the end of a job.
 func (p *Pacer) recheckIn(hold Hold) time.Duration {
 	switch {
+	case !hold.Sure && hold.Wait < time.Millisecond: // or an absurdly short window would spin until a reply came
+		return time.Millisecond
 	case p.shared != nil && !hold.Sure:
 		return min(hold.Wait, busyPoll)
 	case p.shared != nil:

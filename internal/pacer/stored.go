@@ -70,7 +70,7 @@ func (b *bucket) sound(latest Instant) bool {
 	c := b.Crowd
 	return within(0, latest, b.LastSent, b.LastEnd, b.ReadAt, b.FullAt, c.Since, c.Period, c.SeenAt) &&
 		within(0, latest+longest, b.Reset.Earliest, b.Reset.Latest, b.QuotaUntil, b.PausedUntil) &&
-		within(0, longest, b.Longest, b.Within, b.Latency) && within(0, limitheader.Forever, b.Stated) &&
+		within(0, longest, b.Stated, b.Longest, b.Within, b.Latency) &&
 		within(0, math.MaxInt32, b.Limit, b.Unheard, c.Foreign, c.Inherited, c.Peak, c.Earlier) &&
 		!slices.ContainsFunc(b.Readings, func(r reading) bool { return !within(-1, unbounded, r.Remaining) }) &&
 		b.Spent.sound(latest) && b.Urgent.sound(latest)
