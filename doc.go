@@ -2,7 +2,7 @@
 // the whole rate-limit budget, stays under the limit, and does not mail a signer
 // twice.
 //
-//	client, err := signpace.New(letssign.New(), apiKey)
+//	client, err := signpace.New(vendor.New(), apiKey) // a package under provider/
 //	...
 //	env, err := client.Envelopes.Send(ctx, signpace.SendParams{
 //		Files:   []signpace.File{signpace.FileFromPath("offer.pdf")},
@@ -33,4 +33,14 @@
 //
 // [RetryPolicy] sets the bounds. Every failed call returns an [*Error], whose
 // kind [errors.Is] matches.
+//
+// # Writing a provider
+//
+// [Provider] and the types that it leads to, such as [Profile], [Call] and
+// [EnvelopeSender], are only for teaching signpace another vendor.
+//
+// # Compatibility
+//
+// Programs keep working with later releases. Those may add constants, and fields to any
+// struct, so write literals with field names. No interface gains a method.
 package signpace

@@ -13,6 +13,7 @@ import (
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/provider/signkoi"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -119,6 +120,22 @@ func TestStoredStateOfFormat1IsRead(t *testing.T) {
 		require.NoError(t, read(t.Context(), s.client(t, letssign.New(), signpace.WithStore(&memoryStore{value: stored}), log.hook())))
 		assert.Equal(t, []time.Duration{50 * sec}, s.times())
 		assert.Empty(t, log.of(signpace.EventStoreDown))
+	})
+}
+
+// The file has reminders paused until 08:00:50, a resend in flight, and three calls left of the day.
+func TestStoredRoutesAndQuotasOfFormat1AreRead(t *testing.T) {
+	stored, err := os.ReadFile("testdata/ledger-v1-routes.json")
+	require.NoError(t, err)
+	virtually(t, func(t *testing.T) {
+		s, store := script(success()), &memoryStore{value: stored}
+		client := s.client(t, signkoi.New(), signpace.WithStore(store))
+		time.Sleep(10 * sec)
+		require.NoError(t, read(t.Context(), client))
+		require.NoError(t, client.Envelopes.Remind(t.Context(), "e1"))
+		require.ErrorIs(t, read(t.Context(), client), signpace.ErrQuotaExceeded)
+		assert.Equal(t, []time.Duration{10 * sec, 50 * sec}, s.times())
+		assert.Equal(t, "37f81845da9d6e4eedbe0295c1388628f061846e4b4a6fee63565ab99377614f", store.key, "where it is found")
 	})
 }
 

@@ -341,6 +341,35 @@ func TestAJournalOfFormat1IsRead(t *testing.T) {
 	})
 }
 
+func TestEveryKindOfRowInAJournalOfFormat1IsRead(t *testing.T) {
+	stored, err := os.ReadFile("testdata/journal-v1-ids.db")
+	require.NoError(t, err)
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
+		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+		r.job.Send.Files[0], r.job.ResendUnknown = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4")), true
+		rows := people(5)
+		for i := range rows {
+			rows[i].ID = string(rune('A' + i))
+		}
+		var got []string
+		for _, result := range r.results(rows) {
+			got = append(got, fmt.Sprintf("%s %s edited:%t dropped:%t risky:%t", result.Status, result.EnvelopeID, result.Edited, result.MailDropped, result.Risky))
+		}
+		assert.Equal(t, []string{
+			"sent envelope_mdmlzocnboiwkucy edited:false dropped:false risky:false",
+			"sent envelope_uyduixulsvehvmne edited:false dropped:true risky:false",
+			"failed  edited:false dropped:false risky:false",
+			"unknown  edited:false dropped:false risky:false",
+			"unknown  edited:false dropped:false risky:true", // its key is in conflict
+		}, got)
+
+		r.run(rows[4:])
+		env, err := r.client().Envelopes.Get(t.Context(), r.vendor.Outbox()[0].EnvelopeID)
+		require.NoError(t, err)
+		assert.Equal(t, "bulk-7a08b5e0e2e5740c889c30de1c04992e-1", env.IdempotencyKey)
+	})
+}
+
 func TestAFileThatIsNoJournalOfOursIsLeftAlone(t *testing.T) {
 	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 		r.run(people(1))

@@ -4,6 +4,10 @@
 // Documenso ignores idempotency keys, so a send is made safe in steps: it makes a
 // draft whose externalId holds the key, and distributes only what it knows to be a
 // draft. docs/exactly-once.md gives the steps and their limits.
+//
+// A template's slots are the names of its placeholder recipients. Lists cover the root
+// folder, unless Extra has a folderId. Webhooks carry the secret itself and no
+// signature, so their endpoint must use HTTPS.
 package documenso
 
 import (

@@ -1,0 +1,121 @@
+// Package docs holds the manual to the code.
+package docs
+
+import (
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/signpace/signpace"
+
+func imports() []string {
+	return []string{
+		"context", "encoding/json", "errors", "fmt", "iter", "log", "log/slog", "net/http", "net/url", "os", "testing", "testing/synctest", "time",
+		"github.com/stretchr/testify/assert", "github.com/stretchr/testify/require",
+		module, module + "/bulk", module + "/redisstore", module + "/signpacetest", module + "/provider/documenso", module + "/provider/letssign",
+	}
+}
+
+// given is what a snippet may take for granted.
+const given = `
+var (
+	ctx context.Context
+	t *testing.T
+	provider signpace.Provider
+	client *signpace.Client
+	params signpace.SendParams
+	rows iter.Seq2[bulk.Row, error]
+	err error
+	apiKey, id, newSecret, oldSecret string
+	seen func(string) bool
+	queueDownload func(context.Context, string) error
+)
+`
+
+func pages(t *testing.T) map[string]string {
+	t.Helper()
+	texts := map[string]string{}
+	for _, pattern := range []string{"*.md", "../*.md", "../examples/*.md"} {
+		paths, err := filepath.Glob(pattern)
+		require.NoError(t, err)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			texts[path] = strings.ReplaceAll(string(text), "\r\n", "\n")
+		}
+	}
+	return texts
+}
+
+// compiled imports packages as the compiler has built them.
+func compiled(t *testing.T, fset *token.FileSet) types.Importer {
+	t.Helper()
+	list, err := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, imports()...)...).Output()
+	require.NoError(t, err)
+	exports := map[string]string{}
+	for line := range strings.Lines(string(list)) {
+		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
+		exports[path] = file
+	}
+	return importer.ForCompiler(fset, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+}
+
+// source makes a file of a snippet, which is a whole file, declarations, or statements.
+func source(snippet string) (text string, whole bool) {
+	if strings.HasPrefix(snippet, "package ") {
+		return snippet, true
+	}
+	if !regexp.MustCompile(`(?m)^(func|type) `).MatchString(snippet) {
+		snippet = "func _() error {\n" + snippet + "\nreturn nil\n}"
+	}
+	text = "package snippet\n"
+	for _, path := range imports() {
+		text += fmt.Sprintf("import %q\n", path)
+	}
+	return text + given + snippet, false
+}
+
+func TestEveryGoSnippetCompiles(t *testing.T) {
+	fset, checked := token.NewFileSet(), 0
+	packages := compiled(t, fset)
+	for page, text := range pages(t) {
+		for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			text, whole := source(match[1])
+			file, err := parser.ParseFile(fset, page, text, 0)
+			require.NoError(t, err, match[1])
+			config := types.Config{Importer: packages, Error: func(err error) {
+				if e, _ := errors.AsType[types.Error](err); whole || !strings.Contains(e.Msg, "and not used") {
+					t.Errorf("%s: %s in:\n%s", page, e.Msg, match[1])
+				}
+			}}
+			_, _ = config.Check("snippet", fset, []*ast.File{file}, nil) // Error has heard it
+			checked++
+		}
+	}
+	assert.Positive(t, checked)
+}
+
+func TestEveryLinkLeadsToAFile(t *testing.T) {
+	for page, text := range pages(t) {
+		text = regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, "")
+		for _, match := range regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(text, -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), match[1]))
+			assert.NoError(t, err, page)
+		}
+	}
+}
