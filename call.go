@@ -65,7 +65,7 @@ func (c *Call) Do(ctx context.Context, req Request, out any) error {
 	return nil
 }
 
-// Download copies the body of a GET to w.
+// Download copies the body of a GET, of up to 512 MiB, to w.
 func (c *Call) Download(ctx context.Context, path string, w io.Writer) error {
 	if w == nil {
 		return invalid("w", "the writer is nil")

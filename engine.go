@@ -32,8 +32,9 @@ func newEngine(cfg config, profile Profile, base http.RoundTripper) (*engine, er
 		base = http.DefaultTransport
 	}
 	e := &engine{base: base, policy: cfg.policy, observer: cfg.observer, exactReset: profile.ExactReset}
+	refill := map[Refill]pacer.Refill{RefillFixed: pacer.Fixed, RefillRolling: pacer.Rolling}[profile.Refill]
 	e.pacing = pacer.Config{
-		Key:          pacer.Spec{Limit: profile.Limit, Window: profile.Window, Refill: pacer.Refill(profile.Refill)},
+		Key:          pacer.Spec{Limit: profile.Limit, Window: profile.Window, Refill: refill},
 		Reserve:      cfg.reserve,
 		Adaptive:     !cfg.reserveChosen,
 		Ceiling:      cfg.ceiling,

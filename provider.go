@@ -3,8 +3,6 @@ package signpace
 import (
 	"net/http"
 	"time"
-
-	"github.com/signpace/signpace/internal/pacer"
 )
 
 // A Provider describes one vendor's API. These two methods are enough for
@@ -51,9 +49,9 @@ type Refill int
 
 // The kinds of window.
 const (
-	RefillUnknown = Refill(pacer.Unknown) // learnt from the replies
-	RefillFixed   = Refill(pacer.Fixed)   // all at once, when the window ends
-	RefillRolling = Refill(pacer.Rolling) // each call's token one window after the call
+	RefillUnknown Refill = iota // learnt from the replies
+	RefillFixed                 // all at once, when the window ends
+	RefillRolling               // each call's token one window after the call
 )
 
 // LimitHeaders are the names of the headers that report one limit.

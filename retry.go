@@ -25,8 +25,8 @@ type RetryPolicy struct {
 	// MaxWait (2 minutes) is the longest single pause that a call sits out. Faced
 	// with a longer one, it returns at once with the time to come back.
 	MaxWait time.Duration
-	// WaitForQuota makes calls wait for a spent quota, however long that takes, if
-	// the time of its reset is known.
+	// WaitForQuota makes calls wait for a spent quota, for up to 32 days, if the time
+	// of its reset is known.
 	WaitForQuota bool
 }
 
