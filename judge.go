@@ -86,9 +86,9 @@ func (x *exchange) judgeReply(resp *http.Response, body []byte) pacer.Outcome {
 	case errors.Is(e.Kind, ErrRateLimited), errors.Is(e.Kind, ErrQuotaExceeded):
 		quota := errors.Is(e.Kind, ErrQuotaExceeded)
 		wait = cmp.Or(wait, x.resetHint(quota))
-		out.Refusal = pacer.Refusal{Refused: true, Quota: quota, Bucket: cmp.Or(verdict.Bucket, x.report.RetryName), Wait: wait}
-		if wait == 0 && !quota {
-			out.Refusal.Wait = x.engine.policy.backoff(x.attempts)
+		out.Refusal = pacer.Refusal{
+			Refused: true, Quota: quota, Bucket: cmp.Or(verdict.Bucket, x.report.RetryName),
+			Wait: wait, Backoff: x.engine.policy.backoff(x.attempts),
 		}
 		x.fail(e, !x.mayHaveRun || x.keyed)
 	case errors.Is(e.Kind, ErrIdempotencyInProgress):
@@ -134,15 +134,21 @@ func (x *exchange) classify(resp *http.Response, body []byte) Verdict {
 // spent limits or, for a rate limit where none is spent, the soonest of all.
 func (x *exchange) resetHint(quota bool) time.Duration {
 	var spent, soonest time.Duration
+	endless := false // a long window is spent, and no other limit's reset tells until when
 	for _, o := range x.report.Limits {
 		in := o.Reset.In + o.Reset.Late
 		switch {
+		case in == 0 && o.Remaining == 0 && o.Window > pacer.LongWindow:
+			endless = true
 		case in == 0 || quota && max(o.Window, in) <= pacer.LongWindow:
 		case o.Remaining == 0:
 			spent = max(spent, in)
 		case !quota && in <= x.engine.policy.MaxWait && (soonest == 0 || in < soonest):
 			soonest = in
 		}
+	}
+	if endless {
+		return spent
 	}
 	return cmp.Or(spent, soonest)
 }

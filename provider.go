@@ -10,8 +10,8 @@ import (
 // and the other interfaces beside it; a call that it lacks fails with
 // [errors.ErrUnsupported] before any request.
 //
-// An operation returns the errors of its [Call] as they are. Its own are an [*Error],
-// or wrap one of the Err values. It refuses a parameter that it can't honour.
+// An operation returns the errors of its [Call], to which it may add an EnvelopeID. Its own
+// are an [*Error], or wrap one of the Err values. It refuses a parameter that it can't honour.
 type Provider interface {
 	// Profile fails if the provider was given a bad option.
 	Profile() (Profile, error)

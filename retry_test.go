@@ -154,12 +154,22 @@ func TestDailyHeadersWithTheVendorsOwnNames(t *testing.T) {
 }
 
 func TestAQuotaWithNoKnownEndIsAskedAgain(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client := script(reply(402, `{"code":"tier_required"}`), success()).
-			client(t, letssign.New(), signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true}))
-		require.ErrorIs(t, read(t.Context(), client), signpace.ErrQuotaExceeded)
-		assert.NoError(t, read(t.Context(), client))
-	})
+	hour := []string{"X-RateLimit-Limit-Hour: 1200", "X-RateLimit-Remaining-Hour: 0"}
+	for name, refusal := range map[string]answer{
+		"by its code":          reply(402, `{"code":"tier_required"}`),
+		"by its window":        reply(429, "", hour...),
+		"beside another reset": reply(429, "", append(hour, "RateLimit-Limit: 60", "RateLimit-Remaining: 30", "RateLimit-Reset: 20")...),
+	} {
+		virtually(t, func(t *testing.T) {
+			server := script(refusal, success())
+			client := server.client(t, letssign.New(), signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true}))
+			err := read(t.Context(), client)
+			require.ErrorIs(t, err, signpace.ErrQuotaExceeded, name)
+			assert.Zero(t, failure(t, err).RetryAt, name)
+			require.NoError(t, read(t.Context(), client), name)
+			assert.Equal(t, []time.Duration{0, 0}, server.times(), name)
+		})
+	}
 }
 
 func TestOneKeyAndOneBodyThroughEveryKindOfRetry(t *testing.T) {

@@ -111,7 +111,7 @@ func (r *runner) work(running context.Context, t task) task {
 		case quota, errors.Is(err, signpace.ErrUnauthorized):
 			r.stop(err)
 		case errors.Is(err, signpace.ErrNotFound): // no row can cause it
-			r.stop(fmt.Errorf("%w; check the base URL and the template", err))
+			r.stop(fmt.Errorf("%w; check the base URL, and the template if there is one", err))
 		case err == nil || rejected(err):
 			r.unanswered.Store(0)
 		case r.unanswered.Add(1) >= outageRows:

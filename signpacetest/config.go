@@ -37,7 +37,7 @@ type Config struct {
 	NeighbourEvery time.Duration // another consumer calls on the key this often
 	Seed           uint64        // for ids, latencies and faults at a Rate
 
-	// Webhook, unless nil, gets the vendor's webhooks, made with WebhookSecret.
+	// Webhook, unless nil, gets the vendor's webhooks, made with WebhookSecret, which must be set.
 	Webhook       http.Handler
 	WebhookSecret string
 }

@@ -97,3 +97,8 @@ func TestBadSettings(t *testing.T) {
 	_, err = signpacetest.NewServer(signpacetest.Config{Window: -1})
 	assert.ErrorContains(t, err, "negative")
 }
+
+func TestWebhooksWithNoSecretAreRefused(t *testing.T) {
+	_, err := signpacetest.NewServer(signpacetest.Config{Webhook: http.NotFoundHandler()})
+	assert.ErrorContains(t, err, "need a secret")
+}

@@ -28,6 +28,7 @@ type bulkCommand struct {
 	encoding, report, path string
 	yes, dryRun            bool
 
+	keyless  bool // a dry run with no key, which must make no request
 	out      io.Writer
 	progress *progress
 	client   *signpace.Client
@@ -66,7 +67,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 			return b.run(cmd.Context(), cmd.InOrStdin())
 		},
 	}
-	b.conn.addFlags(cmd)
+	b.conn.addFlags(cmd, known.senders())
 	flags := cmd.Flags()
 	flags.StringArrayVar(&b.files, "file", nil, "the `PDF` to send; repeat it where the vendor takes several")
 	flags.StringVar(&b.job.Template.TemplateID, "template", "", "the `ID` of the template to send")
@@ -85,8 +86,8 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 
 func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 	key, err := apiKey()
-	if err != nil && b.dryRun && len(b.files) > 0 {
-		key, err = "not needed", nil // the plan for a file takes no request
+	if b.keyless = err != nil && b.dryRun && len(b.files) > 0; b.keyless {
+		key, err = "not needed", nil
 	}
 	if err != nil {
 		return err

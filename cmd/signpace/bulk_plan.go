@@ -89,7 +89,7 @@ func planPart(r bulk.Result) int {
 // learnLimit asks Documenso, whose limit may be ten times the starting value. If that
 // fails, the run will say why.
 func (b *bulkCommand) learnLimit(ctx context.Context) {
-	if b.conn.provider == "documenso" && !b.dryRun {
+	if b.conn.provider == "documenso" && !b.keyless {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		_ = b.client.Do(ctx, http.MethodGet, b.conn.vendor().probePath, nil, nil)

@@ -58,10 +58,14 @@ func describe(r bulk.Result) string {
 }
 
 func detail(r bulk.Result) string {
-	if r.Edited && r.Status == bulk.StatusSent && !r.MailDropped {
-		return "edited since it was sent, and this version is not; to send it too, give it another id or another journal"
+	const edited = "edited since it was sent, and this version is not; to send it too, "
+	switch {
+	case !r.Edited || r.Status != bulk.StatusSent || r.MailDropped:
+		return r.Reason
+	case r.Row.ID != "":
+		return edited + "give it another id"
 	}
-	return r.Reason
+	return edited + "put this row alone in a new file with a new journal"
 }
 
 // status says how long the rest will take, and why nothing is moving.

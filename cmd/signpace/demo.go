@@ -48,13 +48,12 @@ func newDemoCommand() *cobra.Command {
 		Example: "  signpace demo\n  signpace demo --file offer.pdf",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			d := demo{pdf: samplepdf.New("Offer of employment", "", "Please sign below."), limit: 20, progress: newProgress(cmd.OutOrStdout())}
+			d := demo{pdf: samplepdf.New("Offer of employment", "", "Please sign below."), limit: 20, envelopes: 65, progress: newProgress(cmd.OutOrStdout())}
 			if path != "" {
 				if err := d.load(cmd.Context(), path); err != nil {
 					return err
 				}
 			}
-			d.envelopes = d.limit * 13 / 4
 			return d.run(cmd.Context(), cmd.OutOrStdout())
 		},
 	}
@@ -71,7 +70,9 @@ func (d *demo) load(ctx context.Context, path string) error {
 		d.pdf, err = os.ReadFile(path) //nolint:gosec // the user chooses the file
 	}
 	if len(d.pdf) > 2<<20 {
-		d.limit = 4 // a smaller batch, to end as soon
+		// A smaller batch, to end as soon. The limit covers the calls that leave before a
+		// reply has told it, which the lost replies make five.
+		d.limit, d.envelopes = 6, 12
 	}
 	return err
 }

@@ -47,14 +47,14 @@ the reply reports beside those that the vendor documents.`,
 			case spent:
 				say(cmd.OutOrStdout(), "The request was refused: %s", brief(err))
 			case err != nil:
-				say(cmd.OutOrStdout(), "The path was not found, so the key may not have been checked. To be sure, name a GET that exists with --path.")
+				say(cmd.OutOrStdout(), "The path was not found, so the key may not have been checked. Check the base URL, or name a GET that exists with --path.")
 			case len(reply.RateLimits) == 0:
-				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts, as in --path /v1/documents/ID.")
+				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts, as in --path /v1/documents/ID with the id of an envelope that you have sent.")
 			}
 			return nil
 		},
 	}
-	conn.addFlags(cmd)
+	conn.addFlags(cmd, known.names())
 	cmd.Flags().StringVar(&path, "path", "", "the `path` to GET, below the base URL")
 	return cmd
 }

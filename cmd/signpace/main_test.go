@@ -188,6 +188,42 @@ func TestFurtherColumnsFillATemplate(t *testing.T) {
 	assert.Contains(t, string(env.Raw), `"customText":"01/02"`)
 }
 
+func TestTheAdviceForAnEditedRowSendsThatRowAlone(t *testing.T) {
+	for sheet, advice := range map[string]string{
+		"email,name\na@example.com,":      "put this row alone in a new file with a new journal",
+		"id,email,name\n1,a@example.com,": "give it another id",
+	} {
+		t.Run(advice, func(t *testing.T) {
+			j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign})
+			j.write(sheet + "Before\n")
+			j.bulk("--file", samplePDF, "--yes")
+			j.write(sheet + "After\n")
+			_, out := j.bulk("--file", samplePDF, "--yes")
+			assert.Contains(t, out, advice)
+			j.mailedOnce(1)
+		})
+	}
+}
+
+func TestADryRunGoesByTheKeysRealLimit(t *testing.T) {
+	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+	j.write(sheetOf(rows(5000)))
+	code, out := j.bulk("--file", samplePDF, "--dry-run")
+	assert.Equal(t, exitDone, code)
+	assert.Contains(t, out, "about 20 minutes, if the key allows 1000 requests")
+	assert.Zero(t, j.vendor.Stats().Envelopes)
+}
+
+func TestADryRunWithNoKeyMakesNoRequest(t *testing.T) {
+	t.Setenv(keyVariable, "")
+	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Loopback: true})
+	j := job{t, vendor, "documenso", t.TempDir()}
+	j.write(sheetOf(rows(1)))
+	code, out := j.bulk("--file", samplePDF, "--dry-run")
+	assert.Equal(t, exitDone, code, out)
+	assert.Zero(t, vendor.Stats().Requests)
+}
+
 func TestASpentQuotaSaysWhenToReturn(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Documenso})
 	j.write(sheetOf(rows(20)))

@@ -43,19 +43,26 @@ func knownVendors() vendors {
 	}
 }
 
+func (v vendors) names() []string { return slices.Sorted(maps.Keys(v)) }
+
+func (v vendors) senders() []string {
+	return slices.DeleteFunc(v.names(), func(name string) bool {
+		_, sends := v[name].provider.(signpace.EnvelopeSender)
+		return !sends
+	})
+}
+
 // connection holds the flags of the commands that talk to a vendor.
 type connection struct {
 	known                       vendors
 	provider, baseURL, redisURL string
 }
 
-func (c *connection) names() []string { return slices.Sorted(maps.Keys(c.known)) }
-
 func (c *connection) vendor() vendor { return c.known[c.provider] }
 
-func (c *connection) addFlags(cmd *cobra.Command) {
-	addProviderFlag(cmd, &c.provider, c.names())
-	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of a self-hosted server or a mock")
+func (c *connection) addFlags(cmd *cobra.Command, providers []string) {
+	addProviderFlag(cmd, &c.provider, providers)
+	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of a self-hosted server or a mock; documenso's ends in /api/v2")
 }
 
 func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
@@ -69,7 +76,7 @@ func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
 func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Client, func(), error) {
 	v, known := c.known[c.provider]
 	if !known {
-		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.names(), ", "))
+		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.known.names(), ", "))
 	}
 	if c.baseURL != "" {
 		opts = append(opts, signpace.WithBaseURL(c.baseURL))

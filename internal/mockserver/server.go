@@ -80,6 +80,9 @@ func New(cfg Config) (*Server, error) {
 	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
 		return nil, errors.New("the mock's limit and durations must not be negative")
 	}
+	if cfg.Webhook != nil && cfg.WebhookSecret == "" {
+		return nil, errors.New("the mock's webhooks need a secret, or no handler could verify them")
+	}
 	cfg.Window = cmp.Or(cfg.Window, time.Minute)
 	s := &Server{
 		cfg: cfg, closed: make(chan struct{}), keys: map[string]*keyRecord{}, store: newStore(),

@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -55,6 +56,7 @@ type Refusal struct {
 	Quota   bool
 	Bucket  string        // if the reply names one
 	Wait    time.Duration // what the server asked for, or zero
+	Backoff time.Duration // the pause in place of a zero Wait; never a quota's end
 }
 
 // State is a bucket as users see it.
@@ -248,6 +250,7 @@ func (l *Ledger) refuse(now Instant, b *bucket, out Outcome, news *News) {
 		b.QuotaUntil = max(b.QuotaUntil, now+min(wait, limitheader.LongestWindow))
 		return
 	}
+	wait = cmp.Or(wait, out.Refusal.Backoff)
 	// A hint that no window could explain is replaced, or it would freeze every caller.
 	plausible := LongWindow
 	if b.Stated > 0 {

@@ -183,7 +183,7 @@ func (s *Sheet) fill(row *bulk.Row, cells []string, labels map[string]string) (p
 	case len(row.Signers) == 0:
 		return "the email is empty"
 	case hasID && row.ID == "":
-		return "the id is empty"
+		return "the id is empty; give every row one, or remove the column"
 	}
 	return ""
 }

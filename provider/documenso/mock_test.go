@@ -73,7 +73,7 @@ type replayer struct {
 }
 
 func (r *replayer) start(cfg signpacetest.Config) {
-	cfg.Vendor = signpacetest.Documenso
+	cfg.Vendor, cfg.WebhookSecret = signpacetest.Documenso, "secret"
 	cfg.Webhook = http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
 		var hook struct{ Event string }
