@@ -1,6 +1,7 @@
 package bulk_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -397,7 +398,9 @@ func TestADamagedJournalIsAnErrorAndIsLeftAlone(t *testing.T) {
 		whole, err := os.ReadFile(r.job.Journal)
 		require.NoError(t, err)
 		start := whole[: 2*os.Getpagesize() : 2*os.Getpagesize()]
-		for _, damaged := range [][]byte{start, append(start, make([]byte, len(whole))...)} {
+		lastKey := whole[bytes.LastIndex(whole, []byte("}bulk-"))+1:][:16]
+		outOfOrder := bytes.ReplaceAll(whole, lastKey, bytes.ToUpper(lastKey))
+		for _, damaged := range [][]byte{start, append(start, make([]byte, len(whole))...), outOfOrder} {
 			require.NoError(t, os.WriteFile(r.job.Journal, damaged, 0o600))
 			_, err = r.try(t.Context(), people(40))
 			require.ErrorContains(t, err, "the journal is damaged")

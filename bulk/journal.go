@@ -16,6 +16,8 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
+var errDamaged = errors.New("the journal is damaged; restore it from a copy, since a new one sends to everyone again")
+
 type journal struct {
 	db *bolt.DB // nil for one that is only read, and does not exist yet
 	header
@@ -32,14 +34,14 @@ func openJournal(path string, want header, readOnly bool) (*journal, error) {
 		return j, nil
 	}
 	if !isNew && !readOnly {
-		// Opened for writing, bbolt walks the file in a goroutine whose panic nothing can catch.
+		// Opening a damaged file for writing can panic, and keep its lock.
 		trial, err := openJournal(path, want, true)
 		if err != nil {
 			return nil, err
 		}
 		_ = trial.close() // nothing was written
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, ReadOnly: readOnly, NoFreelistSync: true})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, ReadOnly: readOnly})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s: %w", path, ErrJournalInUse)
 	} else if err != nil {
@@ -70,7 +72,7 @@ func (j *journal) read() (stored header, found bool, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if recover() != nil {
-			err = errors.New("the journal is damaged; restore it from a copy, since a new one sends to everyone again")
+			err = errDamaged
 		}
 	}()
 	err = j.db.View(func(tx *bolt.Tx) error {
@@ -85,16 +87,34 @@ func (j *journal) read() (stored header, found bool, err error) {
 		if stored.Version > formatVersion {
 			return fmt.Errorf("the journal has format %d and this release reads %d: upgrade signpace", stored.Version, formatVersion)
 		}
-		return tx.Bucket([]byte(rowsBucket)).ForEach(func(_, value []byte) error {
-			var rec record
-			err := json.Unmarshal(value, &rec)
-			if rec.Status == StatusSent || rec.Status == StatusUnknown {
-				j.mailed[rec.Fingerprint] = true
-			}
-			return err
-		})
+		return j.readRows(tx)
 	})
 	return stored, found, err
+}
+
+func (j *journal) readRows(tx *bolt.Tx) error {
+	err := tx.Bucket([]byte(rowsBucket)).ForEach(func(_, value []byte) error {
+		var rec record
+		if json.Unmarshal(value, &rec) != nil {
+			return errDamaged
+		}
+		if rec.Status == StatusSent || rec.Status == StatusUnknown {
+			j.mailed[rec.Fingerprint] = true
+		}
+		return nil
+	})
+	if err != nil || !j.readOnly {
+		return err
+	}
+	// Check trusts the sizes, and runs in a goroutine where a read past the file's end is fatal.
+	pages := tx.Cursor().Bucket().Stats()
+	if info, err := os.Stat(j.db.Path()); err != nil || info.Size() < max(tx.Size(), int64(pages.LeafAlloc+pages.BranchAlloc)) {
+		return cmp.Or(err, errDamaged)
+	}
+	for range tx.Check() {
+		err = errDamaged
+	}
+	return err
 }
 
 // adopt takes over the stored header, or stores ours in a new journal.
