@@ -80,8 +80,8 @@ func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
 	assert.Contains(t, out.String(), "run the same command again")
 }
 
+// It runs alone: on a busy machine Redis answers so late that it is rightly given up on.
 func TestEightProcessesThatShareRedisAreNeverRefused(t *testing.T) {
-	t.Parallel()
 	url := testredis.URL(t)
 	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 40, Window: 2 * time.Second, Latency: 10 * time.Millisecond})
 	outputs := map[*exec.Cmd]*bytes.Buffer{}
