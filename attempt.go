@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net/http"
 	"time"
@@ -34,7 +35,10 @@ func (x *exchange) attempt(req *http.Request, settle func(pacer.Outcome)) (*http
 		return nil, x.failure
 	}
 	if upload, ok := req.Body.(*formBody); ok {
-		defer func() { _ = upload.Close() }() // net/http may go on reading it after the reply
+		// net/http waits for a read that is stalled, and may go on reading after the reply.
+		closeUpload := func() { _ = upload.Close() }
+		defer closeUpload()
+		defer context.AfterFunc(ctx, closeUpload)()
 	}
 
 	resp, err := x.engine.base.RoundTrip(req)
@@ -72,12 +76,17 @@ func (x *exchange) attempt(req *http.Request, settle func(pacer.Outcome)) (*http
 	return resp, nil
 }
 
-// whyStopped names the attempt's timeout, where a transport gives only the context's error.
+// whyStopped names our own reason for ending the attempt, where a transport gives only
+// the context's error or that of the upload which it closed.
 func whyStopped(ctx context.Context, err error) error {
-	if timeout, ok := context.Cause(ctx).(attemptTimeout); ok && errors.Is(err, context.DeadlineExceeded) { //nolint:errorlint // it is never wrapped
-		return timeout
+	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, fs.ErrClosed) {
+		return err
 	}
-	return err
+	cause := context.Cause(ctx)
+	if _, timedOut := errors.AsType[attemptTimeout](cause); timedOut || errors.Is(cause, errResend) {
+		return cause
+	}
+	return ctx.Err()
 }
 
 type attemptTimeout time.Duration

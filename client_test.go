@@ -246,3 +246,21 @@ func TestEveryFailureIsAnErrorWithItsKind(t *testing.T) {
 	_, err := signpace.VerifyWebhook(documenso.New(nil), nil, nil, "secret")
 	assert.Equal(t, signpace.ErrUnauthorized, failure(t, err).Kind)
 }
+
+// wrappingProvider sends, fails to read the result back, and says what that means.
+type wrappingProvider struct {
+	ownProvider
+	meaning error
+}
+
+func (p wrappingProvider) SendEnvelope(ctx context.Context, call *signpace.Call, _ signpace.SendParams) (*signpace.Envelope, error) {
+	return nil, fmt.Errorf("%w: %w", p.meaning, call.Do(ctx, signpace.Request{Path: "/status"}, nil))
+}
+
+func TestTheKindThatAProviderWrapsAroundAnErrorCounts(t *testing.T) {
+	for _, meaning := range []error{signpace.ErrOutcomeUnknown, signpace.ErrIdempotencyConflict} {
+		_, err := script(reply(400, "")).client(t, wrappingProvider{meaning: meaning}).Envelopes.Send(t.Context(), offer(signer))
+		require.ErrorIs(t, err, meaning)
+		assert.Equal(t, 400, failure(t, err).StatusCode)
+	}
+}

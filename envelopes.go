@@ -22,7 +22,7 @@ type EnvelopeService struct{ client *Client }
 // call with the key, so a doubt stands until a repeat succeeds.
 func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...CallOption) (env *Envelope, err error) {
 	err = operate(s.client, "Envelopes.Send", nil, opts, func(op EnvelopeSender, call *Call) error {
-		params, what, err := params.prepared(s.client.profile.MaxFileSize)
+		params, what, err := params.prepared(ctx, s.client.profile.MaxFileSize)
 		if err != nil {
 			return err
 		}

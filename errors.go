@@ -180,15 +180,18 @@ func (e *Error) stoppedBy(reason error) {
 
 // asError returns err as an *Error of our own: a provider may return the same one twice.
 func asError(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return new(*e)
+	e := &Error{Err: err}
+	inner, ok := errors.AsType[*Error](err)
+	if ok {
+		*e = *inner
 	}
-	e := &Error{Err: err, OutcomeUnknown: errors.Is(err, ErrOutcomeUnknown)}
+	// The Err values that a provider has wrapped around it count too.
+	e.OutcomeUnknown = errors.Is(err, ErrOutcomeUnknown)
 	for _, kind := range []error{
 		ErrRateLimited, ErrQuotaExceeded, ErrIdempotencyInProgress, ErrIdempotencyConflict, ErrUnauthorized,
 		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, errors.ErrUnsupported,
 	} {
-		if errors.Is(err, kind) {
+		if errors.Is(err, kind) && (!ok || !errors.Is(inner, kind)) {
 			e.Kind = kind
 		}
 	}

@@ -2,6 +2,7 @@ package signpace
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,13 +11,15 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // File is a PDF to send. It is streamed, never held in memory.
 type File struct {
 	Name string
 	// Open is called once to check the file and once for each attempt, perhaps by
-	// several sends at a time. It must give the same bytes each time.
+	// several sends at a time. It must give the same bytes each time. As with a
+	// request's body, Close may be called during a Read, and should end it.
 	Open func() (io.ReadCloser, error)
 
 	// What the check found.
@@ -40,7 +43,7 @@ func FileFromBytes(name string, pdf []byte) File { return File{Name: name, Open:
 const pdfHeaderWithin = 1024
 
 // inspect reads the file once, and no further than maxSize.
-func (f *File) inspect(maxSize int64) error {
+func (f *File) inspect(ctx context.Context, maxSize int64) error {
 	if f.Name == "" || f.Open == nil {
 		return errors.New("a file needs a Name and an Open function; see FileFromPath")
 	}
@@ -48,7 +51,9 @@ func (f *File) inspect(maxSize int64) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = r.Close() }()
+	closeFile := sync.OnceFunc(func() { _ = r.Close() })
+	defer closeFile()
+	defer context.AfterFunc(ctx, closeFile)() // which ends a read that is stalled
 	if maxSize <= 0 {
 		maxSize = math.MaxInt64 - 1
 	}

@@ -9,6 +9,7 @@ import (
 	"net/textproto"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/signpace/signpace/internal/plaintext"
 )
@@ -87,26 +88,34 @@ func (f *form) open() (io.ReadCloser, error) {
 
 // formBody does not touch its files once Close has returned, whoever is still reading.
 type formBody struct {
-	mu    sync.Mutex
-	r     io.Reader
-	files []io.Closer
+	reading sync.Mutex
+	r       io.Reader
+	files   []io.Closer
+	closed  atomic.Bool
+	closing sync.Once
 }
 
 func (b *formBody) Read(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.r == nil {
-		return 0, fs.ErrClosed
+	b.reading.Lock()
+	defer b.reading.Unlock()
+	if !b.closed.Load() {
+		if n, err := b.r.Read(p); !b.closed.Load() { // else the error is of our own making
+			return n, err
+		}
 	}
-	return b.r.Read(p)
+	return 0, fs.ErrClosed
 }
 
+// Close closes the files first, which ends a read that is stalled, and then waits for it.
 func (b *formBody) Close() (err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, file := range b.files {
-		err = errors.Join(err, file.Close())
-	}
-	b.r, b.files = nil, nil
+	b.closing.Do(func() {
+		b.closed.Store(true)
+		for _, file := range b.files {
+			err = errors.Join(err, file.Close())
+		}
+		b.reading.Lock()
+		defer b.reading.Unlock()
+		b.r = nil
+	})
 	return err
 }

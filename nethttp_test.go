@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,7 +39,7 @@ const (
 	frameHeaders, frameReset, frameSettings, frameGoAway = 1, 3, 4, 7
 	flagEndStream, flagAck, flagEndHeaders               = 1, 1, 4
 	protocolError, refusedStream                         = 1, 7
-	status200                                            = 0x88
+	status200, statusLiteral                             = 0x88, 0x08
 )
 
 func frame(kind, flags byte, stream uint32, payload ...byte) []byte {
@@ -74,10 +75,16 @@ func bareHTTP2(first []byte) (*httptest.Server, *atomic.Int32) {
 }
 
 func TestHTTP2DoesNotResendAWriteThatMayHaveRun(t *testing.T) {
-	for _, body := range []any{nil, "body"} {
-		server, arrivals := bareHTTP2(frame(frameReset, 0, 1, 0, 0, 0, protocolError))
-		require.ErrorIs(t, at(t, server).Do(t.Context(), http.MethodPost, "/x", body, nil), signpace.ErrOutcomeUnknown)
-		assert.EqualValues(t, 1, arrivals.Load())
+	reset := frame(frameReset, 0, 1, 0, 0, 0, protocolError)
+	earlyHints := frame(frameHeaders, flagEndHeaders, 1, statusLiteral, 3, '1', '0', '3')
+	for _, first := range [][]byte{reset, slices.Concat(earlyHints, reset)} {
+		for _, body := range []any{nil, "body"} {
+			server, arrivals := bareHTTP2(first)
+			err := at(t, server).Do(t.Context(), http.MethodPost, "/x", body, nil)
+			require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
+			require.NotErrorIs(t, err, context.Canceled, "the caller cancelled nothing")
+			assert.EqualValues(t, 1, arrivals.Load())
+		}
 	}
 }
 
@@ -181,6 +188,58 @@ func TestATransportGivesUpOnAStalledBodyWithItsContext(t *testing.T) {
 		_, err := script().transport(t).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodPost, stubURL, stalled)) //nolint:bodyclose // there is no reply
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
+}
+
+func TestAStalledFileEndsWithItsContext(t *testing.T) {
+	for _, stalls := range []int32{1, 2} { // at the check, and in the upload
+		for _, http2 := range []bool{false, true} {
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+			server.EnableHTTP2 = http2
+			server.StartTLS()
+			ctx, cancel := context.WithCancel(t.Context())
+			var opens atomic.Int32
+			params := offer(signer)
+			params.Files[0].Open = func() (io.ReadCloser, error) {
+				if opens.Add(1) < stalls {
+					return io.NopCloser(strings.NewReader("%PDF-")), nil
+				}
+				stalled, w := io.Pipe()
+				go func() {
+					_, _ = io.WriteString(w, "%")
+					cancel()
+				}()
+				return stalled, nil
+			}
+			client := at(t, server)
+			_, err := client.Envelopes.Send(ctx, params)
+			cancel()
+			require.ErrorIs(t, err, context.Canceled)
+			require.NotErrorIs(t, err, signpace.ErrInvalidRequest)
+			assert.Zero(t, client.RateLimits()[0].InFlight)
+		}
+	}
+}
+
+func TestATransportLetsAWriteSwitchProtocols(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer func() { _ = conn.Close() }()
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+		_, _ = io.CopyN(conn, conn, 4)
+	}))
+	defer server.Close()
+	transport, err := signpace.NewTransport(server.Client().Transport)
+	require.NoError(t, err)
+	req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
+	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
+	resp, err := transport.RoundTrip(req)
+	require.NoError(t, err)
+	defer func() { _ = resp.Body.Close() }()
+	conn, writable := resp.Body.(io.Writer)
+	require.True(t, writable)
+	_, _ = io.WriteString(conn, "ping")
+	echo, _ := io.ReadAll(resp.Body)
+	assert.Equal(t, "ping", string(echo))
 }
 
 // A transport may answer before it has read the body, and go on reading afterwards.

@@ -107,7 +107,8 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	var permit pacer.Permit
 	if paced {
 		var err error
-		if permit, err = x.pacer.Acquire(ctx, x.buckets, ctx.Value(urgentKey{}) != nil); err != nil {
+		ask := pacer.Ask{Routes: x.buckets, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: x.mayHaveRun}
+		if permit, err = x.pacer.Acquire(ctx, ask); err != nil {
 			x.fail(x.unsent(err), false)
 			return nil, x.failure
 		}

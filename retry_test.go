@@ -2,6 +2,7 @@ package signpace_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -168,6 +169,37 @@ func TestAQuotaWithNoKnownEndIsAskedAgain(t *testing.T) {
 			assert.Zero(t, failure(t, err).RetryAt, name)
 			require.NoError(t, read(t.Context(), client), name)
 			assert.Equal(t, []time.Duration{0, 0}, server.times(), name)
+		})
+	}
+}
+
+// By the quota's end the vendor may have forgotten the key, and would do the work again.
+func TestAWriteInDoubtNeverSitsOutAQuota(t *testing.T) {
+	patient := signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true})
+	write := func(t *testing.T, client *signpace.Client) {
+		start := time.Now()
+		err := client.Do(t.Context(), http.MethodPost, "/send", "body", nil)
+		assert.True(t, errors.Is(err, signpace.ErrOutcomeUnknown) && errors.Is(err, signpace.ErrQuotaExceeded), "%v", err)
+		assert.Less(t, time.Since(start), time.Minute)
+	}
+	virtually(t, func(t *testing.T) {
+		spent := reply(502, "", "X-RateLimit-Limit-Month: 500", "X-RateLimit-Remaining-Month: 0", "X-RateLimit-Reset-Month: 1728000")
+		write(t, script(spent, success()).client(t, dailyquota.New(), patient))
+	})
+	// Other calls meet the quota before the write's retry has joined the queue, or after.
+	for _, slowly := range []signpace.Option{nil, signpace.WithCeiling(1, 3*sec)} {
+		virtually(t, func(t *testing.T) {
+			quota := reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: 57600")
+			client := script(answer{err: io.ErrUnexpectedEOF}, quota, success()).client(t, dailyquota.New(), patient, slowly)
+			drive(5, 5, func(n int) {
+				if time.Sleep(time.Duration(n) * 100 * time.Millisecond); n == 0 {
+					write(t, client)
+				} else if n%2 == 0 {
+					assert.NoError(t, read(signpace.Urgent(t.Context()), client))
+				} else {
+					assert.NoError(t, read(t.Context(), client))
+				}
+			})
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package signpace
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -67,7 +68,7 @@ const (
 
 // prepared checks what every vendor requires. It returns a normalised copy, so
 // that goroutines can share the caller's slices, and what to fingerprint.
-func (p SendParams) prepared(maxFileSize int64) (SendParams, content, error) {
+func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams, content, error) {
 	switch {
 	case len(p.Files) == 0:
 		return p, nil, invalid("Files", "there is no file")
@@ -94,7 +95,9 @@ func (p SendParams) prepared(maxFileSize int64) (SendParams, content, error) {
 		what.addPerson("cc"+strconv.Itoa(i), p.CC[i], "")
 	}
 	for i := range p.Files {
-		if err := p.Files[i].inspect(maxFileSize); err != nil {
+		if err := p.Files[i].inspect(ctx, maxFileSize); err != nil && ctx.Err() != nil {
+			return p, nil, ctx.Err()
+		} else if err != nil {
 			return p, nil, &Error{Kind: ErrInvalidRequest, Field: fmt.Sprintf("Files[%d]", i), Err: err}
 		}
 		what.add("file"+strconv.Itoa(i), p.Files[i].sum)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -69,7 +70,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := &exchange{engine: t.engine, account: l.account, method: cmp.Or(req.Method, http.MethodGet), path: req.URL.EscapedPath()}
 	x.traits = matchRoutes(t.engine.routes, x.method, x.path)
 	x.readOnly = safeMethod(x.method)
-	x.keyed = !x.readOnly && len(req.Header["Idempotency-Key"])+len(req.Header["X-Idempotency-Key"]) > 0
+	x.keyed = !x.readOnly && strings.TrimSpace(req.Header.Get("Idempotency-Key")+req.Header.Get("X-Idempotency-Key")) != ""
 
 	own := *req
 	own.RequestURI, own.Response = "", nil // a proxy's request has one, and a redirected one the other

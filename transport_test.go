@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -172,4 +173,18 @@ func TestATransportRemembersItsCeiling(t *testing.T) {
 		through(t, transport, http.MethodGet, stubURL, nil)
 		assert.GreaterOrEqual(t, s.times()[1], time.Hour)
 	})
+}
+
+func TestABlankKeyProtectsNoWrite(t *testing.T) {
+	for _, key := range []string{"", " "} {
+		virtually(t, func(t *testing.T) {
+			s := script(reply(502, ""))
+			req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, stubURL, strings.NewReader("body"))
+			req.Header.Set("Idempotency-Key", key)
+			resp, err := s.transport(t).RoundTrip(req)
+			require.NoError(t, err)
+			require.NoError(t, resp.Body.Close())
+			assert.Len(t, s.seen(), 1)
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/textproto"
 	"strings"
 	"sync/atomic"
 )
@@ -32,6 +33,10 @@ func traceWrite(ctx context.Context, keyed bool) (context.Context, *writeTrace) 
 		WroteHeaders: func() { t.unanswered.Store(true) },
 		// A transport may make a request of its own first, say for a token.
 		GotFirstResponseByte: func() { t.unanswered.Store(false) },
+		Got1xxResponse: func(int, textproto.MIMEHeader) error { // an interim reply is no answer
+			t.unanswered.Store(true)
+			return nil
+		},
 		GotConn: func(httptrace.GotConnInfo) {
 			if t.connected.Store(true); t.unanswered.Load() {
 				if t.repeated.Store(true); !keyed {
@@ -45,11 +50,11 @@ func traceWrite(ctx context.Context, keyed bool) (context.Context, *writeTrace) 
 // resent reports whether net/http dropped a copy of the request that may have run.
 func (t *writeTrace) resent() bool { return t != nil && t.repeated.Load() }
 
-// release ends the trace's context with resp's body, or now if there is no reply.
+// release ends the trace's context with resp's body, or now if that does not need it.
 func (t *writeTrace) release(resp *http.Response) {
 	switch {
 	case t == nil:
-	case resp == nil:
+	case resp == nil, resp.StatusCode == http.StatusSwitchingProtocols: // whose body must stay writable
 		t.cancel(nil)
 	default:
 		body := resp.Body

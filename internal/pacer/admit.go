@@ -6,7 +6,11 @@ import "time"
 type Ask struct {
 	Routes []string // the route buckets that apply besides the general ones
 	Urgent bool
+	// InDoubt is a write that may have run. It never sits out a quota, since the vendor
+	// may forget its key meanwhile.
+	InDoubt bool
 
+	// The Pacer fills in the rest.
 	Reserve  float64       // the low-water share
 	Adaptive bool          // the user did not choose Reserve
 	Waited   time.Duration // how long the call has been queueing

@@ -75,13 +75,12 @@ func New(cfg Config) *Pacer {
 // now runs on the monotonic clock.
 func (p *Pacer) now() Instant { return Instant(p.started.UnixNano()) + time.Since(p.started) }
 
-// Acquire waits until a request on routes may leave. It fails with the
-// context's error or a *Denied.
-func (p *Pacer) Acquire(ctx context.Context, routes []string, urgent bool) (Permit, error) {
+// Acquire waits until a request may leave. It fails with the context's error or a *Denied.
+func (p *Pacer) Acquire(ctx context.Context, ask Ask) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
-	ask := Ask{Routes: routes, Urgent: urgent, Reserve: p.cfg.Reserve, Adaptive: p.cfg.Adaptive}
+	ask.Reserve, ask.Adaptive = p.cfg.Reserve, p.cfg.Adaptive
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.now()
@@ -94,7 +93,7 @@ func (p *Pacer) Acquire(ctx context.Context, routes []string, urgent bool) (Perm
 	if at, ok := ctx.Deadline(); ok {
 		deadline = now + time.Until(at)
 	}
-	w := p.queue.join(now, deadline, routes, urgent)
+	w := p.queue.join(now, deadline, ask)
 	defer p.queue.leave(w)
 	return p.wait(ctx, w, ask)
 }
@@ -124,7 +123,7 @@ func (p *Pacer) wait(ctx context.Context, w *waiter, ask Ask) (Permit, error) {
 		if hold.Bucket != "" {
 			heldBy = hold.Bucket
 		}
-		if err := p.deny(ctx, hold); err != nil {
+		if err := p.deny(ctx, hold, ask); err != nil {
 			return Permit{}, err
 		}
 		p.mu.Unlock()
@@ -194,13 +193,13 @@ func (p *Pacer) recheckIn(hold Hold) time.Duration {
 	return hold.Wait
 }
 
-func (p *Pacer) deny(ctx context.Context, hold Hold) error {
+func (p *Pacer) deny(ctx context.Context, hold Hold, ask Ask) error {
 	if !hold.Sure || hold.Wait <= 0 {
 		return nil
 	}
 	tooLong := hold.Wait > p.cfg.MaxWait && hold.Bucket != CeilingBucket
 	if hold.Quota {
-		tooLong = !p.cfg.WaitForQuota
+		tooLong = !p.cfg.WaitForQuota || ask.InDoubt
 	}
 	if tooLong {
 		return &Denied{Hold: hold}

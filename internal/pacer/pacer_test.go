@@ -3,6 +3,7 @@ package pacer_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -139,13 +140,17 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					time.Sleep(time.Duration(r.Int64N(int64(3 * window))))
 					ctx, cancel := context.WithCancel(t.Context())
 					defer cancel()
+					ask := pacer.Ask{Routes: [][]string{nil, nil, {"a"}, {"b"}, {"a", "b"}}[r.IntN(5)], Urgent: r.IntN(4) == 0, InDoubt: r.IntN(8) == 0}
 					if r.IntN(3) == 0 {
 						defer time.AfterFunc(time.Duration(r.Int64N(int64(window))), cancel).Stop()
-					} else {
+					} else if !ask.InDoubt {
 						patient.Add(1)
 					}
-					permit, err := p.Acquire(ctx, [][]string{nil, nil, {"a"}, {"b"}, {"a", "b"}}[r.IntN(5)], r.IntN(4) == 0)
-					if err != nil {
+					permit, err := p.Acquire(ctx, ask)
+					if denied, ok := errors.AsType[*pacer.Denied](err); ok {
+						assert.True(t, denied.Quota && ask.InDoubt, "only a write in doubt gives up, and only on a quota")
+						return
+					} else if err != nil {
 						assert.ErrorIs(t, err, context.Canceled)
 						return
 					}

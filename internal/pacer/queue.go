@@ -15,8 +15,9 @@ const (
 )
 
 // queue orders the waiting calls: urgent ones first, then first come, first
-// served. Calls with the same routes share a lane, so that a lane whose route is
-// spent can be passed. Joining and leaving cost the same however many wait.
+// served. Calls that are alike share a lane, so that a lane whose route is spent can
+// be passed, and one that must not wait empties from its front. Joining and leaving
+// cost the same however many wait.
 type queue struct {
 	lanes   []*lane
 	waiting int
@@ -29,6 +30,7 @@ type queue struct {
 type lane struct {
 	routes  []string
 	urgent  bool
+	inDoubt bool
 	waiters list.List
 
 	hold    Hold // what its front was last told
@@ -45,11 +47,13 @@ type waiter struct {
 	wake     chan struct{}
 }
 
-func (q *queue) join(now, deadline Instant, routes []string, urgent bool) *waiter {
-	i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.urgent == urgent && slices.Equal(l.routes, routes) })
+func (q *queue) join(now, deadline Instant, ask Ask) *waiter {
+	i := slices.IndexFunc(q.lanes, func(l *lane) bool {
+		return l.urgent == ask.Urgent && l.inDoubt == ask.InDoubt && slices.Equal(l.routes, ask.Routes)
+	})
 	if i < 0 {
 		i = len(q.lanes)
-		q.lanes = append(q.lanes, &lane{routes: routes, urgent: urgent})
+		q.lanes = append(q.lanes, &lane{routes: ask.Routes, urgent: ask.Urgent, inDoubt: ask.InDoubt})
 	}
 	q.joined++
 	q.waiting++
@@ -77,12 +81,13 @@ func (q *queue) blocker(w *waiter) (l *lane, mine bool) {
 	if w.lane.front() != w {
 		return w.lane, false
 	}
-	for _, other := range q.lanes {
-		if front := other.front(); front != nil && !other.hold.Route && q.ahead(front, w) {
-			return other, false
+	l = w.lane
+	for _, other := range q.lanes { // only the foremost asks, so only its hold is current
+		if front := other.front(); front != nil && !other.hold.Route && q.ahead(front, l.front()) {
+			l = other
 		}
 	}
-	return w.lane, true
+	return l, l == w.lane
 }
 
 func (q *queue) ahead(a, b *waiter) bool {
@@ -106,7 +111,7 @@ func (q *queue) served(w *waiter) {
 }
 
 func (q *queue) held(w *waiter, now Instant, hold Hold) {
-	changed := hold.Route != w.lane.hold.Route || hold.Sure && !w.lane.hold.Sure
+	changed := hold.Route != w.lane.hold.Route || hold.Quota != w.lane.hold.Quota || hold.Sure && !w.lane.hold.Sure
 	w.lane.hold, w.lane.heldAt = hold, now
 	if hold.Sure {
 		w.lane.wakeHopeless(now + hold.Wait)
