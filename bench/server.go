@@ -37,7 +37,7 @@ func (a api) String() string {
 }
 
 func letsSignAPI() api {
-	return api{algorithm: fixed, limit: 60, vendor: "letssign", provider: func() signpace.Provider { return letssign.New() }}
+	return api{algorithm: fixed, limit: 60, vendor: "letssign", provider: letssign.New}
 }
 
 func documensoAPI(limit int) api {
@@ -46,7 +46,7 @@ func documensoAPI(limit int) api {
 
 // signKoiAPI takes an algorithm because the vendor does not say which it uses.
 func signKoiAPI(a algorithm, limit int) api {
-	return api{algorithm: a, limit: limit, noReset: true, vendor: "signkoi", provider: func() signpace.Provider { return signkoi.New() }}
+	return api{algorithm: a, limit: limit, noReset: true, vendor: "signkoi", provider: signkoi.New}
 }
 
 func dailyQuotaAPI() api {
