@@ -74,6 +74,46 @@ func TestProcessesCarryOnWhileTheStoreIsDown(t *testing.T) {
 	})
 }
 
+// contendedStore answers at once, but other processes overtake every swap until calm.
+type contendedStore struct {
+	memoryStore
+	calm time.Time
+}
+
+func (c *contendedStore) Update(ctx context.Context, key string, change func([]byte, time.Time) []byte) error {
+	for time.Now().Before(c.calm) {
+		if change(nil, time.Now()) == nil {
+			return nil
+		}
+		time.Sleep(30 * time.Millisecond)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return c.memoryStore.Update(ctx, key, change)
+}
+
+func TestAContendedStoreIsNotTakenForDown(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		var log eventLog
+		s, store := script(window(59, 60)), &contendedStore{calm: time.Now().Add(3 * sec)}
+		require.NoError(t, read(t.Context(), s.client(t, letssign.New(), signpace.WithStore(store), log.hook())))
+		assert.Empty(t, log.of(signpace.EventStoreDown))
+		assert.Equal(t, []time.Duration{3 * sec}, s.times(), "it leaves once it has its lease")
+	})
+}
+
+func TestEndlessContentionDoesNotStopCalls(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		var log eventLog
+		s, store := script(window(59, 60)), &contendedStore{calm: time.Now().Add(time.Hour)}
+		require.NoError(t, read(t.Context(), s.client(t, letssign.New(), signpace.WithStore(store), log.hook())))
+		require.Len(t, log.of(signpace.EventStoreDown), 1)
+		require.ErrorContains(t, log.of(signpace.EventStoreDown)[0].Err, "other processes")
+		assert.Less(t, s.times()[0], 10*sec)
+	})
+}
+
 func TestPausesAndQuotasAreShared(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		shared := signpace.WithStore(&memoryStore{})

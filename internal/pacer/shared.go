@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	leaseTime    = 30 * time.Second // then a request in flight counts as spent
-	storeTimeout = time.Second
+	leaseTime    = 30 * time.Second      // then a request in flight counts as spent
+	storeTimeout = time.Second           // for one exchange
+	storeTries   = 10                    // exchanges for an update that other processes keep overtaking
 	storeRetry   = 5 * time.Second       // between tries of a store that is down
 	busyPoll     = 50 * time.Millisecond // while a reply to another process may free credit
 	idlePoll     = time.Second
@@ -69,7 +70,10 @@ func (s *shared) update(ctx context.Context, change func(*sharedState, Instant) 
 	return err == nil
 }
 
-var errStillDown = errors.New("the store is not to be tried again yet")
+var (
+	errStillDown = errors.New("the store is not to be tried again yet")
+	errOvertaken = errors.New("other processes kept changing the shared ledger first")
+)
 
 // attempt also reports whether the store has just gone down or come back.
 func (s *shared) attempt(ctx context.Context, change func(*sharedState, Instant) bool) (flipped bool, err error) {
@@ -79,7 +83,11 @@ func (s *shared) attempt(ctx context.Context, change func(*sharedState, Instant)
 	if !wasUp && time.Now().Before(s.retryAt) {
 		return false, errStillDown
 	}
-	err = s.exchange(ctx, change)
+	for range storeTries {
+		if err = s.exchange(ctx, change); !errors.Is(err, errOvertaken) {
+			break
+		}
+	}
 	if s.retryAt = (time.Time{}); err != nil {
 		s.retryAt = time.Now().Add(storeRetry)
 	}
@@ -90,11 +98,19 @@ func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant
 	// A cancelled call must still give its lease back.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	var formatErr error
+	var changeErr error
+	start, repeated := time.Now(), false
 	err := s.cfg.Store.Update(ctx, s.cfg.StoreKey, func(old []byte, at time.Time) []byte {
+		// A store that asks again is busy, not down. Stop between swaps, since after a
+		// timeout it is not known whether the change was made.
+		if repeated && time.Since(start) > storeTimeout/2 {
+			changeErr = errOvertaken
+			return nil
+		}
+		repeated = true
 		var state sharedState
 		now := Instant(at.UnixNano())
-		if state, formatErr = decode(old, now); formatErr != nil {
+		if state, changeErr = decode(old, now); changeErr != nil {
 			return nil
 		}
 		state.Configure(s.cfg.Key, s.cfg.Routes)
@@ -103,8 +119,8 @@ func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant
 			return nil
 		}
 		var encoded []byte
-		encoded, formatErr = json.Marshal(state)
+		encoded, changeErr = json.Marshal(state)
 		return encoded
 	})
-	return errors.Join(err, formatErr)
+	return errors.Join(err, changeErr)
 }
