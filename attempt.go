@@ -1,124 +1,118 @@
 package signpace
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"net/http"
 	"time"
 
-	"github.com/signpace/signpace/internal/pacer"
+	"github.com/signpace/signpace/internal/departure"
+	"github.com/signpace/signpace/internal/limitheader"
+	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/roundtrip"
 )
 
-// attempt is the last layer: one request on the user's transport. It calls settle as
-// soon as the reply is judged, so that a long download does not hold up the ledger.
-func (x *exchange) attempt(req *http.Request, settle func(pacer.Outcome)) (*http.Response, error) {
-	ctx := req.Context()
-	if x.api != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, x.api.timeout, x.api.timedOut)
-		defer cancel()
+// attempt is the last layer. It sends the request once, and decides what the outcome means.
+func (p *pipeline) attempt(ctx context.Context, req request) result {
+	if !req.ReadOnly {
+		if err := departure.Check(ctx); err != nil {
+			return result{err: &Error{Err: err}}
+		}
 	}
-	var trace *writeTrace
-	if !x.readOnly {
-		ctx, trace = traceWrite(ctx, x.keyed)
+	trip := roundtrip.Do(ctx, p.transport, roundtrip.Request{
+		HTTP: req.credential.addTo(req.http), Body: req.body, Timeout: p.timeout, Write: !req.ReadOnly, Keyed: req.Keyed,
+	})
+	var res result
+	if trip.Err != nil {
+		res = judgeFailure(req, trip)
+	} else {
+		res = p.judgeResponse(req, trip.Response)
 	}
-	req = req.WithContext(ctx)
-	x.attachHeader(req)
-	if err := x.attachBody(req); err != nil {
-		trace.release(nil)
-		x.fail(&Error{Kind: ErrInvalidRequest, Err: err}, false)
-		settle(pacer.Outcome{Unsent: true})
-		return nil, x.failure
-	}
-	if upload, ok := req.Body.(*formBody); ok {
-		// net/http waits for a read that is stalled, and may go on reading after the reply.
-		closeUpload := func() { _ = upload.Close() }
-		defer closeUpload()
-		defer context.AfterFunc(ctx, closeUpload)()
-	}
-
-	resp, err := x.engine.base.RoundTrip(req)
-	x.mayHaveRun = x.mayHaveRun || trace.resent()
-	if err == nil && resp == nil {
-		err = errors.New("the transport returned neither a reply nor an error")
-	}
-	if err != nil {
-		settle(x.judgeError(whyStopped(ctx, err), trace))
-		trace.release(nil)
-		return nil, x.failure
-	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	}
-	trace.release(resp)
-	if x.api == nil {
-		// The reply is the caller's. The loop must neither read it nor follow its redirect.
-		settle(x.judgeReply(resp, nil))
-		x.standIn = http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
-		return &x.standIn, nil
-	}
-
-	// The body is read within the attempt, so that one cut short is retried.
-	body := resp.Body
-	defer func() { _ = body.Close() }()
-	resp.Body, resp.Request = http.NoBody, req
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status counts even if the body is cut
-		settle(x.judgeReply(resp, text))
-		return resp, nil
-	}
-	settle(x.judgeReply(resp, nil))
-	x.receive(ctx, resp, body)
-	return resp, nil
+	res.attempts, res.effect = 1, effectOf(trip, res.err)
+	return res
 }
 
-// whyStopped names our own reason for ending the attempt, where a transport gives only
-// the context's error or that of the upload which it closed.
-func whyStopped(ctx context.Context, err error) error {
-	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, fs.ErrClosed) {
-		return err
+// addTo returns a copy of req that has the credential.
+func (c credential) addTo(req *http.Request) *http.Request {
+	if c.header == "" {
+		return req
 	}
-	cause := context.Cause(ctx)
-	if _, timedOut := errors.AsType[attemptTimeout](cause); timedOut || errors.Is(cause, errResend) {
-		return cause
-	}
-	return ctx.Err()
+	authorized := *req
+	authorized.Header = maps.Clone(req.Header)
+	authorized.Header[c.header] = []string{c.value}
+	return &authorized
 }
 
-type attemptTimeout time.Duration
-
-func (t attemptTimeout) Error() string {
-	return fmt.Sprintf("no whole reply within %s, the http.Client's Timeout", time.Duration(t))
-}
-
-func (attemptTimeout) Unwrap() error { return context.DeadlineExceeded }
-
-func (x *exchange) attachHeader(req *http.Request) {
+// effectOf decides what an attempt did on the server. failure is nil for a success.
+func effectOf(trip roundtrip.Result, failure *Error) effect {
 	switch {
-	case x.api != nil && !x.api.owns(req.URL):
-	case len(req.Header) == 0 && x.header != nil:
-		req.Header = x.header
-	default: // a cookie jar or the user's CheckRedirect has added some
-		req.Header = req.Header.Clone()
-		maps.Copy(req.Header, x.header)
+	case failure == nil:
+		return ran
+	case trip.Unsent:
+		return notSent
+	case trip.Resent:
+		return mayHaveRun
+	case failure.StatusCode == http.StatusFound, failure.StatusCode == http.StatusSeeOther:
+		return mayHaveRun // servers send these two after the work, to point at its result
+	case failure.StatusCode/100 == 3:
+		return notRun
+	case failure.Kind == nil, errors.Is(failure.Kind, ErrIdempotencyInProgress):
+		return mayHaveRun
 	}
+	return notRun
 }
 
-// attachBody opens the body only now, so that waiting calls hold no files open.
-func (x *exchange) attachBody(req *http.Request) (err error) {
-	if redirected := req.Response != nil; x.getBody == nil || redirected {
-		return nil
+// judgeFailure handles an attempt that got no response.
+func judgeFailure(req request, trip roundtrip.Result) result {
+	e := &Error{Err: redact.Error(trip.Err, req.credential.secret)}
+	if trip.BadBody {
+		e.Kind = ErrInvalidRequest
 	}
-	if req.Body == nil || x.attempts > 1 {
-		req.Body, err = x.getBody()
+	return result{err: e, transient: !trip.BadBody && !roundtrip.Untrusted(trip.Err)}
+}
+
+// judgeResponse reads the headers of any response, and the body of one that is not a success.
+func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
+	res := result{response: resp, answer: p.readAnswer(resp)}
+	if resp.StatusCode < http.StatusMultipleChoices {
+		return res
 	}
-	req.ContentLength, req.GetBody = x.length, x.getBody
-	if !x.readOnly {
-		req.GetBody = nil // or net/http may resend it unseen: with a key, or over HTTP/2
+	body := p.readError(resp)
+	res.err = res.answer.error(nil)
+	if resp.StatusCode < http.StatusBadRequest {
+		res.err.Message = "redirected to " + redact.Location(resp.Header.Get("Location"))
+		if !req.ReadOnly {
+			res.err.advice = "signpace does not follow the redirect of a write: correct the base URL or the path"
+		}
+		return res
 	}
-	return err
+
+	verdict := p.classify(resp, body)
+	e, secret := res.err, req.credential.secret
+	e.Code, e.Message = redact.Text(verdict.Code, secret), redact.Text(verdict.Message, secret)
+	e.Kind = kindOf(verdict, res.answer, req.Keyed)
+	wait := res.answer.RetryAfter
+	if refused(e) {
+		wait = cmp.Or(wait, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded), p.policy.MaxWait))
+		res.bucket = cmp.Or(verdict.Bucket, res.answer.RetryName)
+	}
+	if wait > 0 {
+		e.RetryAt = res.answer.arrived.Add(wait)
+	}
+	serverFault := e.Kind == nil && resp.StatusCode != http.StatusNotImplemented
+	res.transient = serverFault || refused(e) || errors.Is(e.Kind, ErrIdempotencyInProgress)
+	return res
+}
+
+func (p *pipeline) readAnswer(resp *http.Response) answer {
+	a := answer{status: resp.StatusCode, header: resp.Header, arrived: time.Now()}
+	a.Report = limitheader.Parse(resp.Header, a.arrived, p.headers, nil)
+	if p.exactReset {
+		for i := range a.Limits {
+			a.Limits[i].Reset = a.Limits[i].Reset.Exact()
+		}
+	}
+	return a
 }

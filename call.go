@@ -1,19 +1,20 @@
 package signpace
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/replybody"
 	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/upload"
 )
 
 // A Call is what a [Provider] makes the requests of one operation with. They are
@@ -30,9 +31,10 @@ type Call struct {
 	retries retrier // for Retry; each request has its own
 	retried int
 
+	// For the user's Reply.
 	requests int
 	waited   time.Duration
-	last     exchange
+	last     answer
 }
 
 // Request is one request of a [Call].
@@ -46,23 +48,22 @@ type Request struct {
 	Step string
 }
 
-// errChecked unwinds the provider from a call that was only to be checked.
+// FormPart is one part of a multipart [Request]: a text or, if File is set, a PDF.
+type FormPart struct {
+	Name  string
+	Value string
+	File  *File // one of the send's own Files
+}
+
+// errChecked makes the provider return from a call that was only to be checked.
 var errChecked = errors.New("checked")
 
 // Do sends req and decodes a JSON reply into out, or discards it if out is nil.
 func (c *Call) Do(ctx context.Context, req Request, out any) error {
-	x := &c.last
-	if err := c.send(ctx, req, nil, out == nil); err != nil {
-		return err
+	if out == nil {
+		return c.send(ctx, req, replybody.Discard)
 	}
-	if out == nil || len(x.body) == 0 {
-		return nil
-	}
-	if err := json.Unmarshal(x.body, out); err != nil {
-		x.failAfterSuccess(fmt.Errorf("reading the reply: %w", err), false)
-		return x.finalError()
-	}
-	return nil
+	return c.send(ctx, req, func(resp *http.Response) error { return replybody.JSON(resp, out) })
 }
 
 // Download copies the body of a GET, of up to 512 MiB, to w.
@@ -70,12 +71,12 @@ func (c *Call) Download(ctx context.Context, path string, w io.Writer) error {
 	if w == nil {
 		return invalid("w", "the writer is nil")
 	}
-	return c.send(ctx, Request{Method: http.MethodGet, Path: path}, w, false)
+	return c.send(ctx, Request{Path: path}, func(resp *http.Response) error { return replybody.File(resp, w) })
 }
 
 // ClaimIdempotencyKey returns the call's key, and whether the user chose it, in which
-// case an earlier call may have had it too. The provider thereby undertakes to honour
-// the key, so it is no longer refused on a route that is not [Route.Keyed].
+// case an earlier call may have had it too. By calling it, the provider promises to
+// de-duplicate the call itself, so the key is accepted on a route that is not [Route.Keyed].
 func (c *Call) ClaimIdempotencyKey() (key string, given bool) {
 	c.keyClaimed = true
 	return c.ensureKey(), c.keyGiven
@@ -99,7 +100,7 @@ func (c *Call) Retry(ctx context.Context, err error) error {
 		return e
 	}
 	kept := *e // a hook may keep it while the call goes on
-	c.client.engine.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retried, Wait: wait, Err: &kept})
+	c.client.pipeline.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retried, Wait: wait, Err: &kept})
 	if err := sleep.For(ctx, wait); err != nil {
 		e.stoppedBy(err)
 		return e
@@ -114,16 +115,8 @@ func (c *Call) ensureKey() string {
 	return c.key
 }
 
-func (c *Call) send(ctx context.Context, r Request, sink io.Writer, discard bool) error {
-	client, x := c.client, &c.last
-	*x = exchange{
-		engine: client.engine, account: client.account, api: client.api,
-		method: cmp.Or(r.Method, http.MethodGet), path: stripQuery(r.Path), sink: sink, discard: discard,
-	}
-	x.traits = matchRoutes(client.engine.routes, x.method, x.path)
-	x.readOnly = x.readOnly || safeMethod(x.method)
-	x.keyed = x.keyed && !x.readOnly
-
+// send passes one request down the layers.
+func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) error) error {
 	req, err := c.newRequest(ctx, r)
 	if err != nil {
 		return err
@@ -132,70 +125,90 @@ func (c *Call) send(ctx context.Context, r Request, sink io.Writer, discard bool
 		c.checked = true
 		return errChecked
 	}
-	_, failure := x.send(req)
-	c.requests += x.attempts
-	c.waited += x.waited
-	if failure != nil {
-		return failure
+	req.read = read
+	res := c.client.pipeline.send(ctx, req)
+	c.requests += res.attempts
+	c.waited += res.waited
+	c.last = res.answer
+	if res.err != nil {
+		return res.err
 	}
 	return nil
 }
 
-func (c *Call) newRequest(ctx context.Context, r Request) (*http.Request, error) {
-	client, x := c.client, &c.last
+func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
+	client := c.client
 	if !strings.HasPrefix(r.Path, "/") || strings.Contains(r.Path, "#") {
-		return nil, invalid("path", "must start with a slash and have no fragment")
+		return request{}, invalid("path", "must start with a slash and have no fragment")
 	}
-	req, err := http.NewRequestWithContext(ctx, x.method, client.profile.BaseURL+r.Path, nil)
+	target, err := http.NewRequestWithContext(ctx, r.Method, client.profile.BaseURL+r.Path, nil)
 	if err != nil {
-		return nil, &Error{Kind: ErrInvalidRequest, Err: withoutURL(err)}
+		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err, "")}
 	}
-	values := []string{client.api.authValue(), "signpace-go"} // one allocation for both
-	req.Header[client.api.authHeader], req.Header["User-Agent"] = values[:1:1], values[1:]
+	req := request{http: target, account: client.account, credential: client.credential()}
+	req.path, _, _ = strings.Cut(r.Path, "?")
+	req.Traits = client.pipeline.routes.Match(target.Method, req.path)
+	target.Header.Set("User-Agent", "signpace-go")
 
 	switch {
-	case x.keyed && r.Step != "":
-		req.Header.Set("Idempotency-Key", c.ensureKey()+":"+digest(r.Step))
-	case x.keyed:
-		req.Header.Set("Idempotency-Key", c.ensureKey())
-	case c.keyGiven && !c.keyClaimed && !x.readOnly:
-		return nil, &Error{
-			Kind: errors.ErrUnsupported, Request: x.name(), Field: "IdempotencyKey",
+	case req.Keyed && r.Step != "":
+		target.Header.Set("Idempotency-Key", c.ensureKey()+":"+fingerprint.Digest(r.Step))
+	case req.Keyed:
+		target.Header.Set("Idempotency-Key", c.ensureKey())
+	case c.keyGiven && !c.keyClaimed && !req.ReadOnly:
+		return request{}, &Error{
+			Kind: errors.ErrUnsupported, Request: req.name(), Field: "IdempotencyKey",
 			Message: client.profile.Name + " can't de-duplicate this request, so a key would not protect it",
 		}
 	}
 
-	switch {
-	case r.Form != nil:
-		form, err := newForm(r.Form)
-		if err != nil {
-			return nil, err
-		}
-		req.Header.Set("Content-Type", form.contentType)
-		x.getBody, x.length = form.open, form.length
-	case r.JSON != nil:
-		body, err := json.Marshal(r.JSON)
-		if err != nil {
-			return nil, &Error{Kind: ErrInvalidRequest, Message: "the body can't be encoded as JSON", Err: err}
-		}
-		req.Header.Set("Content-Type", "application/json")
-		x.getBody, x.length = replay(body), int64(len(body))
+	req.body, err = r.body()
+	if req.body.ContentType != "" {
+		target.Header.Set("Content-Type", req.body.ContentType)
 	}
-	return req, nil
+	return req, err
 }
 
-func replay(body []byte) func() (io.ReadCloser, error) {
-	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+func (r Request) body() (upload.Body, error) {
+	if r.Form != nil {
+		return formBody(r.Form)
+	}
+	if r.JSON == nil {
+		return upload.Body{}, nil
+	}
+	encoded, err := json.Marshal(r.JSON)
+	if err != nil {
+		return upload.Body{}, &Error{Kind: ErrInvalidRequest, Message: "the body can't be encoded as JSON", Err: err}
+	}
+	return upload.Bytes("application/json", encoded), nil
+}
+
+func formBody(form []FormPart) (upload.Body, error) {
+	parts := make([]upload.Part, len(form))
+	for i, p := range form {
+		parts[i] = upload.Part{Name: p.Name, Value: p.Value}
+		if p.File == nil {
+			continue
+		}
+		if p.File.checked.SHA256 == "" {
+			return upload.Body{}, invalid("Form", "the file in part %q is not one of the send's own Files", p.Name)
+		}
+		parts[i].File = &upload.File{Name: p.File.Name, Open: p.File.Open, Checked: p.File.checked}
+	}
+	return upload.Form(parts), nil
 }
 
 // finish reports the call to the user.
 func (c *Call) finish(err error) error {
 	if c.replyTo != nil {
-		*c.replyTo = c.reply()
+		*c.replyTo = Reply{
+			StatusCode: c.last.status, Header: c.last.header, RequestID: c.last.requestID(), RateLimits: c.last.rateLimits(),
+			Requests: c.requests, Waited: c.waited, IdempotencyKey: c.key,
+		}
 	}
 	if err == nil || c.checked {
 		if c.retries.drawn > 0 {
-			c.retries.budget.refund(c.retries.drawn)
+			c.retries.budget.Refund(c.retries.drawn)
 		}
 		return nil
 	}

@@ -9,7 +9,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
+
+	"github.com/signpace/signpace/internal/account"
+	"github.com/signpace/signpace/internal/keylock"
+	"github.com/signpace/signpace/internal/replybody"
+	"github.com/signpace/signpace/internal/roundtrip"
 )
 
 // Client calls one vendor with one API key. It is safe for concurrent use, and
@@ -21,10 +27,11 @@ type Client struct {
 
 	provider Provider
 	profile  Profile
-	api      *api
-	engine   *engine
-	account  *account
-	keys     keyLocks
+	pipeline *pipeline
+	account  *account.Account
+	keys     keylock.Locks
+	// credential is a function so that printing a Client can't show the key.
+	credential func() credential
 }
 
 // New returns a client for provider's API. It makes no request, and fails if the
@@ -49,21 +56,46 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	var hc http.Client
-	if cfg.httpClient != nil {
-		hc = *cfg.httpClient
-	}
-
 	profile.BaseURL = base.String()
-	c := &Client{provider: provider, profile: profile}
-	c.api = newAPI(provider, profile, base, apiKey, hc)
-	if c.engine, err = newEngine(cfg, profile, hc.Transport); err != nil {
+	path, err := newPipeline(cfg, profile, providerServer(provider, cfg.httpClient))
+	if err != nil {
 		return nil, err
 	}
-	c.account = c.engine.newAccount(identify(base, apiKey))
+	key := newCredential(profile, apiKey)
+	c := &Client{
+		provider: provider, profile: profile, pipeline: path,
+		account:    account.New(account.Identify(base, apiKey), pacerConfig(cfg, profile)),
+		credential: func() credential { return key },
+	}
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}
 	return c, nil
+}
+
+// defaultAttemptTimeout applies when the user's http.Client sets none.
+const defaultAttemptTimeout = time.Minute
+
+// providerServer takes the transport, timeout, cookie jar and redirect check from hc, which may be nil.
+func providerServer(provider Provider, hc *http.Client) server {
+	hc = cmp.Or(hc, &http.Client{})
+	s := server{
+		transport:     roundtrip.WithJar(orDefaultTransport(hc.Transport), hc.Jar),
+		timeout:       cmp.Or(hc.Timeout, defaultAttemptTimeout),
+		readError:     replybody.Error,
+		classify:      provider.Classify,
+		checkRedirect: hc.CheckRedirect,
+	}
+	if s.checkRedirect == nil {
+		s.checkRedirect = func(*http.Request, []*http.Request) error { return nil }
+	}
+	return s
+}
+
+func newCredential(profile Profile, key string) credential {
+	if profile.AuthHeader == "" {
+		return credential{header: "Authorization", value: "Bearer " + key, secret: key}
+	}
+	return credential{header: http.CanonicalHeaderKey(profile.AuthHeader), value: key, secret: key}
 }
 
 func parseBaseURL(raw, provider string) (*url.URL, error) {
@@ -89,13 +121,10 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	})
 }
 
-// run frames one logical call, however many requests it takes. A call goes down these
-// layers once, and its result comes up once:
-//
-//	service -> provider -> Call.Do -> exchange.send (retry) -> exchange.RoundTrip (pace)
-//	-> exchange.attempt (timeout) -> the user's transport
+// run is the start and the end of every call. operation makes its requests with [Call.Do],
+// which sends each down the layers in pipeline.go.
 func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
-	call := &Call{client: c, retries: c.engine.newRetrier(c.account)}
+	call := &Call{client: c, retries: c.pipeline.newRetrier(c.account)}
 	for _, opt := range opts {
 		if opt == nil {
 			continue
@@ -109,7 +138,7 @@ func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
 
 // RateLimits returns where each of the key's limits stands, as last seen by
 // this client. Before the first reply it gives the provider's starting values.
-func (c *Client) RateLimits() []RateLimit { return snapshot(c.account.pacer, "") }
+func (c *Client) RateLimits() []RateLimit { return snapshot(c.account.Pacer, "") }
 
 // Profile returns what the client's provider says of its vendor, with the base URL in
 // use.

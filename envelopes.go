@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/signpace/signpace/internal/paging"
 	"github.com/signpace/signpace/internal/sleep"
 )
 
@@ -149,4 +150,20 @@ func (s *EnvelopeService) Wait(ctx context.Context, id string, opts ...CallOptio
 			return nil, &Error{Message: "stopped waiting", EnvelopeID: id, Err: err}
 		}
 	}
+}
+
+func paginate[T any](id func(*T) string, fetch func(number int) (Page[T], error)) iter.Seq2[*T, error] {
+	fetchPage := func(number int) (paging.Page[T], error) {
+		page, err := fetch(number)
+		return paging.Page[T](page), err
+	}
+	return paging.Walk(id, fetchPage, func(why string) error { return &Error{Kind: ErrIncompleteList, Message: why} })
+}
+
+func cloneValues(values url.Values) url.Values {
+	clone := url.Values{}
+	for name, list := range values {
+		clone[name] = slices.Clone(list)
+	}
+	return clone
 }

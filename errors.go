@@ -1,14 +1,17 @@
 package signpace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/redact"
 )
 
 // The kinds of failure, for [errors.Is]. An operation or a parameter that the
@@ -77,7 +80,7 @@ func (e *Error) Error() string {
 		}
 	}
 	if e.Err != nil {
-		head = append(head, scrub(e.Err.Error()))
+		head = append(head, redact.URLs(e.Err.Error()))
 	}
 	text := strings.Join(head, ": ")
 	if facts := e.facts(); len(facts) > 0 {
@@ -170,7 +173,43 @@ func (e *Error) LogValue() slog.Value {
 	)
 }
 
-// stoppedBy adds the reason why no further attempt was made to the last one's cause.
+// error starts the Error for a call that ends with this answer. cause may be nil.
+func (a answer) error(cause error) *Error {
+	return &Error{StatusCode: a.status, RequestID: a.requestID(), RateLimits: a.rateLimits(), Err: cause}
+}
+
+func (a answer) requestID() string {
+	return plaintext.Line(redact.Clip(cmp.Or(a.header.Get("X-Request-Id"), a.header.Get("Request-Id"))))
+}
+
+// kindOf decides the Kind of an error reply: by the provider's verdict, or else by the
+// status. It returns nil for a fault of the server, after which the request may have run.
+func kindOf(v Verdict, a answer, keyed bool) error {
+	switch {
+	case errors.Is(v.Kind, ErrOutcomeUnknown):
+		return nil
+	case v.Kind != nil:
+		return v.Kind
+	case a.status == http.StatusTooManyRequests:
+		return ErrRateLimited
+	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
+		return ErrUnauthorized
+	case a.status == http.StatusNotFound, a.status == http.StatusGone:
+		return ErrNotFound
+	case a.status == http.StatusConflict && keyed && v.Code == "" && a.RetryAfter > 0:
+		return ErrIdempotencyInProgress
+	case a.status < http.StatusInternalServerError:
+		return ErrInvalidRequest
+	}
+	return nil
+}
+
+// refused reports whether e, which may be nil, is about a rate limit or a quota.
+func refused(e *Error) bool {
+	return e != nil && (errors.Is(e.Kind, ErrRateLimited) || errors.Is(e.Kind, ErrQuotaExceeded))
+}
+
+// stoppedBy records why no further attempt was made, after the last attempt's own cause.
 func (e *Error) stoppedBy(reason error) {
 	if e.Err != nil && !errors.Is(e.Err, reason) {
 		reason = fmt.Errorf("%w, then %w", e.Err, reason)
@@ -178,14 +217,15 @@ func (e *Error) stoppedBy(reason error) {
 	e.Err = reason
 }
 
-// asError returns err as an *Error of our own: a provider may return the same one twice.
+// asError returns err as an *Error that the caller may modify. It copies, since a provider
+// may return the same *Error from several calls.
 func asError(err error) *Error {
 	e := &Error{Err: err}
 	inner, ok := errors.AsType[*Error](err)
 	if ok {
 		*e = *inner
 	}
-	// The Err values that a provider has wrapped around it count too.
+	// A provider may have wrapped one of the Err values around it, and that kind wins.
 	e.OutcomeUnknown = errors.Is(err, ErrOutcomeUnknown)
 	for _, kind := range []error{
 		ErrRateLimited, ErrQuotaExceeded, ErrIdempotencyInProgress, ErrIdempotencyConflict, ErrUnauthorized,

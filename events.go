@@ -2,10 +2,9 @@ package signpace
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
-
-	"github.com/signpace/signpace/internal/pacer"
 )
 
 // EventKind says what happened. Later releases may add kinds.
@@ -37,18 +36,18 @@ type observer struct {
 	logger *slog.Logger
 }
 
-func (x *exchange) emit(ctx context.Context, e Event) {
-	if o := x.engine.observer; o.hook != nil || o.logger != nil {
-		e.Request, e.Attempt = x.name(), x.attempts
-		o.emit(ctx, e)
+// emitFor reports an event about the current attempt at req.
+func (o observer) emitFor(ctx context.Context, req request, e Event) {
+	if o.hook == nil && o.logger == nil {
+		return
 	}
-}
-
-// eventError is a copy, since a hook may keep it while the call goes on.
-func (x *exchange) eventError() error {
-	e := *x.failure
-	e.Request, e.Attempts = x.name(), x.attempts
-	return &e
+	e.Request, e.Attempt = req.name(), req.attempt
+	if failure, ok := errors.AsType[*Error](e.Err); ok {
+		kept := *failure // a hook may keep it while the call goes on
+		kept.Request, kept.Attempts = e.Request, e.Attempt
+		e.Err = &kept
+	}
+	o.emit(ctx, e)
 }
 
 func (o observer) storeChanged(err error) {
@@ -87,19 +86,4 @@ func (o observer) emit(ctx context.Context, e Event) {
 		attrs = append(attrs, slog.Any("error", e.Err))
 	}
 	o.logger.LogAttrs(ctx, level, "signpace: "+string(e.Kind), attrs...)
-}
-
-// announce passes on what the ledger made of a reply.
-func (x *exchange) announce(ctx context.Context, news pacer.News) {
-	if news.Low != "" {
-		x.emit(ctx, Event{Kind: EventQuotaLow, Bucket: news.Low})
-	}
-	switch {
-	case news.Quota:
-		x.emit(ctx, Event{Kind: EventQuotaSpent, Bucket: news.Refused, Wait: max(time.Until(x.failure.RetryAt), 0), Err: x.eventError()})
-	case news.Refused != "":
-		x.emit(ctx, Event{Kind: EventRefused, Bucket: news.Refused, Wait: max(time.Until(x.failure.RetryAt), 0), Err: x.eventError()})
-	case news.Gone != "":
-		x.emit(ctx, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: x.resetHint(true)})
-	}
 }

@@ -6,10 +6,11 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/signpace/signpace/internal/pacer"
+	"github.com/signpace/signpace/internal/ledger"
 )
 
 // An Option configures a [Client] or, but for [WithBaseURL] and [WithHTTPClient], a
@@ -30,7 +31,7 @@ type config struct {
 }
 
 func newConfig(opts []Option) (config, error) {
-	cfg := config{reserve: pacer.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
+	cfg := config{reserve: ledger.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
 	for _, opt := range opts {
 		if opt == nil {
 			continue
@@ -45,9 +46,10 @@ func newConfig(opts []Option) (config, error) {
 // WithBaseURL points a [Client] at another server, such as a self-hosted one.
 func WithBaseURL(url string) Option {
 	return func(c *config) error {
-		if c.baseURL = url; url == "" {
+		if url == "" {
 			return errors.New("WithBaseURL: the URL is empty")
 		}
+		c.baseURL = url
 		return nil
 	}
 }
@@ -57,9 +59,10 @@ func WithBaseURL(url string) Option {
 // attempt leaves, so the time spent waiting for the budget does not count.
 func WithHTTPClient(hc *http.Client) Option {
 	return func(c *config) error {
-		if c.httpClient = hc; hc == nil || hc.Timeout < 0 {
+		if hc == nil || hc.Timeout < 0 {
 			return errors.New("WithHTTPClient: the client is nil or its Timeout is negative")
 		}
+		c.httpClient = hc
 		return nil
 	}
 }
@@ -114,6 +117,28 @@ func WithIdempotencyKey(key string) CallOption {
 			return invalid("IdempotencyKey", "must be 1 to %d printable ASCII characters, with no space at either end", maxKeyLength)
 		}
 		c.key, c.keyGiven = key, true
+		return nil
+	}
+}
+
+// Reply describes how a call went. See [WithReply].
+type Reply struct {
+	// From the call's last reply.
+	StatusCode int
+	Header     http.Header
+	RequestID  string
+	RateLimits []RateLimit
+
+	Requests       int           // all that the call made, retries included
+	Waited         time.Duration // for the pacer, not counting backoff
+	IdempotencyKey string
+}
+
+// WithReply fills *reply when the call returns, whether or not it succeeded. A
+// list or a wait fills it anew for each page or poll.
+func WithReply(reply *Reply) CallOption {
+	return func(c *callConfig) error {
+		c.replyTo = reply
 		return nil
 	}
 }

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/signpace/signpace/internal/departure"
+	"github.com/signpace/signpace/internal/ledger"
 	"github.com/signpace/signpace/internal/pacer"
 )
 
@@ -35,7 +36,8 @@ type RateLimit struct {
 // shrinks while a long job has the key to itself.
 func WithReserve(share float64) Option {
 	return func(c *config) error {
-		if c.reserve, c.reserveChosen = share, true; share >= 0 && share <= 1 {
+		if share >= 0 && share <= 1 {
+			c.reserve, c.reserveChosen = share, true
 			return nil
 		}
 		return fmt.Errorf("WithReserve: %v is not between 0 and 1", share)
@@ -81,9 +83,10 @@ type Store interface {
 // store is down calls go on, paced locally, and [EventStoreDown] says so.
 func WithStore(store Store) Option {
 	return func(c *config) error {
-		if c.store = store; store == nil {
+		if store == nil {
 			return errors.New("WithStore: the store is nil")
 		}
+		c.store = store
 		return nil
 	}
 }
@@ -98,85 +101,144 @@ type urgentKey struct{}
 // and so that it reaches a [Transport].
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
-// RoundTrip is the pacing layer: every attempt, and every redirect within the
-// API's origin, waits for the ledger and reports back to it.
-func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	redirected := req.Response != nil
-	paced := !x.exempt && (!redirected || x.api.owns(req.URL))
-	var permit pacer.Permit
-	if paced {
-		var err error
-		ask := pacer.Ask{Routes: x.buckets, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: x.mayHaveRun}
-		if permit, err = x.pacer.Acquire(ctx, ask); err != nil {
-			x.fail(x.unsent(err), false)
-			return nil, x.failure
+func pacerConfig(cfg config, profile Profile) pacer.Config {
+	refill := map[Refill]ledger.Kind{RefillFixed: ledger.Fixed, RefillRolling: ledger.Rolling}[profile.Refill]
+	pacing := pacer.Config{
+		Key:          ledger.Spec{Limit: profile.Limit, Window: profile.Window, Kind: refill},
+		Reserve:      cfg.reserve,
+		Adaptive:     !cfg.reserveChosen,
+		Ceiling:      cfg.ceiling,
+		MaxWait:      cfg.policy.MaxWait,
+		WaitForQuota: cfg.policy.WaitForQuota,
+		Store:        cfg.store,
+		OnStore:      cfg.observer.storeChanged,
+	}
+	for i, r := range slices.Concat(profile.Routes, cfg.routes) {
+		if r.Bucket != "" {
+			pacing.Routes = append(pacing.Routes, ledger.Spec{Name: r.Bucket, Limit: r.Limit, Window: r.Window, ByUser: i >= len(profile.Routes)})
 		}
 	}
-	// A transport or a hook that panics must not leave its request in flight for ever.
-	owed := paced
-	defer func() {
-		if owed {
-			x.pacer.Release(ctx, permit, pacer.Outcome{})
-		}
-	}()
-	settle := func(out pacer.Outcome) {
-		if !owed {
-			return
-		}
-		owed = false
-		news := x.pacer.Release(ctx, permit, out)
-		if news.Quota { // only the ledger knows that a plain 429 came from a long window
-			x.failure.Kind = ErrQuotaExceeded
-		}
-		x.announce(ctx, news)
-	}
-	x.waited += permit.Waited
-	if !x.readOnly {
-		if err := departure.Check(ctx); err != nil {
-			x.fail(&Error{Err: err}, false)
-			settle(pacer.Outcome{Unsent: true})
-			return nil, x.failure
-		}
-	}
-	if !redirected {
-		x.attempts++
-	}
-	if permit.Waited > 0 {
-		x.emit(ctx, Event{Kind: EventWaited, Bucket: permit.Bucket, Wait: permit.Waited})
-	}
-	x.failure = nil
-	return x.attempt(req, settle)
+	return pacing
 }
 
-// unsent explains why the pacer did not let an attempt go.
-func (x *exchange) unsent(err error) *Error {
-	e := &Error{Err: err}
+// pace is the layer that waits until the ledger lets a request go, and then tells the
+// ledger how the request ended.
+func (p *pipeline) pace(next layer) layer {
+	return func(ctx context.Context, req request) (res result) {
+		if req.Exempt {
+			return next(ctx, req)
+		}
+		ask := ledger.Ask{Routes: req.Buckets, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: req.inDoubt}
+		permit, err := req.account.Pacer.Acquire(ctx, ask)
+		if err != nil {
+			return result{err: notAdmitted(err)}
+		}
+		// Deferred, so that a transport or a hook that panics does not leave the request in flight for ever.
+		var outcome ledger.Outcome
+		defer func() {
+			news := req.account.Pacer.Release(ctx, permit, outcome)
+			if news.Quota { // only the ledger knows that a plain 429 came from a long window
+				res.err.Kind = ErrQuotaExceeded
+			}
+			p.announce(ctx, req, res, news)
+		}()
+		if permit.Waited > 0 {
+			p.observer.emitFor(ctx, req, Event{Kind: EventWaited, Bucket: permit.Bucket, Wait: permit.Waited})
+		}
+		res = next(ctx, req)
+		res.waited = permit.Waited
+		outcome = p.outcomeOf(req, res)
+		return res
+	}
+}
+
+// outcomeOf puts an attempt's result in the ledger's terms.
+func (p *pipeline) outcomeOf(req request, res result) ledger.Outcome {
+	out := ledger.Outcome{
+		Limits:    res.answer.Limits,
+		Succeeded: res.response != nil && res.answer.status < http.StatusBadRequest,
+		Unsent:    res.effect == notSent,
+	}
+	if refused(res.err) {
+		out.Refusal = ledger.Refusal{
+			Refused: true,
+			Quota:   errors.Is(res.err.Kind, ErrQuotaExceeded),
+			Bucket:  res.bucket,
+			Wait:    max(res.err.RetryAt.Sub(res.answer.arrived), 0),
+			Backoff: p.policy.backoff(req.attempt),
+		}
+	}
+	return out
+}
+
+// announce turns what the ledger learnt from res into events.
+func (p *pipeline) announce(ctx context.Context, req request, res result, news ledger.News) {
+	if news.Low != "" {
+		p.observer.emitFor(ctx, req, Event{Kind: EventQuotaLow, Bucket: news.Low})
+	}
+	switch {
+	case news.Refused != "":
+		e := Event{Kind: EventRefused, Bucket: news.Refused, Wait: max(time.Until(res.err.RetryAt), 0), Err: res.err}
+		if news.Quota {
+			e.Kind = EventQuotaSpent
+		}
+		p.observer.emitFor(ctx, req, e)
+	case news.Gone != "":
+		p.observer.emitFor(ctx, req, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: res.answer.resetHint(true, 0)})
+	}
+}
+
+// notAdmitted explains why the pacer did not let an attempt go.
+func notAdmitted(err error) *Error {
 	denied, ok := errors.AsType[*pacer.Denied](err)
 	if !ok {
-		return e
+		return &Error{Err: err}
 	}
-	e.Kind, e.Err, e.RetryAt = ErrRateLimited, nil, time.Now().Add(denied.Wait)
-	if denied.Quota {
+	e := &Error{Kind: ErrRateLimited, RetryAt: time.Now().Add(denied.Wait)}
+	if denied.Reason == ledger.QuotaSpent {
 		e.Kind = ErrQuotaExceeded
 	}
-	wait := denied.Wait.Round(time.Millisecond)
-	if denied.Deadline {
+	e.advice = fmt.Sprintf("the %s limit holds the call for %s because %s", denied.Bucket, denied.Wait.Round(time.Millisecond), denied.Reason)
+	switch {
+	case denied.Deadline:
 		e.Err = context.DeadlineExceeded
-		e.advice = fmt.Sprintf("the wait of %s for the %s limit would outlast the context", wait, denied.Bucket)
-	} else if !denied.Quota {
-		e.advice = fmt.Sprintf("the wait of %s for the %s limit is above RetryPolicy.MaxWait", wait, denied.Bucket)
+		e.advice += ", which would outlast the context"
+	case denied.Reason != ledger.QuotaSpent:
+		e.advice += ", which is above RetryPolicy.MaxWait"
 	}
 	return e
 }
 
-// rateLimits is what the latest reply said.
-func (x *exchange) rateLimits() []RateLimit {
+// resetHint says how long to wait after a refusal that has no Retry-After. That is until the
+// last of the spent limits resets. If none is spent and the refusal is not a quota's, it is
+// until the first reset of any limit, within maxWait.
+func (a answer) resetHint(quota bool, maxWait time.Duration) time.Duration {
+	var spent, soonest time.Duration
+	endless := false // a long window is spent and has no Reset, so the other limits' resets would mislead
+	for _, o := range a.Limits {
+		in := o.Reset.In + o.Reset.Late
+		switch {
+		case in == 0 && o.Remaining == 0 && o.Window > ledger.LongWindow:
+			endless = true
+		case in == 0 || quota && max(o.Window, in) <= ledger.LongWindow:
+		case o.Remaining == 0:
+			spent = max(spent, in)
+		case !quota && in <= maxWait && (soonest == 0 || in < soonest):
+			soonest = in
+		}
+	}
+	if endless {
+		return spent
+	}
+	return cmp.Or(spent, soonest)
+}
+
+func (a answer) rateLimits() []RateLimit {
 	var limits []RateLimit
-	for _, o := range x.report.Limits {
-		limit := RateLimit{Bucket: cmp.Or(o.Name, pacer.KeyBucket), Limit: o.Limit, Remaining: o.Remaining, Window: o.Window}
+	for _, o := range a.Limits {
+		limit := RateLimit{Bucket: cmp.Or(o.Name, ledger.KeyBucket), Limit: o.Limit, Remaining: o.Remaining, Window: o.Window}
 		if o.Reset.Given {
-			limit.Reset = x.arrived.Add(o.Reset.In)
+			limit.Reset = a.arrived.Add(o.Reset.In)
 		}
 		limits = append(limits, limit)
 	}

@@ -5,10 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"net/http"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/signpace/signpace/internal/account"
 	"github.com/signpace/signpace/internal/limitheader"
+	"github.com/signpace/signpace/internal/replybody"
+	"github.com/signpace/signpace/internal/retrybudget"
 )
 
 // NoRetries is the [RetryPolicy.MaxRetries] that allows each call a single attempt.
@@ -61,8 +68,8 @@ func (p RetryPolicy) backoff(attempts int) time.Duration {
 // mostJitter caps what is added to a wait that the server named.
 const mostJitter = 3 * time.Second
 
-// retryAfter decides whether the failure e of the given attempt gets another,
-// and when. If not, it notes the reason on e.
+// retryAfter decides whether to try again after the failure e, and when. If not, it notes
+// the reason on e.
 func (p RetryPolicy) retryAfter(ctx context.Context, e *Error, attempts int) (time.Duration, bool) {
 	quota := errors.Is(e.Kind, ErrQuotaExceeded)
 	hint := time.Until(e.RetryAt)
@@ -92,7 +99,7 @@ func (p RetryPolicy) retryAfter(ctx context.Context, e *Error, attempts int) (ti
 
 func jitter(most time.Duration) time.Duration { return rand.N(most + 1) } //nolint:gosec // no secret depends on it
 
-// windowNote gives the other side of a Retry-After that may be in the wrong unit.
+// windowNote adds the window's reset to the advice, which shows up a Retry-After in the wrong unit.
 func windowNote(e *Error) string {
 	if len(e.RateLimits) == 0 || e.RateLimits[0].Reset.IsZero() {
 		return ""
@@ -100,32 +107,129 @@ func windowNote(e *Error) string {
 	return fmt.Sprintf(", while its window resets in %s", time.Until(e.RateLimits[0].Reset).Round(time.Second))
 }
 
+// retry is the top layer. go-retryablehttp runs the loop and does the waiting.
+func (p *pipeline) retry(next layer) layer {
+	return func(ctx context.Context, req request) result {
+		run := &retryRun{next: next, observer: &p.observer, retries: p.newRetrier(req.account), req: req}
+		run.client.Transport = run // and no Timeout, which would count the wait for the pacer
+		run.loop = retryablehttp.Client{
+			HTTPClient:   &run.client,
+			RetryMax:     math.MaxInt, // checkRetry keeps the count
+			CheckRetry:   run.checkRetry,
+			Backoff:      run.backoff,
+			ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		}
+		// The loop needs only the context. The layers below make each attempt's request.
+		carrier := (&http.Request{URL: req.http.URL}).WithContext(ctx)
+		_, _ = run.loop.Do(&retryablehttp.Request{Request: carrier}) //nolint:bodyclose // run has the result
+		return run.finish(ctx)
+	}
+}
+
+// retryRun connects go-retryablehttp to the layers below, for one request.
+type retryRun struct {
+	loop     retryablehttp.Client
+	client   http.Client
+	next     layer
+	observer *observer
+	retries  retrier
+	req      request // of the current attempt
+
+	total    result        // the last attempt's, with the counts of all
+	answered *Error        // the last failure that came with a response
+	delay    time.Duration // before the next attempt; zero unless the loop is waiting
+}
+
+// RoundTrip makes one attempt. It gives the loop a failure as an error, even if a response
+// came with it, or http.Client would follow that response's redirect and drain its body.
+func (r *retryRun) RoundTrip(carrier *http.Request) (*http.Response, error) {
+	r.req.attempt++
+	res := r.next(carrier.Context(), r.req)
+	r.req.inDoubt = r.req.inDoubt || r.req.leavesDoubt(res)
+	res.attempts += r.total.attempts
+	res.waited += r.total.waited
+	if res.response == nil {
+		res.answer = r.total.answer
+	} else {
+		r.answered = res.err
+	}
+	r.total, r.delay = res, 0
+	if res.err != nil {
+		return nil, res.err
+	}
+	return res.response, nil
+}
+
+// checkRetry goes by the attempt's result before the context, so that it never throws away
+// a success that has arrived.
+func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (retry bool, _ error) {
+	repeatable := !r.req.body.OneShot && (r.req.Keyed || !r.req.inDoubt)
+	if !r.total.transient || !repeatable {
+		return false, nil
+	}
+	r.delay, retry = r.retries.next(ctx, r.total.err, r.req.attempt, r.req.inDoubt)
+	if !retry {
+		return false, nil
+	}
+	if r.total.response != nil {
+		replybody.Abandon(r.total.response)
+		r.total.response = nil
+	}
+	r.observer.emitFor(ctx, r.req, Event{Kind: EventRetried, Wait: r.delay, Err: r.total.err})
+	return true, nil
+}
+
+func (r *retryRun) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return r.delay }
+
+// finish completes the last attempt's error with what the earlier attempts showed.
+func (r *retryRun) finish(ctx context.Context) result {
+	e := r.total.err
+	if e == nil {
+		r.retries.budget.Refund(r.retries.drawn)
+		return r.total
+	}
+	if r.delay > 0 { // the context ended between two attempts
+		e.stoppedBy(ctx.Err())
+	}
+	if last := r.answered; e.StatusCode == 0 && last != nil {
+		e.StatusCode, e.Code, e.Message, e.RequestID, e.RateLimits = last.StatusCode, last.Code, last.Message, last.RequestID, last.RateLimits
+		if e.Kind == nil && errors.Is(last.Kind, ErrIdempotencyInProgress) {
+			e.Kind = last.Kind
+		}
+	}
+	e.Request, e.Attempts, e.OutcomeUnknown = r.req.name(), r.total.attempts, r.req.inDoubt
+	return r.total
+}
+
 // retrier decides on the retries of one request, or on those that a provider makes.
 type retrier struct {
 	policy *RetryPolicy
-	budget *retryBudget
+	budget *retrybudget.Budget
 
 	drawn      int  // from the budget
 	lastChance bool // the budget is strained, and the last retry has been made
 }
 
-func (e *engine) newRetrier(a *account) retrier { return retrier{policy: &e.policy, budget: &a.budget} }
+func (p *pipeline) newRetrier(a *account.Account) retrier {
+	return retrier{policy: &p.policy, budget: &a.Retries}
+}
 
-// next is retryAfter within the retry budget, on which only an outage draws.
-func (r *retrier) next(ctx context.Context, e *Error, attempts int, mayHaveRun bool) (time.Duration, bool) {
+// next is retryAfter within the account's retry budget. Only faults of the server or the
+// network draw on the budget, since the pacer already limits the retries of refusals.
+func (r *retrier) next(ctx context.Context, e *Error, attempts int, inDoubt bool) (time.Duration, bool) {
 	outage := e.Kind == nil
 	if outage && r.lastChance {
 		return 0, false
 	}
 	policy := *r.policy
-	policy.WaitForQuota = policy.WaitForQuota && !mayHaveRun // by then the vendor may have forgotten the key
-	if outage && r.drawn > 0 && r.budget.strained() {
+	policy.WaitForQuota = policy.WaitForQuota && !inDoubt // by then the vendor may have forgotten the key
+	if outage && r.drawn > 0 && r.budget.Strained() {
 		// One late attempt outlasts more of an outage than several quick ones.
 		policy.MinBackoff, r.lastChance = policy.MaxBackoff, true
 	}
 	wait, retry := policy.retryAfter(ctx, e, attempts)
 	if retry && outage {
-		if !r.budget.draw() {
+		if !r.budget.Draw() {
 			e.advice = "so many calls are failing that retries are suspended"
 			return 0, false
 		}

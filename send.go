@@ -2,13 +2,19 @@ package signpace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/upload"
 )
 
 // SendParams describe an envelope. Files and Signers are required. A parameter
@@ -27,6 +33,30 @@ type SendParams struct {
 
 	// Extra holds further fields for the vendor's request, under its own names.
 	Extra map[string]any
+}
+
+// File is a PDF to send. It is streamed, never held in memory.
+type File struct {
+	Name string
+	// Open is called once to check the file and once for each attempt, perhaps by
+	// several sends at a time. It must give the same bytes each time. As with a
+	// request's body, Close may be called during a Read, and should end it.
+	Open func() (io.ReadCloser, error)
+
+	checked upload.Checked
+}
+
+// FileFromPath returns the file at path. If it can't be read, the send says so.
+func FileFromPath(path string) File {
+	return File{Name: filepath.Base(path), Open: func() (io.ReadCloser, error) {
+		return os.Open(path) //nolint:gosec // the caller chooses the file
+	}}
+}
+
+// FileFromBytes returns a file with the given content, which must not be modified
+// while a send uses it.
+func FileFromBytes(name string, pdf []byte) File {
+	return File{Name: name, Open: upload.Bytes("", pdf).Open}
 }
 
 // Signer is a person who must sign.
@@ -68,7 +98,7 @@ const (
 
 // prepared checks what every vendor requires. It returns a normalised copy, so
 // that goroutines can share the caller's slices, and what to fingerprint.
-func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams, content, error) {
+func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams, fingerprint.Content, error) {
 	switch {
 	case len(p.Files) == 0:
 		return p, nil, invalid("Files", "there is no file")
@@ -81,7 +111,7 @@ func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams
 		return p, nil, err
 	}
 	if p.Sequential {
-		what.add("sequential", "true")
+		what.Add("sequential", "true")
 	}
 	for i := range p.Signers {
 		if err := p.Signers[i].prepare(i, len(p.Files), what); err != nil {
@@ -92,35 +122,50 @@ func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams
 		if err := prepareAddress(&p.CC[i], fmt.Sprintf("CC[%d]", i)); err != nil {
 			return p, nil, err
 		}
-		what.addPerson("cc"+strconv.Itoa(i), p.CC[i], "")
+		what.AddPerson("cc"+strconv.Itoa(i), p.CC[i], "")
 	}
 	for i := range p.Files {
-		if err := p.Files[i].inspect(ctx, maxFileSize); err != nil && ctx.Err() != nil {
+		if err := p.Files[i].check(ctx, maxFileSize); err != nil && ctx.Err() != nil {
 			return p, nil, ctx.Err()
 		} else if err != nil {
 			return p, nil, &Error{Kind: ErrInvalidRequest, Field: fmt.Sprintf("Files[%d]", i), Err: err}
 		}
-		what.add("file"+strconv.Itoa(i), p.Files[i].sum)
+		what.Add("file"+strconv.Itoa(i), p.Files[i].checked.SHA256)
 	}
 	return p, what, nil
 }
 
+func (f *File) check(ctx context.Context, maxSize int64) (err error) {
+	if f.Name == "" || f.Open == nil {
+		return errors.New("a file needs a Name and an Open function; see FileFromPath")
+	}
+	f.checked, err = upload.CheckPDF(ctx, f.Name, f.Open, maxSize)
+	return err
+}
+
+func addExtra(what fingerprint.Content, entry, field string, extra map[string]any) error {
+	if err := what.AddJSON(entry, extra); err != nil {
+		return &Error{Kind: ErrInvalidRequest, Field: field, Err: err}
+	}
+	return nil
+}
+
 // describeInvitation covers the parameters that files and templates share.
-func describeInvitation(title, subject, message string, expiresInDays int, extra map[string]any) (content, error) {
+func describeInvitation(title, subject, message string, expiresInDays int, extra map[string]any) (fingerprint.Content, error) {
 	if expiresInDays < 0 {
 		return nil, invalid("ExpiresInDays", "is negative")
 	}
-	what := content{}
+	what := fingerprint.Content{}
 	for _, text := range [][2]string{{"Title", title}, {"Subject", subject}, {"Message", message}} {
 		if err := checkText(text[0], text[1]); err != nil {
 			return nil, err
 		}
-		what.add(strings.ToLower(text[0]), text[1])
+		what.Add(strings.ToLower(text[0]), text[1])
 	}
 	if expiresInDays > 0 {
-		what.add("expires", strconv.Itoa(expiresInDays))
+		what.Add("expires", strconv.Itoa(expiresInDays))
 	}
-	return what, what.addExtra("extra", "Extra", extra)
+	return what, addExtra(what, "extra", "Extra", extra)
 }
 
 // checkText refuses what JSON encoding would silently replace.
@@ -146,12 +191,12 @@ func preparePerson(email *string, name, field string) error {
 	return checkText(field+".Name", name)
 }
 
-func (s *Signer) prepare(index, files int, what content) error {
+func (s *Signer) prepare(index, files int, what fingerprint.Content) error {
 	field, entry := fmt.Sprintf("Signers[%d]", index), "signer"+strconv.Itoa(index)
 	if err := preparePerson(&s.Email, s.Name, field); err != nil {
 		return err
 	}
-	what.addPerson(entry, s.Email, s.Name)
+	what.AddPerson(entry, s.Email, s.Name)
 	s.Fields = slices.Clone(s.Fields)
 	for i := range s.Fields {
 		f := &s.Fields[i]
@@ -161,9 +206,9 @@ func (s *Signer) prepare(index, files int, what content) error {
 		if problem := f.problem(files); problem != "" {
 			return invalid(fmt.Sprintf("%s.Fields[%d]", field, i), "%s", problem)
 		}
-		what.add(entry+".field"+strconv.Itoa(i), fmt.Sprintf("%s %d %q %d %g %g %g %g", f.Type, f.File, f.Anchor, f.Page, f.X, f.Y, f.Width, f.Height))
+		what.Add(entry+".field"+strconv.Itoa(i), fmt.Sprintf("%s %d %q %d %g %g %g %g", f.Type, f.File, f.Anchor, f.Page, f.X, f.Y, f.Width, f.Height))
 	}
-	return what.addExtra(entry+".extra", field+".Extra", s.Extra)
+	return addExtra(what, entry+".extra", field+".Extra", s.Extra)
 }
 
 func (f Field) problem(files int) string {
@@ -181,4 +226,22 @@ func (f Field) problem(files int) string {
 		return "give an Anchor, or a Page (from 1) with a Width and a Height"
 	}
 	return ""
+}
+
+// sendOnce runs a provider's send while no other send in this client has its key.
+func (c *Call) sendOnce(ctx context.Context, what fingerprint.Content, send func() (*Envelope, error)) (*Envelope, error) {
+	c.fingerprint = what.Sum()
+	if c.keyGiven && !c.checkOnly {
+		unlock, err := c.client.keys.Lock(ctx, c.key)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	env, err := send()
+	if err != nil {
+		return nil, err
+	}
+	env.IdempotencyKey = c.key
+	return env, nil
 }

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/signpace/signpace/internal/fingerprint"
 )
 
 // TemplateService reads the templates stored at the vendor, and sends from them.
@@ -92,7 +94,7 @@ func (s *TemplateService) List(ctx context.Context, params TemplateListParams, o
 	})
 }
 
-func (p TemplateSendParams) prepared() (TemplateSendParams, content, error) {
+func (p TemplateSendParams) prepared() (TemplateSendParams, fingerprint.Content, error) {
 	if len(p.Recipients) == 0 {
 		return p, nil, invalid("Recipients", "there is no recipient")
 	}
@@ -100,7 +102,7 @@ func (p TemplateSendParams) prepared() (TemplateSendParams, content, error) {
 	if err != nil {
 		return p, nil, err
 	}
-	what.add("template", p.TemplateID)
+	what.Add("template", p.TemplateID)
 	p.Recipients = slices.Clone(p.Recipients)
 	for i := range p.Recipients {
 		r, field := &p.Recipients[i], fmt.Sprintf("Recipients[%d]", i)
@@ -112,13 +114,13 @@ func (p TemplateSendParams) prepared() (TemplateSendParams, content, error) {
 		if err := preparePerson(&r.Email, r.Name, field); err != nil {
 			return p, nil, err
 		}
-		what.addPerson(entry, r.Email, r.Name)
+		what.AddPerson(entry, r.Email, r.Name)
 	}
 	for label, value := range p.Values {
 		if err := checkText(fmt.Sprintf("Values[%q]", label), value); err != nil {
 			return p, nil, err
 		}
-		what.add("value:"+label, value)
+		what.Add("value:"+label, value)
 	}
 	return p, what, nil
 }

@@ -1,7 +1,7 @@
 // Command bench compares signpace with its rivals on simulated limiters, in virtual
 // time. It prints the tables of docs/benchmark.md and draws the README's picture.
 //
-//	go run -C bench . [-seeds 5] [-only REGEXP] [-picture ../docs/pacing.png]
+//	go run -C bench . [-seeds 5] [-only REGEXP] [-rivals=false] [-picture ../docs/pacing.png]
 package main
 
 import (
@@ -16,6 +16,7 @@ import (
 func main() {
 	seeds := flag.Int("seeds", 5, "runs of each row")
 	only := flag.String("only", "", `run only the rows whose "title: API" matches this regular expression`)
+	rivals := flag.Bool("rivals", true, "run the other clients too")
 	picture := flag.String("picture", "", "draw Remaining over time to this PNG file")
 	// Virtual time is to be had only inside a test.
 	testing.Main(regexp.MatchString, []testing.InternalTest{{Name: "bench", F: func(t *testing.T) {
@@ -24,8 +25,12 @@ func main() {
 		if err != nil || *seeds < 1 {
 			t.Fatal("-only must be a regular expression, and -seeds at least 1")
 		}
+		contenders := everyone
+		if !*rivals {
+			contenders = []contender{paced}
+		}
 		for _, g := range groups() {
-			printGroup(t, g, filter, *seeds)
+			printGroup(t, g, contenders, filter, *seeds)
 		}
 		if *picture != "" {
 			if err := draw(t, *picture); err != nil {
@@ -35,7 +40,7 @@ func main() {
 	}}}, nil, nil)
 }
 
-func printGroup(t *testing.T, g group, filter *regexp.Regexp, seeds int) {
+func printGroup(t *testing.T, g group, contenders []contender, filter *regexp.Regexp, seeds int) {
 	t.Helper()
 	headed := false
 	for _, a := range g.apis {
@@ -43,11 +48,11 @@ func printGroup(t *testing.T, g group, filter *regexp.Regexp, seeds int) {
 			continue
 		}
 		if !headed {
-			printHeading(g)
+			printHeading(g, contenders)
 			headed = true
 		}
 		row := []string{a.String()}
-		for _, c := range everyone {
+		for _, c := range contenders {
 			s := measure(t, a, g.work, c, seeds)
 			text := cell(g.work, s, seeds)
 			if c.name == paced.name && g.mostTime > 0 && !g.met(s) {
@@ -59,13 +64,13 @@ func printGroup(t *testing.T, g group, filter *regexp.Regexp, seeds int) {
 	}
 }
 
-func printHeading(g group) {
+func printHeading(g group, contenders []contender) {
 	fmt.Printf("\n### %s\n\n", g.title)
 	if g.mostTime > 0 {
 		fmt.Printf("Target: at most %g%% refused, no failed call, time at most %.2f.\n\n", 100*g.mostRefused, g.mostTime)
 	}
 	names := []string{"API"}
-	for _, c := range everyone {
+	for _, c := range contenders {
 		names = append(names, c.name)
 	}
 	fmt.Printf("| %s |\n|%s\n", strings.Join(names, " | "), strings.Repeat("---|", len(names)))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/signpace/signpace/internal/ledger"
 )
 
 // CeilingBucket names the user's own ceiling in a Hold.
@@ -13,8 +15,8 @@ const CeilingBucket = "ceiling"
 
 // Config is fixed for the life of a Pacer.
 type Config struct {
-	Key    Spec
-	Routes []Spec
+	Key    ledger.Spec
+	Routes []ledger.Spec
 
 	Reserve  float64
 	Adaptive bool
@@ -35,8 +37,8 @@ type Pacer struct {
 	started time.Time
 	shared  *shared // nil without a Store
 
-	mu      sync.Mutex // never held while sleeping, or while talking to the store
-	ledger  Ledger     // fed also while a store decides, to take over if that fails
+	mu      sync.Mutex    // never held while sleeping, or while talking to the store
+	local   ledger.Ledger // fed also while a store decides, to take over if that fails
 	ceiling *rate.Limiter
 	queue   queue
 	asking  int // calls that are talking to the store
@@ -47,13 +49,13 @@ type Permit struct {
 	Waited time.Duration
 	Bucket string // the last one that held the call
 
-	ticket Ticket
-	lease  Ticket // in the shared ledger; zero if the store was down
+	ticket ledger.Ticket
+	lease  ledger.Ticket // in the shared ledger; zero if the store was down
 }
 
 // Denied is the error for a call that would have to wait too long.
 type Denied struct {
-	Hold
+	ledger.Hold
 	Deadline bool // the context's deadline is in the way, not MaxWait
 }
 
@@ -62,7 +64,7 @@ func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wai
 // New returns a pacer that knows only cfg.
 func New(cfg Config) *Pacer {
 	p := &Pacer{cfg: cfg, started: time.Now()}
-	p.ledger.Configure(cfg.Key, cfg.Routes)
+	p.local.Configure(cfg.Key, cfg.Routes)
 	if cfg.Ceiling > 0 {
 		p.ceiling = rate.NewLimiter(cfg.Ceiling, 1)
 	}
@@ -73,10 +75,12 @@ func New(cfg Config) *Pacer {
 }
 
 // now runs on the monotonic clock.
-func (p *Pacer) now() Instant { return Instant(p.started.UnixNano()) + time.Since(p.started) }
+func (p *Pacer) now() ledger.Instant {
+	return ledger.Instant(p.started.UnixNano()) + time.Since(p.started)
+}
 
 // Acquire waits until a request may leave. It fails with the context's error or a *Denied.
-func (p *Pacer) Acquire(ctx context.Context, ask Ask) (Permit, error) {
+func (p *Pacer) Acquire(ctx context.Context, ask ledger.Ask) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
@@ -89,7 +93,7 @@ func (p *Pacer) Acquire(ctx context.Context, ask Ask) (Permit, error) {
 			return permit, nil
 		}
 	}
-	var deadline Instant
+	var deadline ledger.Instant
 	if at, ok := ctx.Deadline(); ok {
 		deadline = now + time.Until(at)
 	}
@@ -99,7 +103,7 @@ func (p *Pacer) Acquire(ctx context.Context, ask Ask) (Permit, error) {
 }
 
 // wait is called with p.mu held, and drops it to sleep.
-func (p *Pacer) wait(ctx context.Context, w *waiter, ask Ask) (Permit, error) {
+func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, error) {
 	var heldBy string
 	for {
 		now := p.now()
@@ -136,25 +140,25 @@ func (p *Pacer) wait(ctx context.Context, w *waiter, ask Ask) (Permit, error) {
 }
 
 // try asks once. It is called with p.mu held, and drops it to talk to the store.
-func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
+func (p *Pacer) try(ctx context.Context, now ledger.Instant, ask ledger.Ask) (Permit, ledger.Hold) {
 	if p.ceiling != nil {
 		if p.asking > 0 { // the ceiling's one token is spoken for
-			return Permit{}, Hold{Bucket: CeilingBucket, Wait: busyPoll}
+			return Permit{}, ledger.Hold{Bucket: CeilingBucket, Reason: ledger.Ceiling, Wait: busyPoll}
 		}
 		if short := 1 - p.ceiling.Tokens(); short > 0 {
 			wait := time.Duration(short / float64(p.cfg.Ceiling) * float64(time.Second))
-			return Permit{}, Hold{Bucket: CeilingBucket, Wait: wait + 1, Sure: true}
+			return Permit{}, ledger.Hold{Bucket: CeilingBucket, Reason: ledger.Ceiling, Wait: wait + 1, Sure: true}
 		}
 	}
 	var permit Permit
-	var hold Hold
+	var hold ledger.Hold
 	decided := false
 	if p.shared != nil {
 		p.unlocked(func() { permit.lease, hold, decided = p.shared.admit(ctx, ask) })
 		now = p.now()
 	}
 	if !decided {
-		hold = p.ledger.Hold(now, ask)
+		hold = p.local.Hold(now, ask)
 	}
 	if hold.Wait > 0 {
 		return Permit{}, hold
@@ -162,8 +166,8 @@ func (p *Pacer) try(ctx context.Context, now Instant, ask Ask) (Permit, Hold) {
 	if p.ceiling != nil {
 		p.ceiling.Reserve()
 	}
-	permit.ticket = p.ledger.Begin(now, ask)
-	return permit, Hold{}
+	permit.ticket = p.local.Begin(now, ask)
+	return permit, ledger.Hold{}
 }
 
 // unlocked runs the user's store and hook, either of which may panic.
@@ -179,7 +183,7 @@ func (p *Pacer) unlocked(f func()) {
 
 // recheckIn is shorter than the hold where something can change unannounced:
 // the replies to other processes, or the end of a job.
-func (p *Pacer) recheckIn(hold Hold) time.Duration {
+func (p *Pacer) recheckIn(hold ledger.Hold) time.Duration {
 	switch {
 	case !hold.Sure && hold.Wait < time.Millisecond: // or an absurdly short window would spin until a reply came
 		return time.Millisecond
@@ -187,18 +191,18 @@ func (p *Pacer) recheckIn(hold Hold) time.Duration {
 		return min(hold.Wait, busyPoll)
 	case p.shared != nil:
 		return min(hold.Wait, idlePoll)
-	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(p.now()) == 0 && hold.Wait < LongWindow:
+	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(p.now()) == 0 && hold.Wait < ledger.LongWindow:
 		return min(hold.Wait, jobEndAfter)
 	}
 	return hold.Wait
 }
 
-func (p *Pacer) deny(ctx context.Context, hold Hold, ask Ask) error {
+func (p *Pacer) deny(ctx context.Context, hold ledger.Hold, ask ledger.Ask) error {
 	if !hold.Sure || hold.Wait <= 0 {
 		return nil
 	}
-	tooLong := hold.Wait > p.cfg.MaxWait && hold.Bucket != CeilingBucket
-	if hold.Quota {
+	tooLong := hold.Wait > p.cfg.MaxWait && hold.Reason != ledger.Ceiling
+	if hold.Reason == ledger.QuotaSpent {
 		tooLong = !p.cfg.WaitForQuota || ask.InDoubt
 	}
 	if tooLong {
@@ -211,28 +215,28 @@ func (p *Pacer) deny(ctx context.Context, hold Hold, ask Ask) error {
 }
 
 // Release reports how the permitted request ended.
-func (p *Pacer) Release(ctx context.Context, permit Permit, out Outcome) News {
+func (p *Pacer) Release(ctx context.Context, permit Permit, out ledger.Outcome) ledger.News {
 	if p.shared != nil {
 		p.shared.end(ctx, permit, p.now()-permit.ticket.Sent, out)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.now()
-	news := p.ledger.End(now, permit.ticket, out)
+	news := p.local.End(now, permit.ticket, out)
 	p.queue.lastEnd = now
 	p.queue.wakeFronts()
 	return news
 }
 
 // States describes the buckets as this process last saw them.
-func (p *Pacer) States() []State {
+func (p *Pacer) States() []ledger.State {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	states := p.ledger.States(p.now())
+	states := p.local.States(p.now())
 	for i := range states {
-		b := p.ledger.find(states[i].Name)
+		b := p.local.Find(states[i].Name)
 		for _, l := range p.queue.lanes {
-			if b.covers(l.routes) {
+			if b.Covers(l.routes) {
 				states[i].Waiting += l.waiters.Len()
 			}
 		}
@@ -244,5 +248,5 @@ func (p *Pacer) States() []State {
 func (p *Pacer) Idle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queue.waiting == 0 && p.now() > p.ledger.busyUntil() && (p.ceiling == nil || p.ceiling.Tokens() >= 1)
+	return p.queue.waiting == 0 && p.now() > p.local.MattersUntil() && (p.ceiling == nil || p.ceiling.Tokens() >= 1)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/signpace/signpace/internal/ledger"
 )
 
 const (
@@ -24,7 +26,7 @@ type queue struct {
 	joined  uint64
 	run     int // urgent calls served since an ordinary one was
 
-	lastJoin, lastEnd Instant
+	lastJoin, lastEnd ledger.Instant
 }
 
 type lane struct {
@@ -33,21 +35,21 @@ type lane struct {
 	inDoubt bool
 	waiters list.List
 
-	hold    Hold // what its front was last told
-	heldAt  Instant
-	soonest Instant // no waiter's deadline is before it; zero if none has one
+	hold    ledger.Hold // what its front was last told
+	heldAt  ledger.Instant
+	soonest ledger.Instant // no waiter's deadline is before it; zero if none has one
 }
 
 type waiter struct {
 	lane     *lane
 	element  *list.Element
 	order    uint64
-	since    Instant
-	deadline Instant // zero for none
+	since    ledger.Instant
+	deadline ledger.Instant // zero for none
 	wake     chan struct{}
 }
 
-func (q *queue) join(now, deadline Instant, ask Ask) *waiter {
+func (q *queue) join(now, deadline ledger.Instant, ask ledger.Ask) *waiter {
 	i := slices.IndexFunc(q.lanes, func(l *lane) bool {
 		return l.urgent == ask.Urgent && l.inDoubt == ask.InDoubt && slices.Equal(l.routes, ask.Routes)
 	})
@@ -69,7 +71,7 @@ func (q *queue) leave(w *waiter) {
 	w.lane.waiters.Remove(w.element)
 	q.waiting--
 	if w.lane.waiters.Len() == 0 {
-		w.lane.hold = Hold{}
+		w.lane.hold = ledger.Hold{}
 	}
 	if wasFront {
 		q.wakeFronts()
@@ -101,7 +103,7 @@ func (q *queue) ahead(a, b *waiter) bool {
 func (q *queue) overdue() bool { return q.run >= urgentRun }
 
 func (q *queue) served(w *waiter) {
-	w.lane.hold = Hold{}
+	w.lane.hold = ledger.Hold{}
 	passed := slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.urgent && l.front() != nil && !l.hold.Route })
 	if w.lane.urgent && passed {
 		q.run++
@@ -110,8 +112,8 @@ func (q *queue) served(w *waiter) {
 	}
 }
 
-func (q *queue) held(w *waiter, now Instant, hold Hold) {
-	changed := hold.Route != w.lane.hold.Route || hold.Quota != w.lane.hold.Quota || hold.Sure && !w.lane.hold.Sure
+func (q *queue) held(w *waiter, now ledger.Instant, hold ledger.Hold) {
+	changed := hold.Route != w.lane.hold.Route || hold.Reason != w.lane.hold.Reason || hold.Sure && !w.lane.hold.Sure
 	w.lane.hold, w.lane.heldAt = hold, now
 	if hold.Sure {
 		w.lane.wakeHopeless(now + hold.Wait)
@@ -128,7 +130,7 @@ func (q *queue) held(w *waiter, now Instant, hold Hold) {
 }
 
 // lastCalls returns how many calls wait if their workers have run out of work, else zero.
-func (q *queue) lastCalls(now Instant) int {
+func (q *queue) lastCalls(now ledger.Instant) int {
 	if q.lastEnd > q.lastJoin && now >= q.lastEnd+jobEndAfter {
 		return q.waiting
 	}
@@ -147,7 +149,7 @@ func (l *lane) wakeFront() {
 	}
 }
 
-func (l *lane) watch(deadline Instant) {
+func (l *lane) watch(deadline ledger.Instant) {
 	if deadline != 0 && (l.soonest == 0 || deadline < l.soonest) {
 		l.soonest = deadline
 	}
@@ -155,7 +157,7 @@ func (l *lane) watch(deadline Instant) {
 
 // wakeHopeless lets those give up who can't last until the lane moves. It walks the
 // lane only if there is one.
-func (l *lane) wakeHopeless(until Instant) {
+func (l *lane) wakeHopeless(until ledger.Instant) {
 	if l.soonest == 0 || l.soonest >= until {
 		return
 	}
@@ -184,7 +186,7 @@ func (l *lane) front() *waiter {
 	return nil
 }
 
-func (l *lane) holdAt(now Instant) Hold {
+func (l *lane) holdAt(now ledger.Instant) ledger.Hold {
 	hold := l.hold
 	hold.Wait -= now - l.heldAt
 	return hold

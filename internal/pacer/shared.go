@@ -2,10 +2,11 @@ package pacer
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/signpace/signpace/internal/ledger"
 )
 
 const (
@@ -33,27 +34,27 @@ type shared struct {
 func newShared(cfg *Config) *shared { return &shared{cfg: cfg, turn: make(chan struct{}, 1)} }
 
 // admit asks the shared ledger, and takes a lease if it agrees.
-func (s *shared) admit(ctx context.Context, ask Ask) (lease Ticket, hold Hold, decided bool) {
-	decided = s.update(ctx, func(state *sharedState, now Instant) bool {
-		if lease, hold = (Ticket{}), state.Hold(now, ask); hold.Wait > 0 {
+func (s *shared) admit(ctx context.Context, ask ledger.Ask) (lease ledger.Ticket, hold ledger.Hold, decided bool) {
+	decided = s.update(ctx, func(state *sharedState, now ledger.Instant) bool {
+		if lease, hold = (ledger.Ticket{}), state.Hold(now, ask); hold.Wait > 0 {
 			return false
 		}
 		lease = state.Begin(now, ask)
-		state.Leases = append(state.Leases, lease)
+		state.leases = append(state.leases, lease)
 		return true
 	})
 	return lease, hold, decided
 }
 
 // end gives a lease back with the outcome of its request, which lasted took.
-func (s *shared) end(ctx context.Context, permit Permit, took time.Duration, out Outcome) {
-	s.update(ctx, func(state *sharedState, now Instant) bool {
+func (s *shared) end(ctx context.Context, permit Permit, took time.Duration, out ledger.Outcome) {
+	s.update(ctx, func(state *sharedState, now ledger.Instant) bool {
 		lease := permit.lease
-		if i := slices.IndexFunc(state.Leases, func(t Ticket) bool { return t.Tick == lease.Tick && t.Sent == lease.Sent }); i >= 0 {
-			state.Leases = slices.Delete(state.Leases, i, i+1)
+		if i := slices.IndexFunc(state.leases, func(t ledger.Ticket) bool { return t.Tick == lease.Tick && t.Sent == lease.Sent }); i >= 0 {
+			state.leases = slices.Delete(state.leases, i, i+1)
 		} else {
 			// The lease expired or was lost. Without its place in the order, it supersedes nothing.
-			lease = state.Begin(now, Ask{Routes: permit.ticket.Routes, Urgent: permit.ticket.Urgent})
+			lease = state.Begin(now, ledger.Ask{Routes: permit.ticket.Routes, Urgent: permit.ticket.Urgent})
 			lease.Tick, lease.Sent = 0, now-took
 		}
 		state.End(now, lease, out)
@@ -62,7 +63,7 @@ func (s *shared) end(ctx context.Context, permit Permit, took time.Duration, out
 }
 
 // update applies change, and reports whether the store could be used.
-func (s *shared) update(ctx context.Context, change func(*sharedState, Instant) (changed bool)) bool {
+func (s *shared) update(ctx context.Context, change func(*sharedState, ledger.Instant) (changed bool)) bool {
 	flipped, err := s.attempt(ctx, change)
 	if flipped {
 		s.cfg.OnStore(err)
@@ -76,7 +77,7 @@ var (
 )
 
 // attempt also reports whether the store has just gone down or come back.
-func (s *shared) attempt(ctx context.Context, change func(*sharedState, Instant) bool) (flipped bool, err error) {
+func (s *shared) attempt(ctx context.Context, change func(*sharedState, ledger.Instant) bool) (flipped bool, err error) {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 	wasUp := s.retryAt.IsZero()
@@ -94,7 +95,7 @@ func (s *shared) attempt(ctx context.Context, change func(*sharedState, Instant)
 	return wasUp != (err == nil), err
 }
 
-func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant) bool) error {
+func (s *shared) exchange(ctx context.Context, change func(*sharedState, ledger.Instant) bool) error {
 	// A cancelled call must still give its lease back.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
@@ -109,7 +110,7 @@ func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant
 		}
 		repeated = true
 		var state sharedState
-		now := Instant(at.UnixNano())
+		now := ledger.Instant(at.UnixNano())
 		if state, changeErr = decode(old, now); changeErr != nil {
 			return nil
 		}
@@ -119,7 +120,7 @@ func (s *shared) exchange(ctx context.Context, change func(*sharedState, Instant
 			return nil
 		}
 		var encoded []byte
-		encoded, changeErr = json.Marshal(state)
+		encoded, changeErr = state.encode()
 		return encoded
 	})
 	return errors.Join(err, changeErr)

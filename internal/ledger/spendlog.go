@@ -1,4 +1,4 @@
-package pacer
+package ledger
 
 import (
 	"slices"
@@ -13,19 +13,20 @@ type Instant = time.Duration
 // its size whatever the limit is.
 const slotsPerWindow = 200
 
-// spendLog remembers when our own requests ended, oldest first.
-type spendLog struct {
-	Dropped int     `json:"dropped,omitempty"` // spends older than the first entry
-	Entries []spend `json:"entries,omitempty"`
+// SpendLog records when our own requests ended, oldest first.
+type SpendLog struct {
+	Dropped int // spends older than the first entry
+	Entries []Spend
 }
 
-type spend struct {
-	At    Instant `json:"at"`    // of the slot's last spend, so that no token is counted back early
-	Total int     `json:"total"` // this slot's spends and all before it
+// Spend is one slot of a SpendLog.
+type Spend struct {
+	At    Instant // of the slot's last spend, so that no token is counted back early
+	Total int     // this slot's spends and all before it
 }
 
-func (l *spendLog) add(now Instant, window time.Duration) {
-	entry := spend{At: now, Total: l.totalBefore(len(l.Entries)) + 1}
+func (l *SpendLog) add(now Instant, window time.Duration) {
+	entry := Spend{At: now, Total: l.totalBefore(len(l.Entries)) + 1}
 	slot := max(window/slotsPerWindow, 1)
 	if n := len(l.Entries); n > 0 && l.Entries[n-1].At/slot >= now/slot {
 		entry.At = max(now, l.Entries[n-1].At)
@@ -40,12 +41,12 @@ func (l *spendLog) add(now Instant, window time.Duration) {
 }
 
 // since counts the spends after t.
-func (l *spendLog) since(t Instant) int {
+func (l *SpendLog) since(t Instant) int {
 	return l.totalBefore(len(l.Entries)) - l.totalBefore(l.firstAfter(t))
 }
 
 // nthAfter returns when the n-th spend after t ended, counting from 1.
-func (l *spendLog) nthAfter(t Instant, n int) (Instant, bool) {
+func (l *SpendLog) nthAfter(t Instant, n int) (Instant, bool) {
 	want := l.totalBefore(l.firstAfter(t)) + n
 	i := sort.Search(len(l.Entries), func(i int) bool { return l.Entries[i].Total >= want })
 	if i == len(l.Entries) {
@@ -54,11 +55,11 @@ func (l *spendLog) nthAfter(t Instant, n int) (Instant, bool) {
 	return l.Entries[i].At, true
 }
 
-func (l *spendLog) firstAfter(t Instant) int {
+func (l *SpendLog) firstAfter(t Instant) int {
 	return sort.Search(len(l.Entries), func(i int) bool { return l.Entries[i].At > t })
 }
 
-func (l *spendLog) totalBefore(i int) int {
+func (l *SpendLog) totalBefore(i int) int {
 	if i == 0 {
 		return l.Dropped
 	}

@@ -1,0 +1,47 @@
+// Package account holds the state that all the calls on one budget share.
+package account
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"net/url"
+
+	"github.com/signpace/signpace/internal/pacer"
+	"github.com/signpace/signpace/internal/retrybudget"
+)
+
+// Account is the state of one credential at one origin.
+type Account struct {
+	Pacer   *pacer.Pacer
+	Retries retrybudget.Budget
+}
+
+// New returns an account that knows only cfg.
+func New(id ID, cfg pacer.Config) *Account {
+	cfg.StoreKey = hex.EncodeToString(id[:])
+	return &Account{Pacer: pacer.New(cfg)}
+}
+
+// ID stands for an origin and its credentials without revealing them. It names the ledger in
+// a store, so it must be the same in every release.
+type ID [sha256.Size]byte
+
+// Identify returns the ID of credentials at origin.
+func Identify(origin *url.URL, credentials ...string) ID {
+	text := make([]byte, 0, 256)
+	text = append(append(append(text, origin.Scheme...), "://"...), origin.Host...)
+	for _, credential := range credentials {
+		text = append(append(text, 0), credential...)
+	}
+	return sha256.Sum256(text)
+}
+
+// IdentifyRequest returns the ID of the credentials that req carries.
+func IdentifyRequest(req *http.Request) ID {
+	credentials := make([]string, 0, 4)
+	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Api-Token", "X-Auth-Token", "Private-Token"} {
+		credentials = append(credentials, req.Header[name]...)
+	}
+	return Identify(req.URL, credentials...)
+}

@@ -1,0 +1,108 @@
+package ledger
+
+import "time"
+
+// Reason is why a request is held.
+type Reason int
+
+// The reasons.
+const (
+	QuotaSpent  Reason = iota + 1 // a long window has nothing left
+	Paused                        // the server refused a request
+	BudgetSpent                   // a short window has nothing left to use
+	Probing                       // a reply must first show what is left
+	Spreading                     // the reserve is spread over the time to the next refill
+	Sharing                       // what is left is shared with others
+	Ceiling                       // the user's own ceiling, which the pacer keeps
+)
+
+// String completes "the call is held because".
+func (r Reason) String() string {
+	return [...]string{
+		"",
+		"the quota is spent",
+		"the server refused a request and asked for a pause",
+		"the window's budget is spent",
+		"a reply must first show how much is left",
+		"the last of the budget is being spread over the window",
+		"what is left is shared with other users of the key",
+		"WithCeiling spaces the requests",
+	}[r]
+}
+
+// Hold says why a request can't leave yet. The zero Hold lets it go.
+type Hold struct {
+	Bucket string
+	Reason Reason
+	Route  bool          // only requests on this route are held
+	Wait   time.Duration // until it is worth asking again, if no reply comes first
+	Sure   bool          // no reply that is on its way is likely to shorten Wait
+}
+
+// Hold returns the longest hold among the buckets that ask draws on. A sure hold goes
+// before one that a reply may lift.
+func (l *Ledger) Hold(now Instant, ask Ask) Hold {
+	var longest Hold
+	for _, b := range l.Buckets {
+		if !b.Covers(ask.Routes) {
+			continue
+		}
+		at, reason, sure := b.nextTurn(now, ask)
+		wait := at - now
+		if wait > 0 && (sure && !longest.Sure || sure == longest.Sure && wait > longest.Wait) {
+			longest = Hold{Bucket: b.Name, Reason: reason, Route: b.Route, Wait: wait, Sure: sure}
+		}
+	}
+	return longest
+}
+
+// nextTurn returns when the bucket lets ask go. It tries the strictest rules first.
+func (b *Bucket) nextTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool) {
+	switch {
+	case now < b.QuotaUntil:
+		return b.QuotaUntil, QuotaSpent, true
+	case now < b.PausedUntil:
+		return b.PausedUntil, Paused, true
+	case b.long() && !b.onlyConfigured():
+		if b.Reset.known() && b.fresh(now) && b.credit() <= 0 {
+			return b.Reset.Latest, QuotaSpent, b.believed() <= 0
+		}
+		return now, 0, false
+	}
+
+	keep := b.keep(now, ask)
+	if b.fresh(now) && b.credit() > keep {
+		at, reason := b.spacedAt(now, ask, keep)
+		return at, reason, b.InFlight == 0
+	}
+	if at := b.refilledAt(now, keep); at > now {
+		return at, BudgetSpent, b.InFlight == 0 || b.knownRemaining(now) <= 0
+	}
+	// A refill is only a guess, so one request goes first and the others wait for its reply.
+	if b.InFlight > b.Unheard {
+		return b.LastSent + b.patience(), Probing, false
+	}
+	return now, 0, false
+}
+
+// patience is how long a slow request may hold up the ones behind it.
+func (b *Bucket) patience() time.Duration { return min(b.window(), assumedWindow) / 6 }
+
+// keep is the number of tokens to leave unused. Where tokens may trickle back, one is kept
+// for the probe, so that a wrong guess is not refused. The rest is a margin for neighbours.
+func (b *Bucket) keep(now Instant, ask Ask) int {
+	keep := 0
+	if b.mayTrickle() {
+		keep++
+	}
+	if !b.occasional(now, ask) {
+		keep += b.margin(now)
+	}
+	return keep
+}
+
+// occasional reports whether the call is urgent or found the client idle. Such a call is not
+// part of a batch: it is one of those that batches leave room for.
+func (b *Bucket) occasional(now Instant, ask Ask) bool {
+	return ask.Urgent || b.InFlight == 0 && now-ask.Waited > b.LastEnd+b.window()/30
+}

@@ -1,0 +1,53 @@
+package ledger
+
+import "github.com/signpace/signpace/internal/limitheader"
+
+// Span is the range in which a moment lies. Servers round their Reset, and the reply takes
+// time to arrive, so the ledger never knows it exactly.
+type Span struct {
+	Earliest, Latest Instant
+	Inferred         bool // from a rise in Remaining, and so perhaps wrong
+}
+
+func (s Span) known() bool { return s.Latest != 0 }
+
+func (s Span) passed(now Instant) bool { return s.known() && now >= s.Latest }
+
+// reportedReset returns when o says that the limit resets. It ignores a quota's Reset on a
+// window that is stated to be short.
+func (r *Refill) reportedReset(now Instant, t Ticket, o limitheader.Observation) Span {
+	if !o.Reset.Given || o.Reset.In > LongWindow && r.Stated > 0 && !r.long() {
+		return Span{}
+	}
+	return Span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: now + o.Reset.In + o.Reset.Late}
+}
+
+// fromEarlierWindow reports whether the reply to t was overtaken by one from a later window.
+func (b *Bucket) fromEarlierWindow(t Ticket, reset Span) bool {
+	return reset.known() && reset.Latest < b.Reset.Earliest && t.Sent < b.ReadAt
+}
+
+// narrowReset keeps the narrowest span that all the replies of one window allow. Where Reset
+// may move and two replies crossed, either may be the newer, so it keeps the later times.
+func (b *Bucket) narrowReset(now Instant, t Ticket, reset Span) {
+	sameWindow := now < b.Reset.Earliest || b.Kind == Fixed && reset.Latest < b.Reset.Latest+b.window()/2
+	switch {
+	case !b.Reset.known() || !reset.known():
+	case t.Sent < b.ReadAt && b.Kind != Fixed:
+		reset.Earliest, reset.Latest = max(reset.Earliest, b.Reset.Earliest), max(reset.Latest, b.Reset.Latest)
+	case sameWindow && reset.Earliest <= b.Reset.Latest && reset.Latest >= b.Reset.Earliest:
+		reset.Earliest, reset.Latest = max(reset.Earliest, b.Reset.Earliest), min(reset.Latest, b.Reset.Latest)
+	}
+	b.Reset = reset
+}
+
+// inferReset finds the end of a fixed window that the server does not report. A rise in
+// Remaining shows that a window has begun since the last reading.
+func (b *Bucket) inferReset(now Instant, t Ticket, remaining int) Span {
+	rose := b.inSequence(t) && remaining > b.believed()+len(b.Blind)+b.Limit/4
+	if b.heard() && !rose && !b.Reset.passed(t.Sent) {
+		return b.Reset
+	}
+	w := b.window()
+	return Span{Earliest: max(b.ReadAt-b.Latency, now-w/30) + w, Latest: now + w, Inferred: true}
+}

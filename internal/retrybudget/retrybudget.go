@@ -1,0 +1,51 @@
+// Package retrybudget keeps an outage from multiplying the load on a server.
+package retrybudget
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// At most size retries may be outstanding. Successful calls refund them.
+	size = 200
+	// The budget is full again when no retry has been asked for in this long.
+	outageMemory = 5 * time.Minute
+)
+
+// Budget counts the retries of one account. The zero value is full.
+type Budget struct {
+	mu       sync.Mutex
+	drawn    int
+	lastDraw time.Time
+}
+
+// Strained reports whether a quarter of the budget is in use, which suggests an outage.
+func (b *Budget) Strained() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.drawn >= size/4
+}
+
+// Draw takes one retry, and reports whether there was one.
+func (b *Budget) Draw() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.lastDraw) > outageMemory {
+		b.drawn = 0
+	}
+	b.lastDraw = time.Now()
+	if b.drawn >= size {
+		return false
+	}
+	b.drawn++
+	return true
+}
+
+// Refund returns the retries of a call that succeeded, and one more, so that the budget
+// recovers from the calls that failed.
+func (b *Budget) Refund(drawnByCall int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.drawn = max(b.drawn-drawnByCall-1, 0)
+}

@@ -1,0 +1,160 @@
+package signpace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/signpace/signpace/internal/account"
+	"github.com/signpace/signpace/internal/limitheader"
+	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/replybody"
+	"github.com/signpace/signpace/internal/route"
+	"github.com/signpace/signpace/internal/upload"
+)
+
+// A layer takes a request one step towards the server, and returns what came of it.
+// Requests and results are values, so no layer can change what another one holds.
+type layer func(context.Context, request) result
+
+// layers puts the request path together. A request goes down it once, from the left, and its
+// result comes back up.
+//
+// Pacing lies below retries and redirects, so that every request on the wire is paced. It
+// lies below receive, so that a long download does not count as in flight, and above the
+// attempt, so that waiting does not count against the attempt's timeout.
+func (p *pipeline) layers() layer {
+	return p.retry(receive(p.followRedirects(p.pace(p.attempt))))
+}
+
+// request is what goes down the layers.
+type request struct {
+	http *http.Request // the method, the URL and the headers
+	path string        // for errors and events: without the base URL and the query
+	body upload.Body
+	route.Traits
+	account    *account.Account
+	credential credential
+	read       func(*http.Response) error // takes the body of a success
+
+	// The retry layer sets these for each attempt.
+	attempt int  // from 1
+	inDoubt bool // an earlier attempt at this write may have run
+}
+
+// credential is a header that a Client adds to each attempt. The zero value is none.
+type credential struct {
+	header, value string
+	secret        string // the part of value to keep out of errors
+}
+
+func (r request) name() string { return r.http.Method + " " + redact.URLs(r.path) }
+
+// result is what comes back up.
+type result struct {
+	err       *Error // nil for a success
+	transient bool   // another attempt may end differently
+	effect    effect
+
+	response *http.Response // of the last attempt; nil if it got none
+	answer   answer         // from the last attempt that got a response
+	bucket   string         // the limit behind a refusal, if the reply names one
+
+	attempts int
+	waited   time.Duration // for the pacer
+}
+
+// answer is what a response said, apart from its body.
+type answer struct {
+	status  int // zero if there was no response
+	header  http.Header
+	arrived time.Time
+	limitheader.Report
+}
+
+// effect is what an attempt did on the server. Only effectOf decides it.
+type effect int
+
+const (
+	notSent    effect = iota // the server never saw the request
+	notRun                   // the server saw it and turned it down
+	mayHaveRun               // nobody knows
+	ran                      // the server reported a success
+)
+
+// leavesDoubt reports whether res is a failed write that may have changed something.
+func (r request) leavesDoubt(res result) bool {
+	return res.err != nil && !r.ReadOnly && res.effect >= mayHaveRun
+}
+
+// pipeline holds the settings of the layers. It does not change once it is made.
+type pipeline struct {
+	server
+	policy     RetryPolicy
+	observer   observer
+	routes     route.Table
+	headers    []limitheader.Names
+	exactReset bool
+
+	send layer // all the layers
+}
+
+// server is how to talk to the other side. It holds all that differs between a Client
+// and a Transport.
+type server struct {
+	transport     http.RoundTripper
+	timeout       time.Duration // for each attempt; zero for none
+	readError     func(*http.Response) []byte
+	classify      func(*http.Response, []byte) Verdict
+	checkRedirect func(next *http.Request, via []*http.Request) error // as in http.Client
+}
+
+func newPipeline(cfg config, profile Profile, s server) (*pipeline, error) {
+	if profile.Limit < 0 || profile.Window < 0 || profile.Window > limitheader.LongestWindow {
+		return nil, errors.New("signpace: the provider's limit or window is negative, or its window is over 32 days")
+	}
+	p := &pipeline{server: s, policy: cfg.policy, observer: cfg.observer, exactReset: profile.ExactReset}
+	for _, r := range slices.Concat(profile.Routes, cfg.routes) {
+		if err := addRoute(&p.routes, r); err != nil {
+			return nil, fmt.Errorf("signpace: %w", err)
+		}
+	}
+	for _, h := range profile.LimitHeaders {
+		p.headers = append(p.headers, limitheader.Names{Name: h.Bucket, Limit: h.Limit, Remaining: h.Remaining, Reset: h.Reset, Window: h.Window})
+	}
+	p.send = p.layers()
+	return p, nil
+}
+
+func addRoute(table *route.Table, r Route) error {
+	if r.Window > limitheader.LongestWindow {
+		return fmt.Errorf("route %q: a window may last 32 days at most", r.Pattern)
+	}
+	if r.Limit < 0 || r.Window < 0 || r.Limit > 0 && (r.Window == 0 || r.Bucket == "") {
+		return fmt.Errorf("route %q: a limit needs a bucket and a window, and neither may be negative", r.Pattern)
+	}
+	traits := route.Traits{Exempt: r.Exempt, Keyed: r.Keyed, ReadOnly: r.ReadOnly}
+	if r.Bucket != "" {
+		traits.Buckets = []string{r.Bucket}
+	}
+	return table.Add(r.Pattern, traits)
+}
+
+// receive is the layer that reads the body of a success. It lies below the retry layer, so
+// that a body that is cut off is fetched again.
+func receive(next layer) layer {
+	return func(ctx context.Context, req request) result {
+		res := next(ctx, req)
+		if res.err != nil {
+			return res
+		}
+		if err := req.read(res.response); err != nil {
+			res.err = res.answer.error(err)
+			_, res.transient = errors.AsType[replybody.CutOff](err)
+		}
+		return res
+	}
+}
