@@ -3,12 +3,16 @@ package signpace_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace/internal/vendors"
 )
 
 // goList returns the distinct lines that format gives for the packages and all that they import.
@@ -26,12 +30,41 @@ func TestTheClientLinksFewModules(t *testing.T) {
 	}, goList(t, "{{with .Module}}{{.Path}}{{end}}", ".", "./provider/..."))
 }
 
-func TestTheCoreNamesNoVendor(t *testing.T) {
-	paths := goList(t, `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, ".", "./bulk", "./redisstore", "./internal/sheet")
+// ownFiles lists the non-test files of this module that the packages are built from.
+func ownFiles(t *testing.T, packages ...string) []string {
+	t.Helper()
+	paths := goList(t, `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, packages...)
 	require.NotEmpty(t, paths)
-	for _, path := range paths {
+	return paths
+}
+
+func anyVendor() *regexp.Regexp {
+	return regexp.MustCompile("(?i)" + strings.Join(vendors.All().Names(), "|"))
+}
+
+func TestTheCoreNamesNoVendor(t *testing.T) {
+	for _, path := range ownFiles(t, ".", "./bulk", "./redisstore", "./internal/sheet") {
 		code, err := os.ReadFile(path)
 		require.NoError(t, err)
-		assert.NotRegexp(t, "(?i)letssign|documenso|signkoi|dailyquota", string(code), path)
+		assert.NotRegexp(t, anyVendor(), string(code), path)
+	}
+}
+
+// A vendor's name belongs in its provider's folder, its mock's files and the list. Elsewhere
+// only signpacetest's constants, the demo and examples in help and comments may have it.
+func TestOnlyTheListNamesVendors(t *testing.T) {
+	root, err := os.Getwd()
+	require.NoError(t, err)
+	allowed := []string{"internal/vendors/list.go", "signpacetest/config.go", "cmd/signpace/demo.go"}
+	example := regexp.MustCompile(`(?m)^.*  signpace \w+ .*--provider .*$|^//\t.*$`)
+	for _, path := range ownFiles(t, "./cmd/signpace", "./signpacetest") {
+		relative, err := filepath.Rel(root, path)
+		require.NoError(t, err)
+		if anyVendor().MatchString(relative) || slices.Contains(allowed, filepath.ToSlash(relative)) {
+			continue
+		}
+		code, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Empty(t, anyVendor().FindAllString(example.ReplaceAllString(string(code), ""), -1), relative)
 	}
 }

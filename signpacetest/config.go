@@ -17,6 +17,8 @@ const (
 	DailyQuota      Vendor = "dailyquota"       // 300 rolling, and 50,000 a day
 )
 
+const defaultVendor = LetsSign
+
 // Config describes a fake vendor. The zero value is letssign, in memory, with no latency.
 type Config struct {
 	Vendor Vendor
@@ -45,15 +47,16 @@ type Config struct {
 // Allowance is a limit on an account. The zero value is none.
 type Allowance struct {
 	Limit int
-	// Window lies on the clock. Zero is the calendar month, or on dailyquota the UTC day.
+	// Window is aligned to the clock. Zero is the calendar month, or on dailyquota the UTC day.
 	Window time.Duration
 }
 
 // Fault makes requests go wrong.
 type Fault struct {
 	// Match is text that "METHOD /path" must contain, such as "/distribute" or "POST ".
+	// The path is the part after the base URL, without the query.
 	Match string
-	// Times is how many requests are hit: one by default, and no end of them with a Rate.
+	// Times is how many requests are hit: by default one, or unlimited if Rate is set.
 	Times int
 	// Rate, from 0 to 1, hits that share of the requests at random. Rates add up.
 	Rate float64
@@ -67,8 +70,8 @@ type Fault struct {
 	// The connection breaks before the server sees the request, after it has done the
 	// work, or half way through the reply's body.
 	LoseRequest, LoseReply, CutReply bool
-	// Delay holds the reply back after the work. CommitAfter holds the work back: with
-	// LoseReply or AfterWork, the client hears of the failure first.
+	// Delay postpones the reply after the work is done. CommitAfter postpones the work: with
+	// LoseReply or AfterWork, the client sees the failure before the work is done.
 	Delay, CommitAfter time.Duration
 }
 

@@ -16,10 +16,7 @@ import (
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
 	"github.com/signpace/signpace/internal/samplepdf"
-	"github.com/signpace/signpace/provider/dailyquota"
-	"github.com/signpace/signpace/provider/documenso"
-	"github.com/signpace/signpace/provider/letssign"
-	"github.com/signpace/signpace/provider/signkoi"
+	"github.com/signpace/signpace/internal/vendors"
 )
 
 // APIKey is the one key that a fake vendor accepts.
@@ -28,7 +25,7 @@ const APIKey = "signpacetest-key"
 // Server is a fake vendor with one account. It is safe for concurrent use.
 type Server struct {
 	mock     *mockserver.Server
-	vendor   Vendor
+	provider signpace.Provider
 	loopback *httptest.Server // nil in memory
 }
 
@@ -50,9 +47,12 @@ func New(tb testing.TB, cfg Config, opts ...signpace.Option) (*signpace.Client, 
 
 // NewServer starts a fake vendor outside a test. The caller must close it.
 func NewServer(cfg Config) (*Server, error) {
-	vendor := cmp.Or(cfg.Vendor, LetsSign)
-	mock, err := mockserver.New(mockserver.Config{
-		Vendor: string(vendor), Key: APIKey, Limit: cfg.Limit, Window: cfg.Window,
+	vendor, model, err := vendors.All().FindMock(string(cmp.Or(cfg.Vendor, defaultVendor)))
+	if err != nil {
+		return nil, err
+	}
+	mock, err := mockserver.New(model, mockserver.Config{
+		Key: APIKey, Limit: cfg.Limit, Window: cfg.Window,
 		Calls: mockserver.Allowance(cfg.Calls), Envelopes: mockserver.Allowance(cfg.Envelopes), Mails: mockserver.Allowance(cfg.Mails),
 		Latency: cfg.Latency, Skew: cfg.Skew, NeighbourEvery: cfg.NeighbourEvery, Seed: cfg.Seed,
 		Webhook: cfg.Webhook, WebhookSecret: cfg.WebhookSecret,
@@ -60,7 +60,7 @@ func NewServer(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{mock: mock, vendor: vendor}
+	s := &Server{mock: mock, provider: vendor.Provider}
 	if cfg.Loopback {
 		s.loopback = httptest.NewServer(mock)
 	}
@@ -75,7 +75,7 @@ func (s *Server) Close() {
 	}
 }
 
-// NewClient returns another client for the server, which knows nothing of the others.
+// NewClient returns another client for the server, which shares no state with the others.
 func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
 	return signpace.New(s.Provider(), APIKey, append([]signpace.Option{
 		signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()}),
@@ -83,18 +83,7 @@ func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
 }
 
 // Provider returns the provider for the server's vendor.
-func (s *Server) Provider() signpace.Provider {
-	switch s.vendor {
-	case Documenso, DocumensoLegacy:
-		return documenso.New()
-	case SignKoi:
-		return signkoi.New()
-	case DailyQuota:
-		return dailyquota.New()
-	default:
-		return letssign.New()
-	}
-}
+func (s *Server) Provider() signpace.Provider { return s.provider }
 
 // BaseURL returns what to pass to [signpace.WithBaseURL]. In memory, only [Server.Transport] can reach it.
 func (s *Server) BaseURL() string {
@@ -104,7 +93,7 @@ func (s *Server) BaseURL() string {
 	return "http://vendor.invalid" + s.mock.BasePath()
 }
 
-// Transport returns the way to the server, for an [http.Client] of your own.
+// Transport returns a transport that reaches the server, for an [http.Client] of your own.
 func (s *Server) Transport() http.RoundTripper {
 	if s.loopback != nil {
 		return s.loopback.Client().Transport
@@ -112,10 +101,27 @@ func (s *Server) Transport() http.RoundTripper {
 	return s.mock
 }
 
-// Inject scripts faults. A request suffers the first one that applies to it.
+// Inject adds faults. If several match a request, the one added first applies. A fault
+// that matches no request does nothing; use [Server.Expect] to fail the test instead.
 func (s *Server) Inject(faults ...Fault) {
 	for _, f := range faults {
 		s.mock.Inject(mockserver.Fault(f))
+	}
+}
+
+// Expect is [Server.Inject], and also fails tb when it ends if one of the faults was never
+// applied to a request. That catches a mistyped Match, with which a test would pass
+// without meeting the failure that it is about.
+func (s *Server) Expect(tb testing.TB, faults ...Fault) {
+	tb.Helper()
+	for _, f := range faults {
+		injected := s.mock.Inject(mockserver.Fault(f))
+		tb.Cleanup(func() {
+			tb.Helper()
+			if injected.Hits() == 0 {
+				tb.Errorf("signpacetest: this fault was never applied to a request: %+v", f)
+			}
+		})
 	}
 }
 

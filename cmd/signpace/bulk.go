@@ -18,6 +18,7 @@ import (
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/sheet"
+	"github.com/signpace/signpace/internal/vendors"
 )
 
 // bulkCommand is one run of "signpace bulk".
@@ -36,7 +37,7 @@ type bulkCommand struct {
 	troubles rate.Sometimes // an outage is mentioned now and then, not for every attempt
 }
 
-func newBulkCommand(known vendors) *cobra.Command {
+func newBulkCommand(known vendors.List) *cobra.Command {
 	b := &bulkCommand{conn: connection{known: known}, troubles: rate.Sometimes{Interval: 10 * time.Second}}
 	cmd := &cobra.Command{
 		Use:   "bulk FILE.csv",
@@ -67,7 +68,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 			return b.run(cmd.Context(), cmd.InOrStdin())
 		},
 	}
-	b.conn.addFlags(cmd, known.senders())
+	b.conn.addFlags(cmd, known.Where(canSend).Names())
 	flags := cmd.Flags()
 	flags.StringArrayVar(&b.files, "file", nil, "the `PDF` to send; repeat it where the vendor takes several")
 	flags.StringVar(&b.job.Template.TemplateID, "template", "", "the `ID` of the template to send")
@@ -76,17 +77,23 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	flags.StringVar(&b.encoding, "encoding", "", "the CSV's encoding if it is not UTF-8, such as windows-1252")
 	flags.StringVar(&b.report, "report", "", "write each row's result to this CSV `file`")
 	flags.StringVar(&b.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
-	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "sit out a spent quota instead of stopping, if the vendor says when it ends")
+	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "wait for a spent quota to reset instead of stopping, if the vendor says when it will")
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan")
-	_ = cmd.MarkFlagRequired("journal") // it exists
+	_ = cmd.MarkFlagRequired("journal") // fails only for a flag that does not exist
 	return cmd
+}
+
+func canSend(v vendors.Vendor) bool {
+	_, sends := v.Provider.(signpace.EnvelopeSender)
+	return sends
 }
 
 func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 	key, err := apiKey()
-	if b.keyless = err != nil && b.dryRun && len(b.files) > 0; b.keyless {
+	b.keyless = err != nil && b.dryRun && len(b.files) > 0
+	if b.keyless {
 		key, err = "not needed", nil
 	}
 	if err != nil {
@@ -96,7 +103,8 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		return err
 	}
 	var release func()
-	if b.client, release, err = b.conn.connect(key, signpace.WithHook(b.onEvent)); err != nil {
+	b.client, release, err = b.conn.connect(key, signpace.WithHook(b.onEvent))
+	if err != nil {
 		return err
 	}
 	defer release()

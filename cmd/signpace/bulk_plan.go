@@ -18,7 +18,8 @@ const mostListed = 100
 func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	problems := 0
 	complain := func(text string) {
-		if problems++; problems <= mostListed {
+		problems++
+		if problems <= mostListed {
 			b.progress.say("%s: %s", b.path, text)
 		}
 	}
@@ -43,7 +44,8 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		case b.dryRun && (r.Edited || r.MailDropped || r.Status == bulk.StatusUnknown && !r.Due):
 			b.progress.say("%s", describe(r))
 		}
-		if tally[planPart(r)]++; r.Due {
+		tally[planPart(r)]++
+		if r.Due {
 			due++
 		}
 	}
@@ -86,13 +88,13 @@ func planPart(r bulk.Result) int {
 	return 2
 }
 
-// learnLimit asks Documenso, whose limit may be ten times the starting value. If that
-// fails, the run will say why.
+// learnLimit makes one request, so that the estimate uses the key's real limit. It ignores
+// a failure, since the run will meet the same failure and report it.
 func (b *bulkCommand) learnLimit(ctx context.Context) {
-	if b.conn.provider == "documenso" && !b.keyless {
+	if b.conn.vendor().ProbeBeforePlan && !b.keyless {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		_ = b.client.Do(ctx, http.MethodGet, b.conn.vendor().probePath, nil, nil)
+		_ = b.client.Do(ctx, http.MethodGet, b.conn.vendor().ProbePath, nil, nil)
 	}
 }
 
@@ -103,12 +105,12 @@ func (b *bulkCommand) keyLimit() signpace.RateLimit {
 	return signpace.RateLimit{}
 }
 
-// timeFor is how long the limit makes that many rows take.
+// timeFor estimates how long that many rows take at the key's rate limit.
 func (b *bulkCommand) timeFor(rows int) time.Duration {
 	v, limit := b.conn.vendor(), b.keyLimit()
-	requests := rows * v.perFileRow
+	requests := rows * v.RequestsPerFileRow
 	if len(b.files) == 0 {
-		requests = rows * v.perTemplateRow
+		requests = rows * v.RequestsPerTemplateRow
 	}
 	if requests <= limit.Remaining {
 		return 0

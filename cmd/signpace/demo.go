@@ -70,8 +70,8 @@ func (d *demo) load(ctx context.Context, path string) error {
 		d.pdf, err = os.ReadFile(path) //nolint:gosec // the user chooses the file
 	}
 	if len(d.pdf) > 2<<20 {
-		// A smaller batch, to end as soon. The limit covers the calls that leave before a
-		// reply has told it, which the lost replies make five.
+		// A large file gets a smaller batch, so that the demo takes no longer. The limit must
+		// exceed the five requests that are sent before a reply first reports it.
 		d.limit, d.envelopes = 6, 12
 	}
 	return err
@@ -112,7 +112,7 @@ type roundResult struct {
 }
 
 func (d *demo) round(ctx context.Context, connect func(url string) (sender, error)) (roundResult, error) {
-	mock, err := mockserver.New(mockserver.Config{Vendor: "letssign", Limit: d.limit, Window: demoWindow, Latency: 20 * time.Millisecond})
+	mock, err := mockserver.New(mockserver.LetsSign(), mockserver.Config{Limit: d.limit, Window: demoWindow, Latency: 20 * time.Millisecond})
 	if err != nil {
 		return roundResult{}, err
 	}
@@ -149,7 +149,8 @@ func (d *demo) round(ctx context.Context, connect func(url string) (sender, erro
 	mailed := map[string]int{}
 	for _, mail := range mock.Outbox() {
 		r.mails++
-		if mailed[mail.To]++; mailed[mail.To] == 2 {
+		mailed[mail.To]++
+		if mailed[mail.To] == 2 {
 			r.twice++
 		}
 	}

@@ -13,9 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/vendors"
 )
 
-func newLimitsCommand(known vendors) *cobra.Command {
+func newLimitsCommand(known vendors.List) *cobra.Command {
 	conn := connection{known: known}
 	var path string
 	cmd := &cobra.Command{
@@ -37,7 +38,7 @@ the reply reports beside those that the vendor documents.`,
 			}
 			defer release()
 			var reply signpace.Reply
-			err = client.Do(cmd.Context(), http.MethodGet, cmp.Or(path, conn.vendor().probePath), nil, nil, signpace.WithReply(&reply))
+			err = client.Do(cmd.Context(), http.MethodGet, cmp.Or(path, conn.vendor().ProbePath), nil, nil, signpace.WithReply(&reply))
 			spent := errors.Is(err, signpace.ErrRateLimited) || errors.Is(err, signpace.ErrQuotaExceeded)
 			if told := errors.Is(err, signpace.ErrNotFound) && len(reply.RateLimits) > 0; err != nil && !spent && !told {
 				return err
@@ -49,12 +50,12 @@ the reply reports beside those that the vendor documents.`,
 			case err != nil:
 				say(cmd.OutOrStdout(), "The path was not found, so the key may not have been checked. Check the base URL, or name a GET that exists with --path.")
 			case len(reply.RateLimits) == 0:
-				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts, as in --path /v1/documents/ID with the id of an envelope that you have sent.")
+				say(cmd.OutOrStdout(), "The key works, but this reply reports no limits. To see what is left, name a GET that counts against the limit with --path: for example, one that reads an envelope that you have sent.")
 			}
 			return nil
 		},
 	}
-	conn.addFlags(cmd, known.names())
+	conn.addFlags(cmd, known.Names())
 	cmd.Flags().StringVar(&path, "path", "", "the `path` to GET, below the base URL")
 	return cmd
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/vendors"
 )
 
 // The exit codes.
@@ -31,15 +32,15 @@ type exitError struct {
 	code int
 }
 
-func main() { os.Exit(run(knownVendors())) }
+func main() { os.Exit(run(vendors.All())) }
 
-func run(known vendors) int {
+func run(known vendors.List) int {
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restore) // so that a second Ctrl-C ends the process at once
 	return execute(ctx, known, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 
-func execute(ctx context.Context, known vendors, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func execute(ctx context.Context, known vendors.List, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "signpace",
 		Short:         "Send envelopes for signature, within the vendor's rate limits and never twice",
@@ -47,7 +48,7 @@ func execute(ctx context.Context, known vendors, args []string, stdin io.Reader,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newBulkCommand(known), newLimitsCommand(known), newMockCommand(), newDemoCommand(), &cobra.Command{
+	root.AddCommand(newBulkCommand(known), newLimitsCommand(known), newMockCommand(known), newDemoCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
 	})

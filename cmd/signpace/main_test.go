@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/internal/vendors"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -32,10 +35,9 @@ const (
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		// The mock answers in milliseconds, and every row in doubt waits for this time.
-		known := knownVendors()
-		quick := known["documenso"]
-		quick.provider = documenso.New(documenso.WithSettleTime(500 * time.Millisecond))
-		known["documenso"] = quick
+		known := vendors.All()
+		i := slices.IndexFunc(known, func(v vendors.Vendor) bool { return v.Name == "documenso" })
+		known[i].Provider = documenso.New(documenso.WithSettleTime(500 * time.Millisecond))
 		os.Exit(run(known))
 	}
 	if os.Setenv(keyVariable, signpacetest.APIKey) != nil {
@@ -47,7 +49,7 @@ func TestMain(m *testing.M) {
 func command(t *testing.T, args ...string) (code int, output string) {
 	t.Helper()
 	var out bytes.Buffer
-	code = execute(t.Context(), knownVendors(), args, strings.NewReader("y\n"), &out, &out)
+	code = execute(t.Context(), vendors.All(), args, strings.NewReader("y\n"), &out, &out)
 	return code, out.String()
 }
 
@@ -260,7 +262,7 @@ func TestTheMockCommandServesOtherLanguages(t *testing.T) {
 	done := make(chan int)
 	go func() {
 		defer func() { _ = writer.Close() }()
-		done <- execute(ctx, knownVendors(), []string{"mock", "--provider", "signkoi", "--port", "0", "--limit", "1"}, nil, writer, writer)
+		done <- execute(ctx, vendors.All(), []string{"mock", "--provider", "signkoi", "--port", "0", "--limit", "1"}, nil, writer, writer)
 	}()
 	first, err := bufio.NewReader(output).ReadString('\n')
 	require.NoError(t, err)
@@ -282,6 +284,19 @@ func TestTheMockCommandServesOtherLanguages(t *testing.T) {
 	assert.Equal(t, "200 {}", ask("POST", "/_mock/sign?email=a@example.com&envelope="+id, ""))
 	stop()
 	assert.Equal(t, exitDone, <-done)
+}
+
+func TestTheQuotaFlagSetsTheAllowanceThatTheVendorHas(t *testing.T) {
+	quota := mockserver.Allowance{Limit: 3}
+	for name, want := range map[string]mockserver.Config{
+		"letssign": {Envelopes: quota}, "documenso-legacy": {Envelopes: quota}, "dailyquota": {Calls: quota}, "signkoi": {},
+	} {
+		flags := mockFlags{known: vendors.All(), name: name, quota: quota}
+		mock, err := flags.build()
+		require.NoError(t, err)
+		mock.Close()
+		assert.Equal(t, want, flags.Config, name)
+	}
 }
 
 func TestDemo(t *testing.T) {

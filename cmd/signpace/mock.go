@@ -9,23 +9,27 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/internal/vendors"
 )
 
 type mockFlags struct {
 	mockserver.Config
+	known              vendors.List
+	name               string
 	port               int
 	quota              mockserver.Allowance
 	failRate, loseRate float64
 	webhookURL         string
 }
 
-func newMockCommand() *cobra.Command {
-	var f mockFlags
+func newMockCommand(known vendors.List) *cobra.Command {
+	f := mockFlags{known: known}
 	cmd := &cobra.Command{
 		Use:   "mock",
 		Short: "Serve a fake vendor on loopback",
@@ -41,14 +45,14 @@ interrupted. It takes any API key, and mails nobody. Its own routes are:
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
 	}
-	addProviderFlag(cmd, &f.Vendor, mockserver.Vendors())
+	addProviderFlag(cmd, &f.name, known.MockNames())
 	flags := cmd.Flags()
 	flags.IntVar(&f.port, "port", 8025, "the port; 0 picks a free one")
 	flags.IntVar(&f.Limit, "limit", 0, "calls per window (default the vendor's)")
 	flags.DurationVar(&f.Window, "window", time.Minute, "the limiter's window")
-	flags.IntVar(&f.quota.Limit, "quota", 0, "the account's allowance: of calls on dailyquota, of envelopes on letssign and documenso")
-	flags.DurationVar(&f.quota.Window, "quota-window", 0, "the allowance's window (default a day on dailyquota, else a month)")
-	flags.IntVar(&f.Mails.Limit, "mail-quota", 0, "the mails a month after which documenso drops them")
+	flags.IntVar(&f.quota.Limit, "quota", 0, quotaHelp(known))
+	flags.DurationVar(&f.quota.Window, "quota-window", 0, "the allowance's window (default the vendor's, a day or a month)")
+	flags.IntVar(&f.Mails.Limit, "mail-quota", 0, "the mails a month after which further mail is dropped, on a vendor that does so")
 	flags.DurationVar(&f.Latency, "latency", 0, "the mean round trip")
 	flags.DurationVar(&f.Skew, "skew", 0, "how far the server's clock is ahead")
 	flags.DurationVar(&f.NeighbourEvery, "neighbour-every", 0, "have another consumer call on the key this often")
@@ -57,6 +61,16 @@ interrupted. It takes any API key, and mails nobody. Its own routes are:
 	flags.StringVar(&f.webhookURL, "webhook-url", "", "deliver webhooks to this `URL`")
 	flags.StringVar(&f.WebhookSecret, "webhook-secret", "mock-secret", "the webhooks' secret")
 	return cmd
+}
+
+// quotaHelp says what --quota counts on each vendor.
+func quotaHelp(known vendors.List) string {
+	var parts []string
+	for _, quota := range []vendors.Quota{vendors.QuotaOfCalls, vendors.QuotaOfEnvelopes} {
+		names := known.Where(func(v vendors.Vendor) bool { return v.Quota == quota }).Names()
+		parts = append(parts, fmt.Sprintf("of %s on %s", quota, strings.Join(names, ", ")))
+	}
+	return "the account's allowance: " + strings.Join(parts, "; ")
 }
 
 func (f *mockFlags) serve(cmd *cobra.Command) error {
@@ -70,7 +84,7 @@ func (f *mockFlags) serve(cmd *cobra.Command) error {
 		return err
 	}
 	defer stop()
-	say(cmd.OutOrStdout(), "The %s mock is at %s", f.Vendor, origin+mock.BasePath())
+	say(cmd.OutOrStdout(), "The %s mock is at %s", f.name, origin+mock.BasePath())
 	say(cmd.OutOrStdout(), "See who was mailed at %s/_mock/outbox. Ctrl-C stops it.", origin)
 	<-cmd.Context().Done()
 	stats := mock.Stats()
@@ -79,12 +93,17 @@ func (f *mockFlags) serve(cmd *cobra.Command) error {
 }
 
 func (f *mockFlags) build() (*mockserver.Server, error) {
-	if sum := f.failRate + f.loseRate; !(f.failRate >= 0 && f.loseRate >= 0 && sum <= 1) { // as written, NaN fails too
+	if sum := f.failRate + f.loseRate; !(f.failRate >= 0 && f.loseRate >= 0 && sum <= 1) { // negated, so that NaN fails too
 		return nil, errors.New("--fail-rate and --lose-rate are shares, and may add up to 1 at most")
 	}
-	if f.Vendor == "dailyquota" {
+	vendor, model, err := f.known.FindMock(f.name)
+	if err != nil {
+		return nil, err
+	}
+	switch vendor.Quota {
+	case vendors.QuotaOfCalls:
 		f.Calls = f.quota
-	} else {
+	case vendors.QuotaOfEnvelopes:
 		f.Envelopes = f.quota
 	}
 	if f.webhookURL != "" {
@@ -94,7 +113,7 @@ func (f *mockFlags) build() (*mockserver.Server, error) {
 		}
 		f.Webhook = &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = target, "" }}
 	}
-	mock, err := mockserver.New(f.Config)
+	mock, err := mockserver.New(model, f.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -4,65 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/provider/dailyquota"
-	"github.com/signpace/signpace/provider/documenso"
-	"github.com/signpace/signpace/provider/letssign"
-	"github.com/signpace/signpace/provider/signkoi"
+	"github.com/signpace/signpace/internal/vendors"
 	"github.com/signpace/signpace/redisstore"
 )
 
 const keyVariable = "SIGNPACE_API_KEY"
 
-// vendor is what the commands know of a provider besides its profile.
-type vendor struct {
-	provider signpace.Provider
-	// probePath is a harmless GET. Where none is documented it is a likely 404, whose
-	// headers will do.
-	probePath string
-	// The requests that a row of a bulk job takes.
-	perFileRow, perTemplateRow int
-}
-
-type vendors map[string]vendor
-
-func knownVendors() vendors {
-	return vendors{
-		"letssign":   {letssign.New(), "/v1/me", 1, 1},
-		"documenso":  {documenso.New(), "/envelope?perPage=1", 4, 4},
-		"signkoi":    {provider: signkoi.New(), probePath: "/v1"},
-		"dailyquota": {provider: dailyquota.New(), probePath: "/v1/envelopes"},
-	}
-}
-
-func (v vendors) names() []string { return slices.Sorted(maps.Keys(v)) }
-
-func (v vendors) senders() []string {
-	return slices.DeleteFunc(v.names(), func(name string) bool {
-		_, sends := v[name].provider.(signpace.EnvelopeSender)
-		return !sends
-	})
-}
-
 // connection holds the flags of the commands that talk to a vendor.
 type connection struct {
-	known                       vendors
+	known                       vendors.List
 	provider, baseURL, redisURL string
 }
 
-func (c *connection) vendor() vendor { return c.known[c.provider] }
+// vendor returns the entry for --provider. Call it after connect, which checks the name.
+func (c *connection) vendor() vendors.Vendor {
+	v, _ := c.known.Find(c.provider)
+	return v
+}
 
 func (c *connection) addFlags(cmd *cobra.Command, providers []string) {
 	addProviderFlag(cmd, &c.provider, providers)
-	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of a self-hosted server or a mock; documenso's ends in /api/v2")
+	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of a self-hosted server or a mock, with the API's path, such as /api/v2")
 }
 
 func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
@@ -74,13 +43,13 @@ func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
 
 // connect returns a client, and a function that releases what it holds.
 func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Client, func(), error) {
-	v, known := c.known[c.provider]
+	v, known := c.known.Find(c.provider)
 	if !known {
-		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.known.names(), ", "))
+		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.known.Names(), ", "))
 	}
 	if c.baseURL != "" {
 		opts = append(opts, signpace.WithBaseURL(c.baseURL))
-	} else if profile, _ := v.provider.Profile(); profile.BaseURL == "" {
+	} else if profile, _ := v.Provider.Profile(); profile.BaseURL == "" {
 		return nil, nil, fmt.Errorf("%s needs --base-url", c.provider)
 	}
 	release := func() {}
@@ -92,7 +61,7 @@ func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Cli
 		}
 		opts, release = append(opts, signpace.WithStore(store)), func() { _ = store.Close() }
 	}
-	client, err := signpace.New(v.provider, key, opts...)
+	client, err := signpace.New(v.Provider, key, opts...)
 	if err != nil {
 		release()
 		return nil, nil, err
@@ -104,7 +73,7 @@ type silentRedis struct{}
 
 func (silentRedis) Printf(context.Context, string, ...any) {}
 
-// apiKey comes from the environment, since a flag would show in the list of processes.
+// apiKey reads the key from the environment, because a flag would show in the process list.
 func apiKey() (string, error) {
 	if key := os.Getenv(keyVariable); strings.TrimSpace(key) != "" {
 		return key, nil
@@ -112,7 +81,7 @@ func apiKey() (string, error) {
 	return "", errors.New("set " + keyVariable + " to the vendor's API key")
 }
 
-// brief puts a library error in the command's terms.
+// brief rewords a library error for the command: it drops the prefix and names the flag.
 func brief(err error) string {
 	return strings.NewReplacer("signpace: ", "", "Files[0]", "--file").Replace(err.Error())
 }

@@ -2,30 +2,42 @@ package mockserver
 
 import "net/http"
 
-// controlPrefix starts the mock's own routes, through which a test in another
-// language does what a Go test does by calling methods.
-const controlPrefix = "/_mock/"
+// controlPath holds the mock's own routes. Tests in other languages use them in place
+// of the Server's methods.
+const controlPath = "/_mock"
 
-func (s *Server) control(w http.ResponseWriter, r *http.Request) {
-	var err error
-	rep, query := ok(object{}), r.URL.Query()
-	switch r.Method + " " + r.URL.Path[len(controlPrefix):] {
-	case "GET outbox":
-		rep = ok(object{"mails": append([]Mail{}, s.Outbox()...)})
-	case "GET stats":
-		stats := s.Stats()
-		rep = ok(object{"requests": stats.Requests, "refused": stats.Refused, "envelopes": stats.Envelopes})
-	case "POST sign":
-		err = s.Sign(query.Get("envelope"), query.Get("email"))
-	case "POST decline":
-		err = s.Decline(query.Get("envelope"), query.Get("email"))
-	case "POST template":
-		rep = ok(object{"id": s.AddTemplate(Template{Title: query.Get("title"), Slots: query["slot"], Labels: query["value"]})})
-	default:
-		rep = jsonReply(http.StatusNotFound, object{"error": "want GET outbox or stats, or POST sign, decline or template"})
+func (s *Server) controlRoutes() routes {
+	return routes{
+		"GET /outbox": func(*request) *reply {
+			return ok(object{"mails": append([]Mail{}, s.Outbox()...)})
+		},
+		"GET /stats": func(*request) *reply {
+			stats := s.Stats()
+			return ok(object{"requests": stats.Requests, "refused": stats.Refused, "envelopes": stats.Envelopes})
+		},
+		"POST /sign":    asSigner(s.Sign),
+		"POST /decline": asSigner(s.Decline),
+		"POST /template": func(r *request) *reply {
+			id := s.AddTemplate(Template{Title: r.query.Get("title"), Slots: r.query["slot"], Labels: r.query["value"]})
+			return ok(object{"id": id})
+		},
 	}
-	if err != nil {
-		rep = jsonReply(http.StatusConflict, object{"error": err.Error()})
+}
+
+func asSigner(act func(envelopeID, email string) error) handler {
+	return func(r *request) *reply {
+		err := act(r.query.Get("envelope"), r.query.Get("email"))
+		if err != nil {
+			return jsonReply(http.StatusConflict, object{"error": err.Error()})
+		}
+		return ok(object{})
 	}
-	rep.write(w, false)
+}
+
+func (s *Server) serveControl(raw *http.Request) *reply {
+	matched := s.control.find(raw)
+	if matched.handle == nil {
+		return jsonReply(http.StatusNotFound, object{"error": "want GET outbox or stats, or POST sign, decline or template"})
+	}
+	return matched.handle(&request{query: raw.URL.Query()})
 }

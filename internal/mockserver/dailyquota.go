@@ -5,28 +5,35 @@ import (
 	"net/http"
 )
 
-// dailyQuota's daily header names are not documented; the mock's end in -Daily.
+// DailyQuota is the mock of an API with a rolling minute and a daily allowance. The
+// names of the daily headers are not documented, so the mock's end in -Daily.
+func DailyQuota() Model {
+	return Model{Name: "dailyquota", limit: 300, newLimiter: NewRolling, newVendor: newDailyQuota}
+}
+
 type dailyQuota struct {
 	sparse
 	daily Limiter
 }
 
-func newDailyQuota(s *Server) *dailyQuota {
+func newDailyQuota(s *Server) vendor {
 	return &dailyQuota{sparse{s}, NewClock(cmp.Or(s.cfg.Calls.Limit, 50_000), cmp.Or(s.cfg.Calls.Window, day))}
 }
 
 func (d *dailyQuota) admit(r *request) *reply {
-	if r.decision = d.limiter.Take(r.now); !r.decision.Allowed {
+	r.decision = d.limiter.Take(r.now)
+	if !r.decision.Allowed {
 		return d.failure(r, http.StatusTooManyRequests, "", "Too Many Requests").retryAfter(r.decision.RetryAt.Sub(r.now))
 	}
-	if r.daily = d.daily.Take(r.now); !r.daily.Allowed {
-		return d.failure(r, http.StatusTooManyRequests, "daily-quota-exceeded", "The daily quota is used up.").retryAfter(r.daily.RetryAt.Sub(r.now))
+	r.quota = d.daily.Take(r.now)
+	if !r.quota.Allowed {
+		return d.failure(r, http.StatusTooManyRequests, "daily-quota-exceeded", "The daily quota is used up.").retryAfter(r.quota.RetryAt.Sub(r.now))
 	}
 	return nil
 }
 
 func (*dailyQuota) finish(r *request, rep *reply) {
-	for suffix, decision := range map[string]Decision{"": r.decision, "-Daily": r.daily} {
+	for suffix, decision := range map[string]Decision{"": r.decision, "-Daily": r.quota} {
 		if decision.Limit > 0 {
 			rep.count("X-RateLimit", suffix, decision)
 			rep.header.Set("X-RateLimit-Reset"+suffix, secondsUp(max(decision.Reset.Sub(r.now), 0)))

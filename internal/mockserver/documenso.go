@@ -8,26 +8,35 @@ import (
 	"time"
 )
 
-// documenso follows version 2.17.0, misleading statuses and all. With legacy, its
-// limiter speaks as the vendor's older page says.
+// Documenso is the mock of Documenso 2.17.0, including its misleading status codes.
+func Documenso() Model { return documensoModel("documenso", 1000, false) }
+
+// DocumensoLegacy is [Documenso] with the limit, headers and 429 body that the vendor
+// documents for older servers.
+func DocumensoLegacy() Model { return documensoModel("documenso-legacy", 100, true) }
+
+func documensoModel(name string, limit int, legacy bool) Model {
+	return Model{Name: name, basePath: "/api/v2", limit: limit, newLimiter: NewClock, newVendor: func(s *Server) vendor {
+		return &documenso{s, legacy, newAllowance(s.cfg.Calls), newAllowance(s.cfg.Envelopes), newAllowance(s.cfg.Mails)}
+	}}
+}
+
 type documenso struct {
 	*Server
 	legacy                  bool
 	calls, documents, mails allowance
 }
 
-func newDocumenso(s *Server, legacy bool) *documenso {
-	return &documenso{s, legacy, newAllowance(s.cfg.Calls), newAllowance(s.cfg.Envelopes), newAllowance(s.cfg.Mails)}
-}
-
 func (d *documenso) admit(r *request) *reply {
-	if r.decision = d.limiter.Take(r.now); r.decision.Allowed {
+	r.decision = d.limiter.Take(r.now)
+	if r.decision.Allowed {
 		return nil
 	}
 	return d.failure(r, http.StatusTooManyRequests, "", "").retryAfter(r.decision.RetryAt.Sub(r.now))
 }
 
-// finish puts the address limiter's values first, before any of the organisation's.
+// finish reports the limit per IP address. If the reply already reports one of the
+// organisation's limits, each header lists both, with the address's value first.
 func (d *documenso) finish(r *request, rep *reply) {
 	rep.header.Set("X-Request-Id", d.uuid())
 	if r.decision.Limit == 0 {
@@ -106,34 +115,47 @@ func (d *documenso) charge(r *request, a allowance) *reply {
 
 func (*documenso) keyed(*request) bool { return false }
 
-func (d *documenso) serve(r *request) *reply {
-	for _, route := range []struct {
-		pattern string
-		handle  func(*request) *reply
-	}{
-		{"GET /envelope", d.list},
-		{"GET /envelope/*", d.get},
-		{"POST /envelope/create", d.create},
-		{"POST /envelope/distribute", d.withTarget(d.distribute)},
-		{"POST /envelope/field/create-many", d.withTarget(d.addFields)},
-		{"POST /envelope/field/delete", d.withTarget(d.removeField)},
-		{"POST /envelope/use", d.use},
-		{"POST /envelope/get-many", d.getMany},
-		{"POST /envelope/redistribute", d.withTarget(d.redistribute)},
-		{"POST /envelope/cancel", d.withTarget(d.cancel)},
-		{"POST /envelope/delete", d.withTarget(d.remove)},
-		{"GET /envelope/item/*/download", d.download},
-		{"GET /envelope/*/audit-log/download", d.downloadRecord},
-		{"GET /envelope/*/certificate/download", d.downloadRecord},
-	} {
-		if !r.is(route.pattern) {
-			continue
-		}
-		if refusal := d.charge(r, d.calls); refusal != nil {
+func (d *documenso) routes() routes {
+	return routes{
+		"GET /envelope":                        d.metered(d.list),
+		"GET /envelope/{id}":                   d.metered(d.get),
+		"GET /envelope/{$}":                    d.metered(d.get), // an empty id is a 400
+		"POST /envelope/create":                d.metered(d.create),
+		"POST /envelope/distribute":            d.metered(d.withTarget(d.distribute)),
+		"POST /envelope/field/create-many":     d.metered(d.withTarget(d.addFields)),
+		"POST /envelope/field/delete":          d.metered(d.withTarget(d.removeField)),
+		"POST /envelope/use":                   d.metered(d.use),
+		"POST /envelope/get-many":              d.metered(d.getMany),
+		"POST /envelope/redistribute":          d.metered(d.withTarget(d.redistribute)),
+		"POST /envelope/cancel":                d.metered(d.withTarget(d.cancel)),
+		"POST /envelope/delete":                d.metered(d.withTarget(d.remove)),
+		"GET /envelope/item/{id}/download":     d.metered(d.download),
+		"GET /envelope/{id}/{record}/download": d.routeRecord,
+	}
+}
+
+// routeRecord serves the audit log and the certificate. They share a pattern because
+// ServeMux would reject "{id}/audit-log/download" as conflicting with "item/{id}/download".
+func (d *documenso) routeRecord(r *request) *reply {
+	record := r.pathValue("record")
+	if record != "audit-log" && record != "certificate" {
+		return d.notFound(r)
+	}
+	return d.metered(d.downloadRecord)(r)
+}
+
+// metered counts a request against the organisation's limit on calls before handling it.
+func (d *documenso) metered(handle handler) handler {
+	return func(r *request) *reply {
+		refusal := d.charge(r, d.calls)
+		if refusal != nil {
 			return refusal
 		}
-		return route.handle(r)
+		return handle(r)
 	}
+}
+
+func (d *documenso) notFound(r *request) *reply {
 	return d.failure(r, http.StatusNotFound, "", "Not found")
 }
 

@@ -87,10 +87,10 @@ func links(r *request, e *envelope) []object {
 }
 
 func (d *documenso) get(r *request) *reply {
-	if !strings.HasPrefix(r.args[0], "envelope_") {
+	if !strings.HasPrefix(r.pathValue("id"), "envelope_") {
 		return d.badRequest(r, "INVALID_BODY", "Invalid envelope ID")
 	}
-	e := d.byID[r.args[0]]
+	e := d.byID[r.pathValue("id")]
 	if e == nil {
 		return d.failure(r, http.StatusNotFound, "", "Envelope could not be found")
 	}
@@ -171,7 +171,8 @@ func likePattern(query string) func(string) bool {
 	}
 }
 
-// download gives the unsigned file, under the signed one's name, until all have signed.
+// download serves one file. Until everyone has signed, a request for the signed version
+// gets the unsigned content under the signed file's name, as on the real server.
 func (d *documenso) download(r *request) *reply {
 	version := cmp.Or(r.query.Get("version"), "signed")
 	if !slices.Contains([]string{"signed", "original", "pending"}, version) {
@@ -180,7 +181,7 @@ func (d *documenso) download(r *request) *reply {
 	for _, e := range d.envelopes {
 		for _, f := range e.files {
 			switch signedName := strings.TrimSuffix(f.name, ".pdf") + "_signed.pdf"; {
-			case f.id != r.args[0]:
+			case f.id != r.pathValue("id"):
 			case version != "signed":
 				return pdfReply("attachment", f.name, f.data)
 			case e.state == signed:
@@ -194,11 +195,11 @@ func (d *documenso) download(r *request) *reply {
 }
 
 func (d *documenso) downloadRecord(r *request) *reply {
-	e := d.byID[r.args[0]]
+	e := d.byID[r.pathValue("id")]
 	switch {
 	case e == nil:
 		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
-	case strings.Contains(r.path, "/certificate/") && e.state != signed && e.state != declined:
+	case r.pathValue("record") == "certificate" && e.state != signed && e.state != declined:
 		return d.failure(r, http.StatusInternalServerError, "DOCUMENT_NOT_COMPLETE", "Something went wrong")
 	}
 	return pdfReply("attachment", "audit-log.pdf", auditTrail(e))

@@ -15,7 +15,7 @@ type targetInput struct {
 }
 
 // withTarget gives handle the envelope, or nil if there is none.
-func (d *documenso) withTarget(handle func(*request, *envelope, targetInput) *reply) func(*request) *reply {
+func (d *documenso) withTarget(handle func(*request, *envelope, targetInput) *reply) handler {
 	return func(r *request) *reply {
 		var in targetInput
 		if json.Unmarshal(r.body, &in) != nil {

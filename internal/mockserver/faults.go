@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,38 +24,50 @@ type Fault struct {
 	Delay, CommitAfter               time.Duration
 }
 
-// Inject adds faults. A request suffers the first that applies to it.
-func (s *Server) Inject(faults ...Fault) {
-	s.locked(func() {
-		for _, f := range faults {
-			if f.Rate == 0 {
-				f.Times = max(f.Times, 1)
-			}
-			s.faults = append(s.faults, &f)
-		}
-	})
+// Injected is a fault that a server has been given.
+type Injected struct {
+	fault Fault
+	hits  atomic.Int64
+}
+
+// Hits returns how many requests the fault has been applied to.
+func (in *Injected) Hits() int { return int(in.hits.Load()) }
+
+// Inject adds a fault. If several match a request, the one added first applies.
+func (s *Server) Inject(f Fault) *Injected {
+	if f.Rate == 0 {
+		f.Times = max(f.Times, 1)
+	}
+	in := &Injected{fault: f}
+	s.locked(func() { s.faults = append(s.faults, in) })
+	return in
 }
 
 // Heal removes every fault.
 func (s *Server) Heal() { s.locked(func() { s.faults = nil }) }
 
+// takeFault returns the fault to apply to r, which is the zero Fault if there is none.
 func (s *Server) takeFault(r *request) Fault {
-	draw := s.random.Float64() // one for all, so that rates add up
-	for i, f := range s.faults {
+	draw := s.random.Float64() // all faults share one draw, so that their rates add up
+	for i, in := range s.faults {
+		f := in.fault
 		if !strings.Contains(r.method+" "+r.path, f.Match) {
 			continue
 		}
-		if draw -= f.Rate; f.Rate > 0 && draw >= 0 {
+		draw -= f.Rate
+		if f.Rate > 0 && draw >= 0 {
 			continue
 		}
-		if f.Times--; f.Times == 0 {
+		in.hits.Add(1)
+		if in.Hits() == f.Times {
 			s.faults = slices.Delete(s.faults, i, i+1)
 		}
-		return *f
+		return f
 	}
 	return Fault{}
 }
 
+// scripted returns the error reply that f asks for.
 func (s *Server) scripted(r *request, f Fault) *reply {
 	status := cmp.Or(f.StatusCode, http.StatusBadGateway)
 	rep := s.vendor.failure(r, status, f.Code, http.StatusText(status))

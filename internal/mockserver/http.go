@@ -18,7 +18,7 @@ import (
 
 const maxRequestBody = 256 << 20
 
-// object is the vendors' JSON, whose shapes are theirs and not this package's.
+// object is a JSON object. It is untyped because each vendor has its own fields.
 type object = map[string]any
 
 type request struct {
@@ -30,10 +30,12 @@ type request struct {
 	body   []byte
 	parts  []part // of a multipart body
 
+	route     route
+	pathValue func(wildcard string) string
+
 	now      time.Time
-	args     []string // the path's wildcards
 	decision Decision // of the key's limiter; zero if it was not asked
-	daily    Decision
+	quota    Decision // of the account's allowance, where replies report it
 }
 
 type part struct {
@@ -46,7 +48,7 @@ func readRequest(raw *http.Request, basePath string) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &request{method: raw.Method, host: raw.Host, query: raw.URL.Query(), header: raw.Header, body: body}
+	r := &request{method: raw.Method, host: raw.Host, query: raw.URL.Query(), header: raw.Header, body: body, pathValue: raw.PathValue}
 	if below, ok := strings.CutPrefix(raw.URL.EscapedPath(), basePath); ok {
 		r.path = below
 	}
@@ -80,29 +82,6 @@ func (r *request) part(name string) part {
 		}
 	}
 	return part{}
-}
-
-// is matches a pattern such as "GET /v1/documents/*", and keeps what the stars matched.
-func (r *request) is(pattern string) bool {
-	method, path, _ := strings.Cut(pattern, " ")
-	if method != r.method {
-		return false
-	}
-	want, got := strings.Split(path, "/"), strings.Split(r.path, "/")
-	if len(want) != len(got) {
-		return false
-	}
-	var args []string
-	for i := range want {
-		if want[i] == "*" {
-			arg, _ := url.PathUnescape(got[i])
-			args = append(args, arg)
-		} else if want[i] != got[i] {
-			return false
-		}
-	}
-	r.args = args
-	return true
 }
 
 type reply struct {

@@ -13,18 +13,24 @@ import (
 	"time"
 )
 
+// LetsSign is the mock of letssign.now.
+func LetsSign() Model {
+	return Model{Name: "letssign", limit: 60, newLimiter: NewFixed, newVendor: newLetsSign}
+}
+
 type letsSign struct {
 	*Server
 	monthlyCap allowance
 }
 
-func newLetsSign(s *Server) *letsSign { return &letsSign{s, newAllowance(s.cfg.Envelopes)} }
+func newLetsSign(s *Server) vendor { return &letsSign{s, newAllowance(s.cfg.Envelopes)} }
 
 func (l *letsSign) admit(r *request) *reply {
-	if r.is("GET /v1/me") {
+	if r.route.pattern == letsSignMe {
 		return nil
 	}
-	if r.decision = l.limiter.Take(r.now); !r.decision.Allowed {
+	r.decision = l.limiter.Take(r.now)
+	if !r.decision.Allowed {
 		return l.failure(r, http.StatusTooManyRequests, "", "Rate limit exceeded.").retryAfter(r.decision.RetryAt.Sub(r.now))
 	}
 	return nil
@@ -51,29 +57,34 @@ func commonCode(status int) string {
 	}[status], "error")
 }
 
+// The routes that the limiter, the idempotency keys or a shared handler tell apart.
+const (
+	letsSignMe       = "GET /v1/me"
+	letsSignCreate   = "POST /v1/signing-requests"
+	letsSignRemind   = "POST /v1/signing-requests/{id}/remind"
+	letsSignWithdraw = "POST /v1/signing-requests/{id}/withdraw"
+	letsSignGet      = "GET /v1/documents/{id}"
+	letsSignSigned   = "GET /v1/documents/{id}/signed"
+)
+
 func (*letsSign) keyed(r *request) bool {
-	return r.is("POST /v1/signing-requests") || r.is("POST /v1/signing-requests/*/remind") || r.is("POST /v1/signing-requests/*/withdraw")
+	return slices.Contains([]string{letsSignCreate, letsSignRemind, letsSignWithdraw}, r.route.pattern)
 }
 
-func (l *letsSign) serve(r *request) *reply {
-	switch {
-	case r.is("GET /v1/me"):
-		return ok(object{})
-	case r.is("POST /v1/signing-requests"):
-		return l.create(r)
-	case r.is("POST /v1/templates/*/instantiate"):
-		if template := l.byID[r.args[0]]; template != nil && template.template {
-			return l.instantiate(r, template)
-		}
-	case r.is("GET /v1/documents/*"), r.is("GET /v1/documents/*/signed"), r.is("GET /v1/documents/*/audit-trail"):
-		if e := l.byID[r.args[0]]; e != nil && !e.template {
-			return l.read(r, e)
-		}
-	case r.is("POST /v1/signing-requests/*/remind"), r.is("POST /v1/signing-requests/*/withdraw"):
-		if signer := l.recipients[r.args[0]]; signer != nil {
-			return l.actOn(r, signer)
-		}
+func (l *letsSign) routes() routes {
+	return routes{
+		letsSignMe:                            func(*request) *reply { return ok(object{}) },
+		letsSignCreate:                        l.create,
+		letsSignRemind:                        l.actOnSigner,
+		letsSignWithdraw:                      l.actOnSigner,
+		letsSignGet:                           l.read,
+		letsSignSigned:                        l.read,
+		"GET /v1/documents/{id}/audit-trail":  l.read,
+		"POST /v1/templates/{id}/instantiate": l.instantiate,
 	}
+}
+
+func (l *letsSign) notFound(r *request) *reply {
 	return l.failure(r, http.StatusNotFound, "", "Not found.")
 }
 
@@ -108,10 +119,15 @@ func (l *letsSign) create(r *request) *reply {
 	return l.send(r, e, pdf, signers, observers)
 }
 
-// instantiate follows create, since the vendor's own shapes are not known.
-func (l *letsSign) instantiate(r *request, template *envelope) *reply {
+// instantiate takes signers and replies as create does, because the vendor does not
+// document this endpoint's bodies.
+func (l *letsSign) instantiate(r *request) *reply {
+	template := l.byID[r.pathValue("id")]
+	if template == nil || !template.template {
+		return l.notFound(r)
+	}
 	var body struct{ Signers []letsSignSigner }
-	_ = json.Unmarshal(r.body, &body) // no signers is refused below
+	_ = json.Unmarshal(r.body, &body) // send refuses a body with no signers
 	return l.send(r, &envelope{lifetime: template.lifetime}, template.files[0], body.Signers, nil)
 }
 
@@ -161,13 +177,17 @@ func (l *letsSign) signerStatus(s *recipient) string {
 	return s.state
 }
 
-func (l *letsSign) read(r *request, e *envelope) *reply {
+// read serves a document, its signed PDF or its audit trail.
+func (l *letsSign) read(r *request) *reply {
+	e := l.byID[r.pathValue("id")]
 	switch {
-	case r.is("GET /v1/documents/*"):
+	case e == nil || e.template:
+		return l.notFound(r)
+	case r.route.pattern == letsSignGet:
 		return ok(l.document(r, e))
 	case e.state != signed:
 		return l.failure(r, http.StatusConflict, "not_complete", "Not everyone has signed.")
-	case r.is("GET /v1/documents/*/signed"):
+	case r.route.pattern == letsSignSigned:
 		return pdfReply("inline", e.files[0].name, e.files[0].signed())
 	}
 	return pdfReply("inline", "audit-trail.pdf", auditTrail(e))
@@ -201,8 +221,13 @@ func (l *letsSign) document(r *request, e *envelope) object {
 	}
 }
 
-func (l *letsSign) actOn(r *request, signer *recipient) *reply {
-	remind := r.is("POST /v1/signing-requests/*/remind")
+// actOnSigner reminds or withdraws one signer.
+func (l *letsSign) actOnSigner(r *request) *reply {
+	signer := l.recipients[r.pathValue("id")]
+	if signer == nil {
+		return l.notFound(r)
+	}
+	remind := r.route.pattern == letsSignRemind
 	if signer.state != pending || signer.expired(r.now) || remind && !signer.awaited() {
 		return l.failure(r, http.StatusConflict, "invalid_state", "The signing request is not in flight.")
 	}

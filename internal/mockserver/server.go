@@ -7,7 +7,6 @@ package mockserver
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -17,8 +16,7 @@ import (
 
 // Config is documented at signpacetest.Config.
 type Config struct {
-	Vendor string
-	Key    string // the only one accepted; any if empty
+	Key string // the only API key accepted; empty accepts any
 
 	Limit  int
 	Window time.Duration
@@ -40,43 +38,27 @@ type Stats struct {
 	NeighbourRefused             int
 }
 
-// vendor is what differs between the fake vendors. Its methods run under Server.mu.
-type vendor interface {
-	// admit runs the limiters. It returns a refusal, or nil.
-	admit(r *request) *reply
-	// finish adds the headers that the limiters and the vendor put on a reply.
-	finish(r *request, rep *reply)
-	failure(r *request, status int, code, message string) *reply
-	keyed(r *request) bool
-	serve(r *request) *reply
-	announce(kind string, e *envelope, r *recipient)
-}
-
 // Server is one fake vendor with one account.
 type Server struct {
-	cfg      Config
-	basePath string
-	closed   chan struct{}
-	busy     sync.WaitGroup
+	cfg          Config
+	basePath     string
+	api, control router
+	closed       chan struct{}
+	busy         sync.WaitGroup
 
 	mu        sync.Mutex // never held while sleeping
 	vendor    vendor
 	limiter   Limiter
 	random    *rand.Rand
-	faults    []*Fault
-	neighbour time.Time // of its next call
+	faults    []*Injected
+	neighbour time.Time // when the other consumer calls next
 	stats     Stats
 	keys      map[string]*keyRecord
 	store
 }
 
-// Vendors lists the names that Config.Vendor takes.
-func Vendors() []string {
-	return []string{"letssign", "documenso", "documenso-legacy", "signkoi", "dailyquota"}
-}
-
 // New returns a server that must be closed.
-func New(cfg Config) (*Server, error) {
+func New(model Model, cfg Config) (*Server, error) {
 	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
 		return nil, errors.New("the mock's limit and durations must not be negative")
 	}
@@ -85,23 +67,13 @@ func New(cfg Config) (*Server, error) {
 	}
 	cfg.Window = cmp.Or(cfg.Window, time.Minute)
 	s := &Server{
-		cfg: cfg, closed: make(chan struct{}), keys: map[string]*keyRecord{}, store: newStore(),
+		cfg: cfg, basePath: model.basePath, closed: make(chan struct{}), keys: map[string]*keyRecord{}, store: newStore(),
 		random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
 	}
-	switch cfg.Vendor {
-	case "letssign":
-		s.vendor, s.limiter = newLetsSign(s), NewFixed(cmp.Or(cfg.Limit, 60), cfg.Window)
-	case "documenso":
-		s.vendor, s.limiter, s.basePath = newDocumenso(s, false), NewClock(cmp.Or(cfg.Limit, 1000), cfg.Window), "/api/v2"
-	case "documenso-legacy":
-		s.vendor, s.limiter, s.basePath = newDocumenso(s, true), NewClock(cmp.Or(cfg.Limit, 100), cfg.Window), "/api/v2"
-	case "signkoi":
-		s.vendor, s.limiter, s.basePath = newSignKoi(s), NewFixed(cmp.Or(cfg.Limit, 60), cfg.Window), "/api"
-	case "dailyquota":
-		s.vendor, s.limiter = newDailyQuota(s), NewRolling(cmp.Or(cfg.Limit, 300), cfg.Window)
-	default:
-		return nil, fmt.Errorf("there is no mock of %q, only of %s", cfg.Vendor, strings.Join(Vendors(), ", "))
-	}
+	s.limiter = model.newLimiter(cmp.Or(cfg.Limit, model.limit), cfg.Window)
+	s.vendor = model.newVendor(s)
+	s.api = newRouter(model.basePath, s.vendor.routes())
+	s.control = newRouter(controlPath, s.controlRoutes())
 	s.neighbour = s.now().Add(cfg.NeighbourEvery)
 	return s, nil
 }
@@ -130,7 +102,7 @@ func (s *Server) Stats() (stats Stats) {
 	return stats
 }
 
-// SetLimit changes the plan.
+// SetLimit changes the number of requests allowed per window.
 func (s *Server) SetLimit(limit int) { s.locked(func() { s.limiter.SetLimit(limit) }) }
 
 // Spend takes n tokens as another consumer of the key would.
@@ -143,7 +115,8 @@ func (s *Server) Spend(n int) {
 	})
 }
 
-// catchUpNeighbour plays the other consumer's calls up to now, which needs no goroutine.
+// catchUpNeighbour counts the calls that the other consumer was due to make up to now.
+// Counting them on demand avoids a background goroutine.
 func (s *Server) catchUpNeighbour() {
 	for ; s.cfg.NeighbourEvery > 0 && !s.neighbour.After(s.now()); s.neighbour = s.neighbour.Add(s.cfg.NeighbourEvery) {
 		s.spendAt(s.neighbour)
@@ -176,11 +149,11 @@ func (s *Server) sleep(d time.Duration) {
 	}
 }
 
-// ServeHTTP takes a request through the network, the limiters, the key check and
-// the work, with whatever fault is due.
+// ServeHTTP handles one request. It simulates the network's latency, and applies the
+// first injected fault that matches.
 func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
-	if strings.HasPrefix(raw.URL.Path, controlPrefix) {
-		s.control(w, raw)
+	if strings.HasPrefix(raw.URL.Path, controlPath+"/") {
+		s.serveControl(raw).write(w, false)
 		return
 	}
 	r, err := readRequest(raw, s.basePath)
@@ -188,6 +161,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	r.route = s.api.find(raw)
 	var fault Fault
 	var there, back time.Duration
 	s.locked(func() { fault, there, back = s.takeFault(r), s.leg(), s.leg() })
@@ -206,6 +180,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 // leg is the time of one direction of a round trip.
 func (s *Server) leg() time.Duration { return time.Duration(s.random.Int64N(int64(s.cfg.Latency) + 1)) }
 
+// answer builds the reply. If the fault discards the real reply and delays the work, the
+// work runs in the background, so that the client sees the failure first.
 func (s *Server) answer(r *request, fault Fault) *reply {
 	var rep *reply
 	s.locked(func() { rep = s.receive(r, fault) })
@@ -215,13 +191,13 @@ func (s *Server) answer(r *request, fault Fault) *reply {
 			s.locked(func() { rep = s.commit(r) })
 			return rep
 		}
-		unheard := fault.LoseReply || fault.StatusCode != 0
-		if unheard && fault.CommitAfter > 0 {
+		discarded := fault.LoseReply || fault.StatusCode != 0
+		if discarded && fault.CommitAfter > 0 {
 			s.busy.Go(func() { work() })
 		} else {
 			rep = work()
 		}
-		if unheard {
+		if discarded {
 			rep = nil
 		}
 	}
@@ -238,7 +214,8 @@ func (s *Server) answer(r *request, fault Fault) *reply {
 	return rep
 }
 
-// receive returns the reply to a request that gets no further than the door, else nil.
+// receive runs the checks that come before the work: the limiters, a scripted error, the
+// API key and the idempotency key. It returns nil if the request passes them all.
 func (s *Server) receive(r *request, fault Fault) *reply {
 	s.stats.Requests++
 	s.catchUpNeighbour()
@@ -246,7 +223,8 @@ func (s *Server) receive(r *request, fault Fault) *reply {
 	if fault.StatusCode == http.StatusTooManyRequests && !fault.AfterWork {
 		return s.scripted(r, fault)
 	}
-	if refusal := s.vendor.admit(r); refusal != nil {
+	refusal := s.vendor.admit(r)
+	if refusal != nil {
 		return refusal
 	}
 	if fault.StatusCode != 0 && !fault.AfterWork {
@@ -258,11 +236,17 @@ func (s *Server) receive(r *request, fault Fault) *reply {
 	return s.lockKey(r)
 }
 
+// commit does the request's work and starts the delivery of its webhooks.
 func (s *Server) commit(r *request) *reply {
 	r.now = s.now()
-	rep := s.vendor.serve(r)
+	handle := r.route.handle
+	if handle == nil {
+		handle = s.vendor.notFound
+	}
+	rep := handle(r)
 	s.settleKey(r, rep)
-	if hooks := s.takeWebhooks(); len(hooks) > 0 {
+	hooks := s.takeWebhooks()
+	if len(hooks) > 0 {
 		s.busy.Go(func() { s.deliver(hooks) })
 	}
 	return rep

@@ -5,27 +5,31 @@ import (
 	"net/http"
 )
 
-// signKoi's kind of window is not documented; the mock's opens at the first request.
-type signKoi struct {
-	sparse
-	routes map[string]Limiter
+// SignKoi is the mock of SignKoi. The kind of window is not documented, so the mock's
+// opens at the first request.
+func SignKoi() Model {
+	return Model{Name: "signkoi", basePath: "/api", limit: 60, newLimiter: NewFixed, newVendor: newSignKoi}
 }
 
-func newSignKoi(s *Server) *signKoi {
+type signKoi struct {
+	sparse
+	routeLimiters map[string]Limiter // by pattern
+}
+
+func newSignKoi(s *Server) vendor {
 	return &signKoi{sparse{s}, map[string]Limiter{
-		"POST /v1/envelopes/*/remind":              NewFixed(6, s.cfg.Window),
-		"POST /v1/envelopes/*/recipients/*/resend": NewFixed(10, s.cfg.Window),
-		"POST /v1/webhooks/*/test":                 NewFixed(10, s.cfg.Window),
+		sparseRemind:      NewFixed(6, s.cfg.Window),
+		sparseResend:      NewFixed(10, s.cfg.Window),
+		sparseTestWebhook: NewFixed(10, s.cfg.Window),
 	}}
 }
 
 func (k *signKoi) admit(r *request) *reply {
 	r.decision = k.limiter.Take(r.now)
 	verdict := r.decision
-	for pattern, limiter := range k.routes {
-		if verdict.Allowed && r.is(pattern) {
-			verdict = limiter.Take(r.now)
-		}
+	limiter := k.routeLimiters[r.route.pattern]
+	if verdict.Allowed && limiter != nil {
+		verdict = limiter.Take(r.now)
 	}
 	if !verdict.Allowed {
 		return k.failure(r, http.StatusTooManyRequests, "", "Too many requests.").retryAfter(verdict.RetryAt.Sub(r.now))

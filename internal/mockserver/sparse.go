@@ -4,35 +4,44 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"slices"
 )
 
 // sparse serves the vendors that document their limits but not their endpoints.
-// The bodies are the mock's own, so that there is something to pace and to mail.
+// The mock makes up the bodies, so that tests have requests to pace and mail to count.
 type sparse struct{ *Server }
 
 func (sparse) keyed(r *request) bool { return r.method != http.MethodGet }
 
 func (sparse) announce(string, *envelope, *recipient) {}
 
-func (s sparse) serve(r *request) *reply {
-	switch {
-	case r.is("GET /v1/envelopes"):
-		return ok(object{"count": len(s.envelopes)})
-	case r.is("POST /v1/envelopes"):
-		return s.create(r)
-	case r.is("POST /v1/webhooks/*/test"):
-		return ok(object{})
-	case r.is("GET /v1/envelopes/*"):
-		if e := s.byID[r.args[0]]; e != nil {
-			return ok(describeSparse(e))
-		}
-	case r.is("POST /v1/envelopes/*/remind"), r.is("POST /v1/envelopes/*/recipients/*/resend"):
-		if e := s.byID[r.args[0]]; e != nil && s.remind(e, r.args[1:]) {
-			return ok(object{})
-		}
+// The routes that a vendor may limit separately.
+const (
+	sparseRemind      = "POST /v1/envelopes/{id}/remind"
+	sparseResend      = "POST /v1/envelopes/{id}/recipients/{recipient}/resend"
+	sparseTestWebhook = "POST /v1/webhooks/{id}/test"
+)
+
+func (s sparse) routes() routes {
+	return routes{
+		"GET /v1/envelopes":      func(*request) *reply { return ok(object{"count": len(s.envelopes)}) },
+		"POST /v1/envelopes":     s.create,
+		"GET /v1/envelopes/{id}": s.get,
+		sparseRemind:             s.remind,
+		sparseResend:             s.remind,
+		sparseTestWebhook:        func(*request) *reply { return ok(object{}) },
 	}
+}
+
+func (s sparse) notFound(r *request) *reply {
 	return s.vendor.failure(r, http.StatusNotFound, "", "Not found.")
+}
+
+func (s sparse) get(r *request) *reply {
+	e := s.byID[r.pathValue("id")]
+	if e == nil {
+		return s.notFound(r)
+	}
+	return ok(describeSparse(e))
 }
 
 func (s sparse) create(r *request) *reply {
@@ -48,17 +57,24 @@ func (s sparse) create(r *request) *reply {
 	return jsonReply(http.StatusCreated, describeSparse(e))
 }
 
-// remind mails those who are awaited, or only the ones given. It reports whether
-// those given exist.
-func (s sparse) remind(e *envelope, only []string) bool {
-	found := len(only) == 0
-	for _, r := range e.recipients {
-		if r.awaited() && (len(only) == 0 || slices.Contains(only, r.id)) {
-			s.mail(r, true)
+// remind mails everyone whose turn it is, or only the recipient that the path names.
+func (s sparse) remind(r *request) *reply {
+	e := s.byID[r.pathValue("id")]
+	if e == nil {
+		return s.notFound(r)
+	}
+	only := r.pathValue("recipient")
+	found := only == ""
+	for _, p := range e.recipients {
+		if p.awaited() && (only == "" || only == p.id) {
+			s.mail(p, true)
 			found = true
 		}
 	}
-	return found
+	if !found {
+		return s.notFound(r)
+	}
+	return ok(object{})
 }
 
 func describeSparse(e *envelope) object {

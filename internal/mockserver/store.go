@@ -32,7 +32,7 @@ type store struct {
 	envelopes  []*envelope // oldest first
 	byID       map[string]*envelope
 	recipients map[string]*recipient
-	pdfs       map[[sha256.Size]byte][]byte // a bulk job sends the same one over and over
+	pdfs       map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
 	outbox     []Mail
 	webhooks   []webhook // not yet delivered
 	serial     int
@@ -191,7 +191,7 @@ func (s *Server) record(envelopeID, email, outcome string) error {
 	}
 	r := e.recipients[i]
 	r.state, r.acted = outcome, s.now()
-	for _, other := range e.recipients { // in virtual time, too, no two people sign in one millisecond
+	for _, other := range e.recipients { // keep signing times a millisecond apart, even in virtual time
 		if other != r && !other.acted.Before(r.acted.Truncate(time.Millisecond)) {
 			r.acted = other.acted.Add(time.Millisecond)
 		}
@@ -207,6 +207,22 @@ func (s *Server) record(envelopeID, email, outcome string) error {
 		s.inviteAwaited(e)
 	}
 	return nil
+}
+
+// AddEnvelope stores a pending envelope with one signer and mails them. It is for tests
+// of a provider that can act on envelopes but can't send one.
+func (s *Server) AddEnvelope(email string) (envelopeID, recipientID string) {
+	var hooks []webhook
+	s.locked(func() {
+		e := &envelope{id: s.uuid(), lifetime: 14 * day}
+		s.addFile(e, e.id, "document.pdf", samplepdf.New())
+		signer := s.addRecipient(e, recipient{email: email})
+		s.open(e)
+		envelopeID, recipientID = e.id, signer.id
+		hooks = s.takeWebhooks()
+	})
+	s.deliver(hooks)
+	return envelopeID, recipientID
 }
 
 // Template is documented at signpacetest.Template.
@@ -239,7 +255,7 @@ const day = 24 * time.Hour
 func (f file) signed() []byte { return append(slices.Clip(f.data), "% signed at the mock\n"...) }
 
 // shows reports whether text may be on the page. The mock does not parse PDFs, so
-// a compressed one gets the benefit of the doubt.
+// it assumes that a compressed file contains any text.
 func (f file) shows(text string) bool {
 	return bytes.Contains(f.data, []byte(text)) || bytes.Contains(f.data, []byte("/FlateDecode"))
 }

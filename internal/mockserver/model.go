@@ -1,0 +1,33 @@
+package mockserver
+
+import "time"
+
+// Model describes one fake vendor, for [New]. Each vendor's file has a function that
+// returns its Model.
+type Model struct {
+	Name string
+
+	basePath   string // what follows the host in the base URL
+	limit      int    // requests per window, unless Config sets another
+	newLimiter func(limit int, window time.Duration) Limiter
+	newVendor  func(*Server) vendor
+}
+
+// vendor is the behaviour that differs between the fake vendors. Its methods and its
+// routes' handlers run with Server.mu held.
+type vendor interface {
+	// routes lists the endpoints, with paths below the base path.
+	routes() routes
+	// notFound answers a request that matches no route.
+	notFound(r *request) *reply
+	// admit runs the limiters. It returns the reply that refuses the request, or nil.
+	admit(r *request) *reply
+	// finish adds the headers that the vendor puts on every reply, such as its limits.
+	finish(r *request, rep *reply)
+	// failure builds an error reply. An empty code means the vendor's usual one for the status.
+	failure(r *request, status int, code, message string) *reply
+	// keyed reports whether the vendor honours Idempotency-Key on this request.
+	keyed(r *request) bool
+	// announce queues the webhooks for an event.
+	announce(kind string, e *envelope, r *recipient)
+}

@@ -1,0 +1,45 @@
+package vendors
+
+import (
+	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/provider/dailyquota"
+	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/provider/signkoi"
+)
+
+// All returns a new list of every vendor. To add a vendor, add an entry here.
+func All() List {
+	return List{
+		{
+			Name:               "letssign",
+			Provider:           letssign.New(),
+			Mocks:              []mockserver.Model{mockserver.LetsSign()},
+			ProbePath:          "/v1/me",
+			RequestsPerFileRow: 1, RequestsPerTemplateRow: 1,
+			Quota: QuotaOfEnvelopes,
+		},
+		{
+			Name:               "documenso",
+			Provider:           documenso.New(),
+			Mocks:              []mockserver.Model{mockserver.Documenso(), mockserver.DocumensoLegacy()},
+			ProbePath:          "/envelope?perPage=1",
+			ProbeBeforePlan:    true, // newer servers allow ten times the profile's limit
+			RequestsPerFileRow: 4, RequestsPerTemplateRow: 4,
+			Quota: QuotaOfEnvelopes,
+		},
+		{
+			Name:      "signkoi",
+			Provider:  signkoi.New(),
+			Mocks:     []mockserver.Model{mockserver.SignKoi()},
+			ProbePath: "/v1",
+		},
+		{
+			Name:      "dailyquota",
+			Provider:  dailyquota.New(),
+			Mocks:     []mockserver.Model{mockserver.DailyQuota()},
+			ProbePath: "/v1/envelopes",
+			Quota:     QuotaOfCalls,
+		},
+	}
+}
