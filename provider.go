@@ -10,8 +10,9 @@ import (
 // and the other interfaces beside it; a call that it lacks fails with
 // [errors.ErrUnsupported] before any request.
 //
-// An operation returns the errors of its [Call], to which it may add an EnvelopeID. Its own
-// are an [*Error], or wrap one of the Err values. It refuses a parameter that it can't honour.
+// An operation passes on the errors of its [Call], and may set their EnvelopeID. An error
+// that it makes itself must be an [*Error] or wrap one of the Err values. It must refuse
+// a parameter that the vendor can't honour.
 type Provider interface {
 	// Profile fails if the provider was given a bad option.
 	Profile() (Profile, error)
@@ -20,7 +21,8 @@ type Provider interface {
 	Classify(resp *http.Response, body []byte) Verdict
 }
 
-// Profile holds a vendor's starting values, and what its headers can't say.
+// Profile describes a vendor: the limits to assume before the first reply, and the
+// facts that its headers don't report.
 type Profile struct {
 	Name    string
 	BaseURL string // empty if users must give one
@@ -28,7 +30,7 @@ type Profile struct {
 	// goes as "Authorization: Bearer".
 	AuthHeader string
 
-	// Limit calls are allowed per Window, until headers say otherwise.
+	// Limit calls are allowed per Window, until a reply's headers report another limit.
 	Limit  int
 	Window time.Duration
 	Refill Refill
@@ -42,6 +44,10 @@ type Profile struct {
 	// IdempotencyKeyLifetime is how long the vendor recognises a repeated key, or zero
 	// if that is not known.
 	IdempotencyKeyLifetime time.Duration
+	// DefaultSlot is the template slot that package bulk gives a row's first signer, if the
+	// row names none and the template can't be read. Later signers get the same name with
+	// a number, from 2. Empty means "signer".
+	DefaultSlot string
 }
 
 // Refill is how a vendor's budget comes back.
@@ -69,7 +75,7 @@ type Route struct {
 	Pattern string
 
 	// Bucket names a limit that these requests share, on top of the key's. Limit
-	// and Window may be zero for one that shows only when it refuses.
+	// and Window may be zero if the vendor reveals the limit only by refusing a request.
 	Bucket string
 	Limit  int
 	Window time.Duration

@@ -54,4 +54,9 @@ func (p *provider) Profile() (signpace.Profile, error) {
 	}, nil
 }
 
-func (*provider) Classify(_ *http.Response, body []byte) signpace.Verdict { return wire.Classify(body) }
+func (*provider) Classify(_ *http.Response, body []byte) signpace.Verdict {
+	return wire.Classify(body, wire.Kinds{
+		"daily-quota-exceeded": signpace.ErrQuotaExceeded,
+		"not_complete":         signpace.ErrNotReady, // not documented by the vendor; kept for compatibility
+	})
+}

@@ -44,12 +44,16 @@ func (*provider) Profile() (signpace.Profile, error) {
 			{Pattern: "POST /v1/signing-requests/{id}/remind", Keyed: true},
 			{Pattern: "POST /v1/signing-requests/{id}/withdraw", Keyed: true},
 		},
+		DefaultSlot: defaultRole,
 		MaxFileSize: 25 << 20, // the larger reading of the vendor's "25 MB"
 	}, nil
 }
 
 func (*provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
-	verdict := wire.Classify(body)
+	verdict := wire.Classify(body, wire.Kinds{
+		"not_complete":         signpace.ErrNotReady,
+		"daily-quota-exceeded": signpace.ErrQuotaExceeded, // not documented by the vendor; kept for compatibility
+	})
 	if resp.StatusCode == http.StatusPaymentRequired { // the monthly cap, or a plan without the API
 		verdict.Kind = signpace.ErrQuotaExceeded
 	}

@@ -18,6 +18,7 @@ import (
 const (
 	maxPeople     = 20 // signers, and again observers
 	maxExpiryDays = 90
+	defaultRole   = "signer" // then signer2, signer3 and so on
 	rolePattern   = `[a-z][a-z0-9_-]{0,40}`
 )
 
@@ -124,7 +125,8 @@ func newSigner(index int, s signpace.Signer) (wire.Object, error) {
 		role = m[2]
 	}
 	if role == "" {
-		if role = "signer"; index > 0 {
+		role = defaultRole
+		if index > 0 {
 			role += strconv.Itoa(index + 1)
 		}
 	}

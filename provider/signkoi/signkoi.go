@@ -41,7 +41,10 @@ func (*provider) Profile() (signpace.Profile, error) {
 	}, nil
 }
 
-func (*provider) Classify(_ *http.Response, body []byte) signpace.Verdict { return wire.Classify(body) }
+func (*provider) Classify(_ *http.Response, body []byte) signpace.Verdict {
+	// The vendor documents neither code. They are kept for compatibility.
+	return wire.Classify(body, wire.Kinds{"daily-quota-exceeded": signpace.ErrQuotaExceeded, "not_complete": signpace.ErrNotReady})
+}
 
 func (*provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
 	return post(ctx, call, id, "/remind")

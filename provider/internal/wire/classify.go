@@ -29,29 +29,32 @@ type problem struct {
 	Error   json.RawMessage `json:"error"` // a text, or a nested problem
 }
 
-// Classify reads the common error body: a code and a message, flat or nested
-// under "error". Anything else leaves the verdict to the status.
-func Classify(body []byte) signpace.Verdict {
+// Kinds maps a vendor's error codes to signpace's Err values.
+type Kinds map[string]error
+
+// Classify reads the common error body: a code and a message, flat or nested under
+// "error". It looks the code up in own, and then among the codes that several vendors
+// share. For any other code or body the Kind is nil, so the HTTP status decides.
+func Classify(body []byte, own Kinds) signpace.Verdict {
 	var flat, nested problem
 	var text Text
 	_ = json.Unmarshal(body, &flat)
 	_ = json.Unmarshal(flat.Error, &nested)
 	_ = json.Unmarshal(flat.Error, &text)
 	code := string(cmp.Or(flat.Code, nested.Code))
-	return signpace.Verdict{Kind: kindOf(code), Code: code, Message: string(cmp.Or(flat.Message, nested.Message, text))}
+	kind := cmp.Or(own[code], sharedKind(code))
+	return signpace.Verdict{Kind: kind, Code: code, Message: string(cmp.Or(flat.Message, nested.Message, text))}
 }
 
-func kindOf(code string) error {
+func sharedKind(code string) error {
 	switch code {
 	case "rate_limited":
 		return signpace.ErrRateLimited
-	case "daily-quota-exceeded":
-		return signpace.ErrQuotaExceeded
 	case "idempotency_in_progress":
 		return signpace.ErrIdempotencyInProgress
 	case "idempotency_key_reuse", "key_reused":
 		return signpace.ErrIdempotencyConflict
-	case "not_complete", "not_ready":
+	case "not_ready":
 		return signpace.ErrNotReady
 	}
 	return nil
