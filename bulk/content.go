@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -13,18 +14,18 @@ import (
 	"github.com/signpace/signpace"
 )
 
-// content turns rows into calls: what the job sends, checked once.
+// content is what the job sends: its files or its template. It turns each row into a call.
 type content struct {
 	client   *signpace.Client
 	send     signpace.SendParams
 	template signpace.TemplateSendParams
 	stored   *signpace.Template // nil unless the vendor shows its templates
-	keyed    bool               // the vendor can tell a repeat
+	keyed    bool               // the provider takes an idempotency key for this kind of send
 	id       string             // changes with the files or the template
 }
 
 func newContent(ctx context.Context, client *signpace.Client, job Job) (*content, error) {
-	c := &content{client: client, send: job.Send, template: job.Template, keyed: true}
+	c := &content{client: client, send: job.Send, template: job.Template}
 	if (len(job.Send.Files) > 0) == c.fromTemplate() {
 		return nil, errors.New("set either Send.Files or Template.TemplateID")
 	}
@@ -38,9 +39,23 @@ func (c *content) fromTemplate() bool { return c.template.TemplateID != "" }
 
 func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com"}}} }
 
+// checkExample validates the job without a request, and finds out whether the provider
+// takes an idempotency key for it. If not, only the journal prevents a second mail.
+func (c *content) checkExample(check func(...signpace.CallOption) error) error {
+	err := check(signpace.WithIdempotencyKey("example"))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return check()
+	}
+	c.keyed = true
+	return err
+}
+
 // loadFiles keeps the files in memory, so that they can't change while the job runs.
 func (c *content) loadFiles(ctx context.Context) error {
-	if err := c.client.Envelopes.Check(ctx, c.sendParams(exampleRow())); err != nil {
+	err := c.checkExample(func(opts ...signpace.CallOption) error {
+		return c.client.Envelopes.Check(ctx, c.sendParams(exampleRow()), opts...)
+	})
+	if err != nil {
 		return err
 	}
 	c.send.Files = slices.Clone(c.send.Files)
@@ -50,7 +65,8 @@ func (c *content) loadFiles(ctx context.Context) error {
 			return err
 		}
 		pdf, err := io.ReadAll(r)
-		if err = errors.Join(err, r.Close()); err != nil {
+		err = errors.Join(err, r.Close())
+		if err != nil {
 			return err
 		}
 		c.send.Files[i] = signpace.FileFromBytes(file.Name, pdf)
@@ -61,13 +77,14 @@ func (c *content) loadFiles(ctx context.Context) error {
 
 func (c *content) loadTemplate(ctx context.Context) error {
 	c.id = "template:" + c.template.TemplateID
-	example := c.templateParams(exampleRow())
-	if err := c.client.Templates.Check(ctx, example); err != nil {
+	err := c.checkExample(func(opts ...signpace.CallOption) error {
+		return c.client.Templates.Check(ctx, c.templateParams(exampleRow()), opts...)
+	})
+	if err != nil {
 		return err
 	}
-	c.keyed = c.client.Templates.Check(ctx, example, signpace.WithIdempotencyKey("example")) == nil
-	var err error
-	if c.stored, err = c.client.Templates.Get(ctx, c.template.TemplateID); errors.Is(err, errors.ErrUnsupported) {
+	c.stored, err = c.client.Templates.Get(ctx, c.template.TemplateID)
+	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
 	return err
@@ -97,14 +114,16 @@ func (c *content) templateParams(row Row) signpace.TemplateSendParams {
 	return params
 }
 
+// slot names the slot for the signer at index in a row that names none.
 func (c *content) slot(index int) string {
-	switch {
-	case c.stored != nil && index < len(c.stored.Slots):
+	if c.stored != nil && index < len(c.stored.Slots) {
 		return c.stored.Slots[index]
-	case index == 0:
-		return "signer"
 	}
-	return "signer" + strconv.Itoa(index+1)
+	name := cmp.Or(c.client.Profile().DefaultSlot, "signer")
+	if index > 0 {
+		name += strconv.Itoa(index + 1)
+	}
+	return name
 }
 
 // check finds what is wrong with a row without a request.
@@ -132,11 +151,12 @@ func (c *content) check(ctx context.Context, row Row) error {
 }
 
 func (c *content) deliver(ctx context.Context, row Row, key string) (*signpace.Envelope, error) {
-	switch {
-	case !c.fromTemplate():
-		return c.client.Envelopes.Send(ctx, c.sendParams(row), signpace.WithIdempotencyKey(key))
-	case c.keyed:
-		return c.client.Templates.Send(ctx, c.templateParams(row), signpace.WithIdempotencyKey(key))
+	var opts []signpace.CallOption
+	if c.keyed {
+		opts = append(opts, signpace.WithIdempotencyKey(key))
 	}
-	return c.client.Templates.Send(ctx, c.templateParams(row))
+	if c.fromTemplate() {
+		return c.client.Templates.Send(ctx, c.templateParams(row), opts...)
+	}
+	return c.client.Envelopes.Send(ctx, c.sendParams(row), opts...)
 }

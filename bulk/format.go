@@ -44,7 +44,7 @@ type record struct {
 	Conflict    bool   `json:"conflict,omitempty"` // the vendor knows its key with other content
 }
 
-// The values of record.Mail, which is empty once the mail is known to have gone out.
+// The values of record.Mail, which is empty once there is nothing left to check.
 const (
 	mailUnchecked = "unchecked"
 	mailDropped   = "dropped"

@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,26 +11,39 @@ import (
 	"github.com/signpace/signpace/internal/sleep"
 )
 
-const envelopesPerCheck = 20
+// rowsPerCheck bounds the envelopes held in memory, and the reads that an interrupted
+// check must repeat. The provider decides how many requests those rows take.
+const rowsPerCheck = 100
 
-// allMailed reports whether everyone whose turn has come is known to have been mailed.
-func allMailed(env *signpace.Envelope) bool {
-	return env.ID == "" || !slices.ContainsFunc(env.Recipients, func(r signpace.Recipient) bool {
+// mailUnconfirmed reports whether a signer whose turn has come is not known to have been mailed.
+func mailUnconfirmed(env *signpace.Envelope) bool {
+	return env.ID != "" && slices.ContainsFunc(env.Recipients, func(r signpace.Recipient) bool {
 		return r.Status == signpace.StatusPending && r.Mail != signpace.MailSent
 	})
 }
 
-// checkMail finds the rows whose envelope the vendor took without mailing it. Mail
-// goes out in the background, so each row gets a second, later look.
+// mailNotSent reports whether the vendor says that such a signer has not been mailed.
+func mailNotSent(env *signpace.Envelope) bool {
+	return slices.ContainsFunc(env.Recipients, func(r signpace.Recipient) bool {
+		return r.Status == signpace.StatusPending && r.Mail == signpace.MailNotSent
+	})
+}
+
+// checkMail reports the rows whose envelope the vendor accepted but did not mail. Vendors
+// mail in the background, so a row that is unconfirmed at first is read again later. It
+// counts as dropped only if the vendor then says that the mail was not sent.
 func (r *runner) checkMail(ctx context.Context) error {
 	unmailed := r.unchecked
-	for _, allowed := range []time.Duration{2 * time.Second, 15 * time.Second} {
+	for _, pass := range []struct {
+		after   time.Duration // since the last send
+		suspect func(*signpace.Envelope) bool
+	}{{2 * time.Second, mailUnconfirmed}, {15 * time.Second, mailNotSent}} {
 		if len(unmailed) == 0 {
 			return nil
 		}
-		err := sleep.For(ctx, time.Until(r.lastSent.Add(allowed)))
+		err := sleep.For(ctx, time.Until(r.lastSent.Add(pass.after)))
 		if err == nil {
-			unmailed, err = r.confirm(ctx, unmailed)
+			unmailed, err = r.reread(ctx, unmailed, pass.suspect)
 		}
 		if err != nil {
 			return fmt.Errorf("checking that the mail went out: %w", err)
@@ -37,41 +51,46 @@ func (r *runner) checkMail(ctx context.Context) error {
 	}
 	for _, t := range unmailed {
 		t.record.Mail, t.record.Reason = mailDropped, "the vendor took the envelope but did not mail everyone; resend it once the email limit has room"
-		if err := r.journal.put(t.key, t.record); err != nil {
+		err := r.journal.put(t.key, t.record)
+		if err != nil {
 			return err
 		}
 		t.MailDropped, t.Reason = true, t.record.Reason
-		if r.summary.MailDropped++; r.job.OnResult != nil {
+		r.summary.MailDropped++
+		if r.job.OnResult != nil {
 			r.job.OnResult(t.Result, r.summary)
 		}
 	}
 	return nil
 }
 
-// confirm records the rows that were mailed, and returns the others.
-func (r *runner) confirm(ctx context.Context, tasks []task) (unmailed []task, err error) {
-	for batch := range slices.Chunk(tasks, envelopesPerCheck) {
+// reread gets the rows' envelopes and returns the rows that are still suspect. It records
+// the others in the journal as needing no further check. That includes a row whose
+// envelope can't be read, because it was deleted or the provider has no Get.
+func (r *runner) reread(ctx context.Context, tasks []task, suspect func(*signpace.Envelope) bool) ([]task, error) {
+	var suspects []task
+	for batch := range slices.Chunk(tasks, rowsPerCheck) {
 		var ids []string
 		for _, t := range batch {
 			ids = append(ids, t.EnvelopeID)
 		}
 		envs, err := r.content.client.Envelopes.GetMany(ctx, ids)
-		if err != nil {
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return nil, err
 		}
-		mailed := map[string]record{}
+		checked := map[string]record{}
 		for _, t := range batch {
-			// An envelope that has been deleted since leaves nothing to check.
-			if slices.ContainsFunc(envs, func(e *signpace.Envelope) bool { return e.ID == t.EnvelopeID && !allMailed(e) }) {
-				unmailed = append(unmailed, t)
+			if slices.ContainsFunc(envs, func(e *signpace.Envelope) bool { return e.ID == t.EnvelopeID && suspect(e) }) {
+				suspects = append(suspects, t)
 				continue
 			}
 			t.record.Mail, t.record.Reason = "", ""
-			mailed[t.key] = t.record
+			checked[t.key] = t.record
 		}
-		if err := r.journal.putAll(mailed); err != nil {
+		err = r.journal.putAll(checked)
+		if err != nil {
 			return nil, err
 		}
 	}
-	return unmailed, nil
+	return suspects, nil
 }

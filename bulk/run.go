@@ -18,9 +18,9 @@ import (
 
 const (
 	defaultWorkers = 8
-	// grace is how long after a stop a row that has left may go on.
+	// grace is how long a row may continue after a stop, once its first write has been sent.
 	grace = 2 * time.Minute
-	// After this many rows in a row with no answer, the vendor counts as down.
+	// After this many consecutive rows with no answer, the vendor counts as down.
 	outageRows = 16
 )
 
@@ -72,7 +72,7 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 type runner struct {
 	*planner
 	stop       context.CancelCauseFunc
-	unanswered atomic.Int32 // rows in a row
+	unanswered atomic.Int32 // consecutive rows
 
 	mu        sync.Mutex
 	summary   Summary
@@ -90,7 +90,8 @@ func (r *runner) report(t task) {
 			r.lastSent = time.Now()
 		}
 	}
-	if r.summary.add(t.Result); r.job.OnResult != nil {
+	r.summary.add(t.Result)
+	if r.job.OnResult != nil {
 		r.job.OnResult(t.Result, r.summary)
 	}
 }
@@ -110,7 +111,7 @@ func (r *runner) work(running context.Context, t task) task {
 			}
 		case quota, errors.Is(err, signpace.ErrUnauthorized):
 			r.stop(err)
-		case errors.Is(err, signpace.ErrNotFound): // no row can cause it
+		case errors.Is(err, signpace.ErrNotFound): // a row's content can't cause a 404
 			r.stop(fmt.Errorf("%w; check the base URL, and the template if there is one", err))
 		case err == nil || rejected(err):
 			r.unanswered.Store(0)
@@ -144,8 +145,8 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		key += "-" + strconv.Itoa(doubt.Resends)
 	}
 
-	// The row is written down as unknown only when its first write is about to leave,
-	// so that one that is killed while it queues is still plainly pending.
+	// The journal marks the row as unknown just before its first write is sent, and no
+	// earlier. If the process is killed while the row waits for its turn, it stays pending.
 	ctx, leave, done := outlast(running)
 	defer done()
 	left := false
@@ -156,7 +157,8 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		if err := leave(); err != nil {
 			return err
 		}
-		if left = true; before.Status != StatusUnknown || t.resend {
+		left = true
+		if before.Status != StatusUnknown || t.resend {
 			doubt.Since = time.Now().Unix()
 		}
 		return r.save(t.key, doubt)
@@ -166,7 +168,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	switch {
 	case err == nil:
 		after.Status, after.Envelope = StatusSent, env.ID
-		if !allMailed(env) {
+		if mailUnconfirmed(env) {
 			after.Mail = mailUnchecked
 		}
 	case errors.Is(err, signpace.ErrOutcomeUnknown):
@@ -174,7 +176,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		t.resend = false
 	case errors.Is(err, signpace.ErrIdempotencyConflict):
 		after, after.Reason, after.Conflict = doubt, conflictReason, true
-	case before.Status == StatusUnknown: // that this call mailed nobody says nothing of the earlier one
+	case before.Status == StatusUnknown: // this call mailed nobody, but the earlier one may have
 		after, after.Reason = before, "it may have been sent, and finding out failed: "+reason(err)
 	case rejected(err):
 		after.Status, after.Reason = StatusFailed, reason(err)
@@ -199,8 +201,8 @@ func (r *runner) save(key string, rec record) error {
 	return err
 }
 
-// outlast returns a context that ends with running until leave has succeeded, and
-// from then on a grace period later.
+// outlast returns the context for one row's call. At first it ends when running does.
+// Once leave has succeeded, it ends a grace period after running does.
 func outlast(running context.Context) (ctx context.Context, leave func() error, done func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
 	unhook := context.AfterFunc(running, cancel)
