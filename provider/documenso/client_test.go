@@ -18,31 +18,53 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/documenso"
-	"github.com/signpace/signpace/signpacetest"
 )
 
-// tape answers a client with recordings, in turn.
+// tape answers a client with recordings, in turn. It checks each request's route and
+// body against the recorded request.
 type tape struct {
 	t      *testing.T
 	all    map[int]*recording
 	unread map[int]bool
 	queue  []int
+	// bodies replaces the recorded body as the one to expect, until that recording has been
+	// played. A nil entry skips the comparison.
+	bodies map[int]fields
 }
 
 func (p *tape) RoundTrip(req *http.Request) (*http.Response, error) {
 	require.NotEmpty(p.t, p.queue, "one request too many: %s", req.URL)
-	if req.Body != nil {
-		_, _ = io.Copy(io.Discard, req.Body)
-	}
-	rec := p.all[p.queue[0]]
-	delete(p.unread, p.queue[0])
+	number := p.queue[0]
+	rec := p.all[number]
+	delete(p.unread, number)
 	p.queue = p.queue[1:]
+	p.checkBody(number, req)
 	route := func(method, path string) string {
 		path, _, _ = strings.Cut(path, "?")
 		return method + strings.Join(slices.DeleteFunc(strings.Split(path, "/"), func(s string) bool { return strings.HasPrefix(s, "envelope_") }), "/")
 	}
 	assert.Equal(p.t, route(rec.Request.Method, rec.Request.Path), route(req.Method, req.URL.Path))
 	return rec.response(), nil
+}
+
+func (p *tape) checkBody(number int, req *http.Request) {
+	want, replaced := p.bodies[number]
+	delete(p.bodies, number)
+	if !replaced {
+		want = p.recorded(number)
+	}
+	if want != nil {
+		assert.Equal(p.t, want, sentBody(p.t, req), "the body for recording %d", number)
+	}
+}
+
+func (p *tape) recorded(number int) fields { return p.all[number].recordedBody(p.t) }
+
+// createdID returns the envelope id in a recording's reply.
+func (p *tape) createdID(number int) string {
+	var reply struct{ ID string }
+	require.NoError(p.t, json.Unmarshal(p.all[number].body(), &reply))
+	return reply.ID
 }
 
 // play returns a new client that will get these replies.
@@ -58,20 +80,22 @@ func (p *tape) play(numbers ...int) *signpace.Client {
 func TestTheClientReadsEveryRecording(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 12, 25, 17, 45, 0, 0, time.UTC)))
-		p := &tape{t: t, all: recordings(t), unread: map[int]bool{}}
+		p := &tape{t: t, all: recordings(t), unread: map[int]bool{}, bodies: map[int]fields{}}
 		for number := range p.all {
 			p.unread[number] = true
 		}
-		for _, read := range []func(*testing.T, *tape){readErrors, readLimits, readEnvelopes, readLists, readSends, readActions, readWebhooks} {
+		for _, read := range []func(*testing.T, *tape){readErrors, readLimits, readEnvelopes, readLists, readSends, readAnchoredSend, readTemplateSends, readActions, readWebhooks} {
 			read(t, p)
 		}
 		assert.Empty(t, slices.Sorted(maps.Keys(p.unread)))
 	})
 }
 
-// repeat makes a recording's request through Do.
+// repeat requests a recording's route through Do, to see how its reply is read. The
+// provider builds no body here, so none is compared.
 func (p *tape) repeat(number int, opts ...signpace.CallOption) error {
 	req := p.all[number].Request
+	p.bodies[number] = nil
 	return p.play(number).Do(p.t.Context(), req.Method, strings.TrimPrefix(req.Path, "/api/v2"), nil, nil, opts...)
 }
 
@@ -179,35 +203,77 @@ func readLists(t *testing.T, p *tape) {
 	assert.Equal(t, []string{"NDA template"}, titles)
 }
 
+// agreement returns the parameters that recording 3 was made with.
+func agreement() signpace.SendParams {
+	return signpace.SendParams{
+		Title: "Sent twice",
+		Files: []signpace.File{signpace.FileFromBytes("agreement.pdf", fmt.Appendf(nil, "%-592s", "%PDF-1.4"))},
+		Signers: []signpace.Signer{{
+			Email: "alice@example.com", Name: "Alice Example", Fields: []signpace.Field{{Page: 1, X: 10, Y: 70, Width: 25, Height: 6}},
+		}},
+	}
+}
+
 func readSends(t *testing.T, p *tape) {
-	placed := signpace.Signer{Email: "alice@example.com", Fields: []signpace.Field{{Page: 1, X: 10, Y: 70, Width: 25, Height: 6}}}
-	params := signpace.SendParams{Files: []signpace.File{signpacetest.PDF()}, Signers: []signpace.Signer{placed}, Title: "T"}
+	params := agreement()
+	params.Title, params.Subject, params.Message = "Example agreement", "Please sign", "Thanks"
+	params.CC = []string{"carol@example.com"}
+	p.bodies[1] = p.recorded(1).with(fields{"payload.recipients.1.name": ""}) // CC takes no names
+	_, err := p.play(11, 1, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
+	require.NoError(t, err)
+
+	// One request gets each recorded reply to create and to distribute in turn.
 	// Recording 9 is a search whose matches all belong to other keys.
+	params = agreement()
+	params.Title = "T"
 	for _, replies := range [][]int{{9, 1, 15}, {11, 3, 16}, {11, 4, 15}, {11, 31, 15}, {11, 42, 15}, {11, 62, 92}} {
+		create, distribute := replies[1], replies[2]
+		p.bodies[create] = p.recorded(3).with(fields{"payload.title": "T", "payload.externalId": "order-1001"})
+		p.bodies[distribute] = p.recorded(distribute).with(fields{"envelopeId": p.createdID(create)})
 		env, err := p.play(replies...).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
 		require.NoError(t, err)
 		assert.True(t, strings.HasPrefix(summary(env), "T: pending, alice pending/"), summary(env))
 		assert.Equal(t, signpace.MailUnknown, env.Recipients[0].Mail, "a 200 does not say that mail went out")
 		assert.Contains(t, env.Recipients[0].SigningURL, "/sign/SIGNING_TOKEN_")
 	}
-	params.Signers[0].Fields = []signpace.Field{{Anchor: "Example"}}
-	_, err := p.play(1, 2, 36, 15).Envelopes.Send(t.Context(), params)
-	require.NoError(t, err)
+}
 
+func readAnchoredSend(t *testing.T, p *tape) {
+	params := agreement()
+	params.Signers[0].Fields = []signpace.Field{{Anchor: "Example"}}
+	p.bodies[1] = p.recorded(3).with(fields{"payload.recipients.0.fields": nil})
+	// The recording places its field by position. The form with an anchor is only documented.
+	p.bodies[36] = p.recorded(36).with(fields{
+		"envelopeId": p.createdID(1), "data.0.recipientId": 1.0,
+		"data.0.page": nil, "data.0.positionX": nil, "data.0.positionY": nil, "data.0.width": nil, "data.0.height": nil,
+		"data.0.placeholder": "Example", "data.0.matchAll": true, "data.0.envelopeItemId": "envelope_item_ytxsuxevmuyfbumh",
+		"data.0.fieldMeta.type": "signature", "data.0.fieldMeta.label": "Signature",
+	})
+	_, err := p.play(11, 1, 2, 36, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-10010"))
+	require.NoError(t, err)
+}
+
+func readTemplateSends(t *testing.T, p *tape) {
+	params := signpace.TemplateSendParams{
+		TemplateID: p.createdID(42), Title: "NDA for Dave", Values: map[string]string{"Company": "Example Ltd"},
+		Recipients: []signpace.TemplateRecipient{{Slot: "Signer", Email: "dave@example.com", Name: "Dave Example"}},
+	}
 	for _, use := range []int{45, 47} {
-		_, err = p.play(44, use, 15).Templates.Send(t.Context(), signpace.TemplateSendParams{
-			TemplateID: "envelope_x", Recipients: []signpace.TemplateRecipient{{Slot: "Signer", Email: "dave@example.com"}}, Values: map[string]string{"Company": "Example Ltd"},
-		})
+		// The client distributes in a request of its own, and repeats the label so that the server keeps it.
+		p.bodies[use] = p.recorded(45).with(fields{"payload.distributeDocument": nil, "payload.prefillFields.0.label": "Company"})
+		p.bodies[15] = p.recorded(15).with(fields{"envelopeId": p.createdID(use)})
+		_, err := p.play(11, 44, use, 15).Templates.Send(t.Context(), params, signpace.WithIdempotencyKey("order-2002"))
 		require.NoError(t, err)
 	}
 }
 
 func readActions(t *testing.T, p *tape) {
-	ctx, id := t.Context(), "envelope_x"
+	ctx, id := t.Context(), p.createdID(1)
 	require.NoError(t, p.play(17, 18).Envelopes.Remind(ctx, id))
+	p.bodies[24] = p.recorded(24).with(fields{"reason": nil}) // Cancel takes no reason
 	require.NoError(t, p.play(24).Envelopes.Cancel(ctx, id))
 	require.NoError(t, p.play(29).Envelopes.Delete(ctx, id))
-	require.NoError(t, p.play(39).Envelopes.Delete(ctx, id))
+	require.NoError(t, p.play(39).Envelopes.Delete(ctx, p.createdID(31)))
 	require.ErrorIs(t, p.play(17).Envelopes.Download(ctx, id, io.Discard), signpace.ErrNotReady)
 	require.Equal(t, p.all[19].body(), p.all[20].body(), "this is why: asked too early, the server gives the original")
 	for _, file := range []int{19, 20, 73} {
