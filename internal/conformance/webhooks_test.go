@@ -1,0 +1,51 @@
+package conformance
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/mockserver"
+)
+
+const webhookSecret = "conformance-secret"
+
+func TestWebhooks(t *testing.T) {
+	forEachSubject(t, func(t *testing.T, s subject) {
+		if _, offered := s.Provider.(signpace.WebhookVerifier); offered {
+			virtually(t, "verified", s.verifiesWebhooks)
+			return
+		}
+		_, err := signpace.VerifyWebhook(s.Provider, http.Header{}, []byte("{}"), webhookSecret)
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
+	})
+}
+
+// verifiesWebhooks takes an envelope to completion. Every delivery must pass with the
+// right secret and fail with a wrong one.
+func (s subject) verifiesWebhooks(t *testing.T) {
+	var mu sync.Mutex
+	envelopes := map[signpace.WebhookType]string{}
+	receive := func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		event, err := signpace.VerifyWebhook(s.Provider, r.Header, body, webhookSecret)
+		if assert.NoError(t, err) {
+			mu.Lock()
+			defer mu.Unlock()
+			envelopes[event.Type] = event.EnvelopeID
+		}
+		_, err = signpace.VerifyWebhook(s.Provider, r.Header, body, "wrong-secret")
+		assert.ErrorIs(t, err, signpace.ErrUnauthorized)
+	}
+	a := s.open(t, mockserver.Config{Webhook: http.HandlerFunc(receive), WebhookSecret: webhookSecret})
+	a.addCompleted()
+	synctest.Wait()
+	require.Equal(t, a.envelope, envelopes[signpace.WebhookCompleted])
+}
