@@ -21,7 +21,7 @@ type Credit struct {
 	LastSent, LastEnd Instant
 	// Blind has the ticks at which requests ended without headers, while others were in flight.
 	Blind []uint64
-	// Unheard is how many requests may be in flight beside a probe. It grows while replies
+	// Unheard is how many requests may be in flight beside a probe. It grows while successes
 	// have no headers, since waiting for such a reply teaches nothing.
 	Unheard int
 
@@ -83,8 +83,6 @@ func (c *Credit) endBlind(tick uint64, succeeded bool) {
 		c.Unheard = unbounded // our own count keeps to the limit
 	case succeeded:
 		c.Unheard = min(c.Unheard+blindGrowth, unbounded)
-	default:
-		c.Unheard = min(c.Unheard+1, unbounded)
 	}
 }
 
@@ -119,7 +117,4 @@ func (b *Bucket) learnLimit(o limitheader.Observation) {
 		return
 	}
 	b.Limit, b.Neighbours, b.Seen, b.Readings = limit, Neighbours{Urgent: b.Urgent}, Unknown, b.Readings[:0]
-	if o.Reset.Given {
-		b.Longest = 0
-	}
 }

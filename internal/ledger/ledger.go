@@ -137,7 +137,7 @@ func (b *Bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	if b.Reset.known() && reset.Earliest > b.Reset.Latest { // a new window has begun
 		b.Readings = b.Readings[:0]
 	}
-	b.Neighbours.advance(now, b.ReadAt, b.window())
+	b.Neighbours.advance(now, b.window())
 	b.narrowReset(now, t, reset)
 	b.addReading(now, tick, t, o.Remaining)
 	if !b.long() {

@@ -31,10 +31,10 @@ type Neighbours struct {
 	Urgent SpendLog
 }
 
-// advance starts a new period when one is due, and starts afresh after three idle windows.
-func (n *Neighbours) advance(now, lastRead Instant, window time.Duration) {
+// advance starts a new period when one is due.
+func (n *Neighbours) advance(now Instant, window time.Duration) {
 	switch {
-	case n.Since == 0 || now > lastRead+3*window:
+	case n.Since == 0:
 		*n = Neighbours{Since: now, Inherited: unbounded, Period: now, Urgent: n.Urgent}
 	case now >= n.Period+window+window/4:
 		n.Period, n.Earlier, n.Peak = now, n.Peak, 0

@@ -69,11 +69,10 @@ func (b *Bucket) refilledAt(now Instant, keep int) Instant {
 	return b.gradualRefillAt(now, keep)
 }
 
-// fixedRefillAt is the window's end. Only a profile's word promises the whole budget then.
-// Otherwise a Reset promises one token, and for more our own oldest must be back too.
+// fixedRefillAt is the window's end. A rolling window can look fixed, and its Reset promises
+// only one token. So if we need more, or the Reset is inferred, our own oldest must be back too.
 func (b *Bucket) fixedRefillAt(now Instant) Instant {
-	whole := b.Kind == Fixed && b.sinceReset(now)+b.InFlight < b.Limit
-	if !b.Reset.Inferred && (whole || b.credit() >= 0) {
+	if !b.Reset.Inferred && b.credit() >= 0 {
 		return b.Reset.Latest
 	}
 	return max(b.Reset.Latest, b.ownBackAt(now, b.Limit-1))
@@ -88,15 +87,12 @@ func (b *Bucket) gradualRefillAt(now Instant, keep int) Instant {
 		at = min(at, b.Reset.Latest)
 	}
 	alone := b.others()+b.Inherited == 0
-	switch {
-	case b.mayTrickle() && b.Reset.known() && alone && b.Foreign > 0:
+	if b.mayTrickle() && b.Reset.known() && alone && b.Foreign > 0 {
 		// More is in use than we spent in a window, and nobody else is there: a weighted counter.
 		return min(at, b.trickledAt())
-	case b.kind() == Rolling || !b.Reset.known() || alone || b.Inherited == 0 && b.believed() > 0:
-		// Each of our own tokens is back a window after its use.
-		return min(at, max(b.ownBackAt(now, b.Limit-b.Foreign-keep-1), b.trickledAt()))
 	}
-	return at
+	// Each of our own tokens is back a window after its use.
+	return min(at, max(b.ownBackAt(now, b.Limit-b.Foreign-keep-1), b.trickledAt()))
 }
 
 // ownBackAt returns when no more than most of our own tokens will be in use.

@@ -50,11 +50,10 @@ func (b *Bucket) plausibleWait(now Instant, wait time.Duration) time.Duration {
 // pause stops the bucket for all callers, and records that nothing is left until then.
 func (b *Bucket) pause(now Instant, tick uint64, wait time.Duration) {
 	b.PausedUntil = max(b.PausedUntil, now+wait)
-	b.Unheard, b.Within = 0, 0
+	b.Unheard = 0
 	if b.Limit == 0 || b.long() {
 		return
 	}
-	b.Neighbours.note(now, max(b.believed(), 1)) // someone else took what we counted on
 	b.Readings = append(b.Readings[:0], Reading{Tick: tick})
 	b.ReadAt = now
 	b.Reset = Span{Earliest: b.PausedUntil, Latest: b.PausedUntil}

@@ -13,10 +13,9 @@ func (s Span) known() bool { return s.Latest != 0 }
 
 func (s Span) passed(now Instant) bool { return s.known() && now >= s.Latest }
 
-// reportedReset returns when o says that the limit resets. It ignores a quota's Reset on a
-// window that is stated to be short.
+// reportedReset returns when o says that the limit resets.
 func (r *Refill) reportedReset(now Instant, t Ticket, o limitheader.Observation) Span {
-	if !o.Reset.Given || o.Reset.In > LongWindow && r.Stated > 0 && !r.long() {
+	if !o.Reset.Given {
 		return Span{}
 	}
 	return Span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: now + o.Reset.In + o.Reset.Late}

@@ -52,7 +52,7 @@ func (l *Ledger) Configure(key Spec, routes []Spec) {
 func newRouteBucket(s Spec) *Bucket {
 	b := &Bucket{
 		Scope:  Scope{Name: s.Name, Route: true, Preset: s.Limit > 0, ByUser: s.ByUser},
-		Credit: Credit{Limit: s.Limit, Unheard: unbounded}, // it needs no probe, since the key's bucket has one
+		Credit: Credit{Limit: s.Limit},
 		Refill: Refill{Stated: s.Window},
 	}
 	if b.Preset {
@@ -106,7 +106,6 @@ func (l *Ledger) namedBucket(out Outcome, o limitheader.Observation) *Bucket {
 	b = &Bucket{
 		Scope:  Scope{Name: o.Name},
 		Credit: Credit{InFlight: key.InFlight, LastSent: key.LastSent},
-		Refill: Refill{Spent: SpendLog{Dropped: key.Spent.Dropped, Entries: slices.Clone(key.Spent.Entries)}},
 	}
 	l.Buckets = append(l.Buckets, b)
 	// The server names all its limits, so this one replaces the profile's starting value.

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// Some rules of docs/pacing.md show their worth only over a whole job. Each test here runs a
+// job that misses its target if such a rule is taken out.
+
+func meets(t *testing.T, a api, w work, mostRefused, mostTime float64) {
+	t.Helper()
+	t.Parallel()
+	s := measure(t, a, w, paced, 3)
+	assert.LessOrEqual(t, s.refusedShare(), mostRefused)
+	assert.LessOrEqual(t, s.worstTime, mostTime)
+}
+
+func TestAFixedWindowIsUsedInFull(t *testing.T) {
+	meets(t, api{algorithm: fixed, limit: 6}, longJob, 0, learntWindow)
+}
+
+func TestARollingWindowIsNotTakenForAFixedOne(t *testing.T) {
+	meets(t, api{algorithm: rolling, limit: 60, noReset: true}, longJob, 0, learntWindow)
+}
+
+func TestCrossedResetsDoNotSlowARollingLog(t *testing.T) {
+	meets(t, api{algorithm: blocking, limit: 6}, longJob, 0, learntWindow)
+}
+
+func TestAWeightedCounterIsFollowedWithoutARefusal(t *testing.T) {
+	meets(t, api{algorithm: weighted, limit: 6}, longJob, 0, knownWindow*6/5)
+}
+
+func TestAJobThatIsAloneEndsInItsLastWindow(t *testing.T) {
+	meets(t, letsSignAPI(), longJob, 0, knownWindow)
+}
+
+func TestFourClientsShareAWindowThatHasNoReset(t *testing.T) {
+	meets(t, signKoiAPI(fixed, 60), fourClients, rarely, sharedLearntWindow)
+}
+
+func TestFourClientsShareAFixedWindowWithoutARefusal(t *testing.T) {
+	meets(t, letsSignAPI(), fourClients, 0, sharedKnownWindow)
+}
