@@ -20,6 +20,10 @@ func FuzzLimitHeaders(f *testing.F) {
 	f.Add(date + "X-RateLimit-Remaining-Day: 0\nX-RateLimit-Day-Reset: 1800000023500\nRetry-After-Day: 5\nRetry-After: 5")
 	f.Add("RateLimit-Remaining: 5\nX-RateLimit-Remaining: 9\nX-Rate-Limit-Remaining: 7\nRateLimit-Reset: 5\nX-RateLimit-Reset: 9")
 	f.Add("X-RateLimit-Remaining: " + strings.Repeat("1,", 500))
+	f.Add("Retry-After: 9\nx-ms-retry-after-ms: 8500\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: 2m59.56s")
+	for _, form := range forms() {
+		f.Add(form.headers)
+	}
 	f.Fuzz(func(t *testing.T, headers string) {
 		report := parse(headers)
 		require.LessOrEqual(t, len(report.Limits), limitheader.MostLimits)
@@ -27,6 +31,7 @@ func FuzzLimitHeaders(f *testing.F) {
 			require.GreaterOrEqual(t, min(o.Limit, o.Remaining), absent)
 			require.GreaterOrEqual(t, min(o.Reset.In, o.Window), time.Duration(0))
 			require.LessOrEqual(t, max(o.Reset.In, o.Window), limitheader.LongestWindow)
+			require.LessOrEqual(t, len(o.Label), 64)
 		}
 		for range 3 {
 			require.Equal(t, report, parse(headers), "the order in which a map is walked does not matter")

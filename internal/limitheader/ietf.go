@@ -1,6 +1,8 @@
 package limitheader
 
 import (
+	"cmp"
+	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,25 +16,30 @@ func (p *parser) readCombined(lines []string) {
 	if len(lines) == 0 {
 		return
 	}
-	if list, err := httpsfv.UnmarshalList(lines); err == nil {
+	if list, err := httpsfv.UnmarshalList(padKeys(lines)); err == nil {
 		for _, member := range list {
 			if item, ok := member.(httpsfv.Item); ok && nameOf(item) != "" {
-				p.observation(nameOf(item)).fill(Absent, param(item, "r"), param(item, "t"))
+				p.readItem(item)
 			}
 		}
 	} else if dict, err := httpsfv.UnmarshalDictionary(lines); err == nil {
-		p.observation("").fill(entry(dict, "limit"), entry(dict, "remaining"), entry(dict, "reset"))
+		p.draft("").merge(entry(dict, "limit"), entry(dict, "remaining"), entry(dict, "reset"))
 	}
 }
 
-// fill leaves alone what the separate headers of the same reply gave.
-func (o *Observation) fill(limit, remaining, reset int) {
-	if limit != Absent {
-		o.Limit = limit
-	}
-	if remaining != Absent {
-		o.Remaining = remaining
-	}
+func (p *parser) readItem(item httpsfv.Item) {
+	name := nameOf(item)
+	role, _ := meaning(name)
+	d := p.draft(name)
+	d.merge(Absent, param(item, "r"), param(item, "t"))
+	d.Label = partitionKey(item)
+	d.PerRoute = role != periodRole
+}
+
+// merge leaves alone what only the separate headers of the same reply gave.
+func (o *Observation) merge(limit, remaining, reset int) {
+	setCount(&o.Limit, limit)
+	setCount(&o.Remaining, remaining)
 	if reset != Absent {
 		o.Reset = delta(seconds(float64(reset)))
 	}
@@ -50,12 +57,12 @@ func (p *parser) readPolicies(lines []string) {
 			q, quotaErr := strconv.Atoi(quota)
 			w, windowErr := strconv.Atoi(window)
 			if quotaErr == nil && windowErr == nil {
-				p.applyPolicy("", q, w)
+				p.applyPolicy("", "", q, w)
 				return
 			}
 		}
 	}
-	list, err := httpsfv.UnmarshalList(lines)
+	list, err := httpsfv.UnmarshalList(padKeys(lines))
 	if err != nil {
 		return
 	}
@@ -65,36 +72,72 @@ func (p *parser) readPolicies(lines []string) {
 			continue
 		}
 		name := nameOf(item)
-		if unit, ok := item.Params.Get("qu"); ok && unit != "requests" && unit != httpsfv.Token("requests") {
+		if !countsRequests(item) {
 			p.Limits = slices.DeleteFunc(p.Limits, func(o Observation) bool { return name != "" && o.Name == name })
 		} else if name == "" {
-			p.applyPolicy("", integer(item), param(item, "w"))
+			p.applyPolicy("", "", integer(item), param(item, "w"))
 		} else {
-			p.applyPolicy(name, param(item, "q"), param(item, "w"))
+			p.applyPolicy(name, partitionKey(item), param(item, "q"), param(item, "w"))
 		}
 	}
 }
 
-// applyPolicy matches a policy by its name or, in the early drafts, by its quota.
-func (p *parser) applyPolicy(name string, quota, window int) {
+// applyPolicy matches a policy by its name and partition key or, in the early drafts, by its quota.
+func (p *parser) applyPolicy(name, key string, quota, window int) {
 	for i := range p.Limits {
 		o := &p.Limits[i]
 		if quota < 0 || o.Name != name || name == "" && o.Limit != quota {
 			continue
 		}
+		if key != "" && o.Label != "" && key != o.Label {
+			continue
+		}
 		o.Limit = quota
+		o.Label = cmp.Or(o.Label, key)
 		if window > 0 {
 			o.Window = min(seconds(float64(window)), LongestWindow)
 		}
 	}
 }
 
-func nameOf(item httpsfv.Item) string {
-	switch name := item.Value.(type) {
+func countsRequests(policy httpsfv.Item) bool {
+	unit, stated := policy.Params.Get("qu")
+	return !stated || text(unit) == "requests" || text(unit) == "request"
+}
+
+func partitionKey(item httpsfv.Item) string {
+	value, _ := item.Params.Get("pk")
+	if key, ok := value.([]byte); ok {
+		return label(base64.RawStdEncoding.EncodeToString(key))
+	}
+	return label(text(value))
+}
+
+// padKeys adds the base64 padding that some servers leave off a partition key.
+// Without it, httpsfv rejects the whole field.
+func padKeys(lines []string) []string {
+	const opening = "pk=:"
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, opening) }) {
+		return lines
+	}
+	parts := strings.Split(strings.Join(lines, ","), opening)
+	for i := 1; i < len(parts); i++ {
+		if key, rest, closed := strings.Cut(parts[i], ":"); closed {
+			parts[i] = key + strings.Repeat("=", (4-len(key)%4)%4) + ":" + rest
+		}
+	}
+	return []string{strings.Join(parts, opening)}
+}
+
+func nameOf(item httpsfv.Item) string { return strings.ToLower(text(item.Value)) }
+
+// text returns the value of a string or a token, and "" for anything else.
+func text(value any) string {
+	switch value := value.(type) {
 	case string:
-		return strings.ToLower(name)
+		return value
 	case httpsfv.Token:
-		return strings.ToLower(string(name))
+		return string(value)
 	}
 	return ""
 }

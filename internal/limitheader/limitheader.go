@@ -20,6 +20,7 @@ const (
 	MostLimits = 32
 	mostFields = 3 * MostLimits
 	mostBytes  = 2 << 10 // in one field, with its name
+	mostLabel  = 64      // bytes; a longer Label is cut
 )
 
 // Observation is what one reply said about one limit.
@@ -29,7 +30,17 @@ type Observation struct {
 	Limit     int    // or Absent
 	Remaining int    // after this request, or Absent
 	Reset     Reset
-	Window    time.Duration // zero unless a policy or the name states it
+	Window    time.Duration // zero unless a policy, an interval or the name states it
+
+	// Label is what the reply calls this counter, apart from the header's name: the IETF
+	// partition key in base64, or the value of a -Resource, -Bucket or -Name header.
+	// It has at most 64 bytes.
+	Label string
+	// PerRoute is set for a limit that may be one route's own: one that an IETF list
+	// item names, unless the name is a period such as "daily".
+	PerRoute bool
+	// Weighted is set if the name says that the limit counts tokens, points or the like, not calls.
+	Weighted bool
 }
 
 // Report is all that one reply said.
@@ -43,27 +54,30 @@ type Report struct {
 // buf[:0], so that a caller can keep them off the heap.
 func Parse(h http.Header, now time.Time, custom []Names, buf []Observation) Report {
 	p := parser{clock: clock{header: h, local: now}, Report: Report{Limits: buf[:0]}}
-	// Two limiters may each write plain headers, one with an X- and one without.
-	own, legacy := h["Ratelimit-Limit"], h["X-Ratelimit-Limit"]
-	p.twoPlain = own != nil && legacy != nil && firstCount(own) != firstCount(legacy)
-	for _, key := range slices.Backward(candidates(h, custom, make([]string, 0, 8))) { // so the standard names win
-		p.read(key, bounded(key, h[key]), custom)
-	}
+	headers := limitHeaders(h, custom, make([]header, 0, 16))
+	p.readRetryAfter(h, headers)
 	if age := h["Age"]; len(age) > 0 && count(age[0]) > 0 {
-		p.Limits = p.Limits[:0] // a cached reply describes the past
-		return p.Report
+		return p.Report // a cached reply describes the past
+	}
+	twoPlain := hasTwoPlainLimits(h)
+	for _, hd := range slices.Backward(headers) { // so the standard names win
+		if hd.field == retryField {
+			continue
+		}
+		if twoPlain && hd.name == "" && strings.HasPrefix(hd.key, "X-Rate") {
+			hd.name = "x-ratelimit"
+		}
+		p.readValues(hd, bounded(hd.key, h[hd.key]))
 	}
 	p.readCombined(bounded("", h["Ratelimit"]))
-	p.Limits = slices.DeleteFunc(p.Limits, func(o Observation) bool {
-		return o.Limit == Absent && o.Remaining == Absent
-	})
+	p.finishDrafts()
 	p.readPolicies(bounded("", h["Ratelimit-Policy"]))
 	p.readPolicies(bounded("", h["X-Ratelimit-Policy"]))
 	p.readPolicies(p.inlinePolicies)
 	for i := range p.Limits {
 		// A name is only a label, so a Reset outranks it, except that a day's last
 		// minutes would look like a short window.
-		if o := &p.Limits[i]; o.Window == 0 && (!o.Reset.Given || windowOf(o.Name) >= time.Hour) {
+		if o := &p.Limits[i]; o.Window == 0 && !o.Joined && (!o.Reset.Given || windowOf(o.Name) >= time.Hour) {
 			o.Window = windowOf(o.Name)
 		}
 	}
@@ -71,83 +85,117 @@ func Parse(h http.Header, now time.Time, custom []Names, buf []Observation) Repo
 	return p.Report
 }
 
+// hasTwoPlainLimits reports whether two limiters each wrote plain headers, one with
+// an X- and one without.
+func hasTwoPlainLimits(h http.Header) bool {
+	own := h["Ratelimit-Limit"]
+	if own == nil {
+		return false
+	}
+	for _, key := range [...]string{"X-Ratelimit-Limit", "X-Rate-Limit-Limit", "X-Rate-Limit"} {
+		if legacy := h[key]; legacy != nil {
+			return firstCount(own) != firstCount(legacy)
+		}
+	}
+	return false
+}
+
 type parser struct {
 	Report
 	clock          clock
-	twoPlain       bool
 	inlinePolicies []string
-}
-
-func (p *parser) read(key string, lines []string, custom []Names) {
-	for _, names := range custom {
-		if f := names.field(key); f != noField {
-			p.observation(names.Name).Window = names.Window
-			p.readValues(names.Name, f, lines)
-			return
-		}
-	}
-	if suffix, ok := cutPrefixFold(key, "retry-after"); ok {
-		p.readRetryAfter(strings.ToLower(strings.TrimPrefix(suffix, "-")), lines)
-	} else if name, f := splitName(key); f != noField {
-		if name == "" && p.twoPlain && key[0] == 'X' {
-			name = "x-ratelimit"
-		}
-		p.readValues(name, f, lines)
-	}
+	drafts         [MostLimits]draft // an array, to stay off the heap
+	draftCount     int
 }
 
 // readValues spreads a repeated or comma-joined header over as many limits.
-func (p *parser) readValues(name string, f field, lines []string) {
+func (p *parser) readValues(hd header, lines []string) {
 	position := 0
 	for value := range values(lines) {
 		bare, params, hasParams := strings.Cut(value, ";")
-		if hasParams && f == limitField && strings.Contains(params, "w=") {
-			if p.inlinePolicies = append(p.inlinePolicies, value); position > 0 {
+		if hasParams && hd.field == limitField && strings.Contains(params, "w=") {
+			p.inlinePolicies = append(p.inlinePolicies, value)
+			if position > 0 {
 				continue
 			}
 		}
 		position++
-		switch o := p.observationAt(name, position); f {
-		case limitField:
-			o.Limit = count(bare)
-		case remainingField:
-			o.Remaining = count(bare)
-		default:
-			o.Reset = p.clock.reset(bare)
+		d := p.draftAt(hd.name, position)
+		if position == 1 && hd.window != 0 {
+			d.Window = hd.window
 		}
+		d.read(hd, bare, p.clock)
 	}
 }
 
-func (p *parser) readRetryAfter(name string, lines []string) {
-	perSecond := time.Duration(1)
-	if name == "ms" { // a unit, not a limit's name
-		name, perSecond = "", 1000
-	}
-	for value := range values(lines) {
-		if wait := p.clock.retryAfter(value) / perSecond; wait > p.RetryAfter {
-			p.RetryAfter, p.RetryName = wait, name
+// readRetryAfter takes the longest wait. Where one limit's wait comes both in seconds
+// and in a finer unit, the seconds are a rounded copy and are passed over.
+func (p *parser) readRetryAfter(h http.Header, headers []header) {
+	var coarse, fine Report
+	for _, hd := range slices.Backward(headers) {
+		if hd.field != retryField {
+			continue
 		}
+		longest := &coarse
+		if hd.unit == time.Millisecond {
+			longest = &fine
+		}
+		for value := range values(bounded(hd.key, h[hd.key])) {
+			if wait := p.clock.retryAfter(value, hd.unit); wait > longest.RetryAfter {
+				longest.RetryAfter, longest.RetryName = wait, hd.name
+			}
+		}
+	}
+	if fine.RetryAfter > coarse.RetryAfter || fine.RetryAfter > 0 && fine.RetryName == coarse.RetryName {
+		p.RetryAfter, p.RetryName = fine.RetryAfter, fine.RetryName
+	} else {
+		p.RetryAfter, p.RetryName = coarse.RetryAfter, coarse.RetryName
 	}
 }
 
-func (p *parser) observationAt(name string, position int) *Observation {
+// finishDrafts turns the drafts that have a count into the report's Limits.
+func (p *parser) finishDrafts() {
+	drafts := p.drafts[:p.draftCount]
+	var spare *draft // headers that name no limit and have no count of their own
+	for i := range drafts {
+		d := &drafts[i]
+		d.deriveCounts()
+		if d.Name == "" && !d.hasCount() {
+			spare = d
+		}
+	}
+	for i := range drafts {
+		d := &drafts[i]
+		if !d.hasCount() {
+			continue
+		}
+		if spare != nil && !d.Joined {
+			d.borrow(spare)
+		}
+		p.Limits = append(p.Limits, d.observation())
+	}
+}
+
+func (p *parser) draftAt(name string, position int) *draft {
 	if position == 1 {
-		return p.observation(name)
+		return p.draft(name)
 	}
-	o := p.observation(name + "#" + strconv.Itoa(position))
-	o.Joined = true
-	return o
+	d := p.draft(name + "#" + strconv.Itoa(position))
+	d.Joined = true
+	return d
 }
 
-func (p *parser) observation(name string) *Observation {
-	for i := range p.Limits {
-		if p.Limits[i].Name == name {
-			return &p.Limits[i]
+func (p *parser) draft(name string) *draft {
+	for i := range p.draftCount {
+		if p.drafts[i].Name == name {
+			return &p.drafts[i]
 		}
 	}
-	if len(p.Limits) == MostLimits {
-		return &Observation{} // which nobody reads
+	if p.draftCount == MostLimits {
+		return &draft{} // which nobody reads
 	}
-	p.Limits = append(p.Limits, Observation{Name: name, Limit: Absent, Remaining: Absent})
-	return &p.Limits[len(p.Limits)-1]
+	d := &p.drafts[p.draftCount]
+	*d = newDraft(name)
+	p.draftCount++
+	return d
 }

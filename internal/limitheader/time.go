@@ -1,8 +1,11 @@
 package limitheader
 
 import (
+	"cmp"
+	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -19,6 +22,10 @@ const (
 	smallestEpochSeconds = 1e8
 	smallestEpochMillis  = 1e11
 )
+
+// justTurned is how far in the past a Reset may lie and still mean that the window
+// has just turned. An older one is not believed.
+const justTurned = time.Minute
 
 // Reset is the time from a reply to its limit's reset. Servers round it, so it
 // comes with its error: the truth lies between In-Early and In+Late.
@@ -52,17 +59,20 @@ func (c clock) until(t time.Time) (wait, over time.Duration) {
 	return min(t.Sub(now), Forever), over
 }
 
-func (c clock) reset(value string) Reset {
+// reset reads a wait or an absolute time. unit is zero unless the header's name has one.
+func (c clock) reset(value string, unit time.Duration) Reset {
 	var at time.Time
 	n, isNumber := number(value)
+	wait, isWait := duration(value, unit)
 	switch {
+	case isWait && (n < smallestEpochSeconds || unit == time.Millisecond && n < smallestEpochMillis):
+		return delta(wait)
 	case !isNumber:
 		var ok bool
-		if at, ok = date(value); !ok {
+		at, ok = date(value)
+		if !ok {
 			return Reset{}
 		}
-	case n < smallestEpochSeconds:
-		return delta(seconds(n))
 	case n < smallestEpochMillis:
 		at = time.UnixMilli(int64(n * 1000))
 	default:
@@ -70,10 +80,12 @@ func (c clock) reset(value string) Reset {
 	}
 	r := Reset{Given: true}
 	r.In, r.Early = c.until(at)
-	if r.In < -time.Second || r.In > LongestWindow {
+	if r.In < -justTurned || r.In > LongestWindow {
 		return Reset{}
 	}
-	r.In = max(r.In, 0)
+	if r.In < 0 {
+		return Reset{Given: true}
+	}
 	if at.Nanosecond() == 0 { // whole seconds may have been rounded either way
 		r.Early += time.Second
 		r.Late = time.Second
@@ -85,22 +97,45 @@ func delta(d time.Duration) Reset {
 	if d > LongestWindow {
 		return Reset{}
 	}
-	if d%time.Second != 0 {
+	if d == 0 || d%time.Second != 0 {
 		return Reset{Given: true, In: d}
 	}
 	return Reset{Given: true, In: d, Early: time.Second} // whole seconds come rounded up
 }
 
 // retryAfter is not above zero for a hint that is zero, negative, past or malformed.
-func (c clock) retryAfter(value string) time.Duration {
-	if n, ok := number(value); ok {
-		return seconds(n)
+func (c clock) retryAfter(value string, unit time.Duration) time.Duration {
+	if wait, ok := duration(value, unit); ok {
+		return wait
 	}
 	if at, ok := date(value); ok {
 		wait, _ := c.until(at)
 		return wait
 	}
 	return 0
+}
+
+// interval reads a length of time, or a period such as "minute". It is zero if malformed.
+func interval(value string, unit time.Duration) time.Duration {
+	if role, length := meaning(value); role == periodRole {
+		return length
+	}
+	length, _ := duration(value, unit)
+	return length
+}
+
+// duration reads a number of units, which are seconds by default, or a value with
+// units of its own, such as "2m59.56s".
+func duration(value string, unit time.Duration) (time.Duration, bool) {
+	if n, ok := number(value); ok {
+		nanoseconds := n * float64(cmp.Or(unit, time.Second))
+		return time.Duration(math.Round(min(nanoseconds, float64(Forever)))), true
+	}
+	if value == "" || !isDigits(value[:1]) || !strings.ContainsAny(value[len(value)-1:], "smh") {
+		return 0, false
+	}
+	d, err := time.ParseDuration(value)
+	return min(d, Forever), err == nil
 }
 
 // number accepts plain decimals only, not ParseFloat's signs, exponents and NaN.

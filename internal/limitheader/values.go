@@ -45,12 +45,27 @@ func firstCount(lines []string) int {
 	return Absent
 }
 
+// count reads a whole number. It drops a fraction, as in "598.0".
 func count(s string) int {
-	n, err := strconv.Atoi(s)
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(s, "+"), ".")
+	if whole == "" || !isDigits(whole) || !isDigits(fraction) {
+		return Absent
+	}
+	n, err := strconv.Atoi(whole)
 	if err != nil {
 		return Absent
 	}
 	return clampCount(int64(n))
+}
+
+// isDigits reports whether s has nothing but digits.
+func isDigits(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+// label makes s fit for an Observation's Label: short, and valid text.
+func label(s string) string {
+	return strings.ToValidUTF8(s[:min(len(s), mostLabel)], "")
 }
 
 // clampCount keeps sums of counts within an int on every platform.
