@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/retrybudget"
@@ -37,11 +38,26 @@ func Identify(origin *url.URL, credentials ...string) ID {
 	return sha256.Sum256(text)
 }
 
-// IdentifyRequest returns the ID of the credentials that req carries.
+// IdentifyRequest returns the ID of the credentials that req carries in its headers and
+// its query. It leaves out the parts that change on each call, such as a nonce.
 func IdentifyRequest(req *http.Request) ID {
-	credentials := make([]string, 0, 4)
+	whole := make([]string, 0, 4) // header values, as they are
+	var identities []string       // parameters, as name=value
+	hasHeader := false
 	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Api-Token", "X-Auth-Token", "Private-Token"} {
-		credentials = append(credentials, req.Header[name]...)
+		for _, value := range req.Header[name] {
+			hasHeader = true
+			if name == "Authorization" && mayChange(value) {
+				identities = appendFromAuthorization(identities, value)
+			} else {
+				whole = append(whole, value)
+			}
+		}
 	}
-	return Identify(req.URL, credentials...)
+	identities = appendFromQuery(identities, req.URL.RawQuery, credential)
+	if !hasHeader && len(identities) == 0 {
+		identities = appendFromQuery(identities, req.URL.RawQuery, ambiguous)
+	}
+	slices.Sort(identities) // a signer may write them in any order
+	return Identify(req.URL, append(whole, slices.Compact(identities)...)...)
 }
