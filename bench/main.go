@@ -32,6 +32,12 @@ func main() {
 		for _, g := range groups() {
 			printGroup(t, g, contenders, filter, *seeds)
 		}
+		for _, g := range modelGroups() {
+			if !*rivals {
+				g.rivals = nil
+			}
+			printModelGroup(t, g, filter, *seeds)
+		}
 		if *picture != "" {
 			if err := draw(t, *picture); err != nil {
 				t.Fatal(err)
@@ -42,13 +48,17 @@ func main() {
 
 func printGroup(t *testing.T, g group, contenders []contender, filter *regexp.Regexp, seeds int) {
 	t.Helper()
+	var names []string
+	for _, c := range contenders {
+		names = append(names, c.name)
+	}
 	headed := false
 	for _, a := range g.apis {
 		if !filter.MatchString(g.title + ": " + a.String()) {
 			continue
 		}
 		if !headed {
-			printHeading(g, contenders)
+			printHeading(g.title, targetText(g.mostRefused, g.mostTime), names)
 			headed = true
 		}
 		row := []string{a.String()}
@@ -64,19 +74,57 @@ func printGroup(t *testing.T, g group, contenders []contender, filter *regexp.Re
 	}
 }
 
-func printHeading(g group, contenders []contender) {
-	fmt.Printf("\n### %s\n\n", g.title)
-	if g.mostTime > 0 {
-		fmt.Printf("Target: at most %g%% refused, no failed call, time at most %.2f.\n\n", 100*g.mostRefused, g.mostTime)
-	}
-	names := []string{"API"}
-	for _, c := range contenders {
+func printModelGroup(t *testing.T, g modelGroup, filter *regexp.Regexp, seeds int) {
+	t.Helper()
+	clients := append([]modelClient{pacedClient}, g.rivals...)
+	var names []string
+	for _, c := range clients {
 		names = append(names, c.name)
 	}
+	headed := false
+	for _, m := range g.models {
+		if !filter.MatchString(g.title + ": " + m.name) {
+			continue
+		}
+		if !headed {
+			target := targetText(g.mostRefused, g.mostTime)
+			if m.job.storeTrip > 0 {
+				target += fmt.Sprintf(", under %d KB of store traffic a call", trafficLimit/1000)
+			}
+			printHeading(g.title, target, names)
+			headed = true
+		}
+		row := []string{m.name}
+		for _, c := range clients {
+			s := measureModel(t, m, c, seeds)
+			text := cell(work{windows: float64(m.job.windows)}, s, seeds)
+			if c.name == paced.name && !g.met(s) {
+				text += " **missed**"
+			}
+			row = append(row, text)
+		}
+		fmt.Println("|", strings.Join(row, " | "), "|")
+	}
+}
+
+// targetText is empty where there is no target.
+func targetText(mostRefused, mostTime float64) string {
+	if mostTime == 0 {
+		return ""
+	}
+	return fmt.Sprintf("at most %g%% refused, no failed call, time at most %.2f", 100*mostRefused, mostTime)
+}
+
+func printHeading(title, target string, clients []string) {
+	fmt.Printf("\n### %s\n\n", title)
+	if target != "" {
+		fmt.Printf("Target: %s.\n\n", target)
+	}
+	names := append([]string{"API"}, clients...)
 	fmt.Printf("| %s |\n|%s\n", strings.Join(names, " | "), strings.Repeat("---|", len(names)))
 }
 
-// cell is "refused / failed / mean time (worst time)".
+// cell is "refused / failed / mean time (worst time)", and then any store traffic for each call.
 func cell(w work, s score, seeds int) string {
 	refused := "0"
 	if s.refused > 0 {
@@ -88,6 +136,9 @@ func cell(w work, s score, seeds int) string {
 	}
 	if w.app == urgentApp {
 		took += fmt.Sprintf(" / p99 %s", s.appP99().Round(100*time.Millisecond))
+	}
+	if s.traffic > 0 {
+		took += fmt.Sprintf(" / %.1f KB", s.trafficPerCall()/1000)
 	}
 	return fmt.Sprintf("%s / %d / %s", refused, s.failed, took)
 }

@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // group is a kind of work on several APIs, and what signpace should achieve on each.
 type group struct {
@@ -58,4 +61,51 @@ func groups() []group {
 
 func (g group) met(s score) bool {
 	return s.failed == 0 && s.refusedShare() <= g.mostRefused && s.worstTime <= g.mostTime
+}
+
+// modelGroup is several models, and what signpace should achieve on each.
+type modelGroup struct {
+	title       string
+	models      []model
+	rivals      []modelClient
+	mostRefused float64 // a share of the calls
+	mostTime    float64 // over the oracle's
+}
+
+// trafficLimit is the number of bytes of store traffic that a call must stay under.
+const trafficLimit = 8000
+
+func modelGroups() []modelGroup {
+	one := []modelClient{retryingClient}
+	both := []modelClient{retryingClient, adaptiveClient}
+	return []modelGroup{
+		{"Services whose limit shows in headers", []model{
+			gitHubSearch(), gitLab(), discord(), shopify(), openAIRequests(), openAITokens(), zendesk(),
+			hubSpot(), xero(), xAPI(), jira(), cloudflare(), yousign(),
+		}, one, 0.01, 1.15},
+		{"Services whose limit is hidden", []model{
+			gitHubSecondary(), stripe("test mode", 25, 32), stripe("live", 100, 64),
+		}, both, 0.05, 1.3},
+		{"No headers", []model{
+			noHeaders("10 a second, fixed window", fixedWindow(10, time.Second), oneRoute(200, 10, 64)),
+			noHeaders("10 a second, token bucket", steadyRefill(10, time.Second), oneRoute(200, 10, 64)),
+			noHeaders("60 a minute, token bucket", steadyRefill(60, time.Minute), oneRoute(20, 60, 32)),
+		}, both, 0.10, 1.35},
+		{"A limit on calls at once", []model{fiveAtOnce()}, both, 0.10, 1.8},
+		{"Edges", []model{threeASecond(), epochReset(), slowReplies(), wrongReset()}, one, 0.03, 1.35},
+		// These limits show in headers, so they have the targets of the services that show theirs.
+		{"Scopes and costs", []model{
+			byMethod(), twinRoutes(),
+			oneRollingBudget("ids repeat", 10), oneRollingBudget("new ids", 0),
+			oneBlockingBudget("ids repeat", 10), oneBlockingBudget("new ids", 0),
+			costlyCalls(),
+		}, one, 0.01, 1.15},
+		{"A fleet with a store", []model{
+			farStore("1 process", 1), farStore("8 processes", 8), busySeconds(), busyMinutes(),
+		}, one, 0.001, 1.1},
+	}
+}
+
+func (g modelGroup) met(s score) bool {
+	return s.failed == 0 && s.refusedShare() <= g.mostRefused && s.worstTime <= g.mostTime && s.trafficPerCall() < trafficLimit
 }

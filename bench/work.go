@@ -64,6 +64,7 @@ type result struct {
 	appWaits               []time.Duration // sorted
 	started                time.Time
 	samples                []sample
+	traffic                int64 // bytes to and from a remoteStore
 }
 
 // run plays w in virtual time. The seed sets the latencies, where in a window the
@@ -159,20 +160,28 @@ type score struct {
 	worstTime              float64       // over the oracle's
 	took, floor            time.Duration // summed; floor is the oracle's
 	appWaits               []time.Duration
+	traffic                int64
 }
 
 func measure(t *testing.T, a api, w work, c contender, seeds int) (s score) {
 	t.Helper()
 	for seed := range uint64(seeds) { //nolint:gosec // a small count
-		r, floor := run(t, a, w, c, seed), run(t, a, w, oracle, seed)
-		s.calls, s.refused, s.failed = s.calls+r.calls, s.refused+r.refused, s.failed+r.failed
-		s.worstTime = max(s.worstTime, float64(r.took)/float64(floor.took))
-		s.took, s.floor = s.took+r.took, s.floor+floor.took
-		s.appWaits = append(s.appWaits, r.appWaits...)
+		s.add(run(t, a, w, c, seed), run(t, a, w, oracle, seed))
 	}
 	slices.Sort(s.appWaits)
 	return s
 }
+
+// add counts a run, and the oracle's run on the same seed.
+func (s *score) add(r, floor result) {
+	s.calls, s.refused, s.failed = s.calls+r.calls, s.refused+r.refused, s.failed+r.failed
+	s.worstTime = max(s.worstTime, float64(r.took)/float64(floor.took))
+	s.took, s.floor = s.took+r.took, s.floor+floor.took
+	s.appWaits = append(s.appWaits, r.appWaits...)
+	s.traffic += r.traffic
+}
+
+func (s score) trafficPerCall() float64 { return float64(s.traffic) / float64(s.calls) }
 
 func (s score) refusedShare() float64 { return float64(s.refused) / float64(s.calls) }
 
