@@ -76,7 +76,7 @@ func TestASwapSurvivesAFlushedScriptCache(t *testing.T) {
 		line := newRelay(t, inspector.Options().Addr)
 		line.loseSwap.Store(loseReply)
 		err := open(t, "redis://"+line.Addr().String()).Update(t.Context(), key, func(old []byte, now time.Time) []byte {
-			assert.NoError(t, inspector.ScriptFlush(t.Context()).Err())
+			require.NoError(t, inspector.ScriptFlush(t.Context()).Err())
 			return appendX(old, now)
 		})
 		assert.Equal(t, loseReply, err != nil, err)

@@ -72,11 +72,12 @@ func (p *parser) readPolicies(lines []string) {
 			continue
 		}
 		name := nameOf(item)
-		if !countsRequests(item) {
+		switch {
+		case !countsRequests(item):
 			p.Limits = slices.DeleteFunc(p.Limits, func(o Observation) bool { return name != "" && o.Name == name })
-		} else if name == "" {
+		case name == "":
 			p.applyPolicy("", "", integer(item), param(item, "w"))
-		} else {
+		default:
 			p.applyPolicy(name, partitionKey(item), param(item, "q"), param(item, "w"))
 		}
 	}
