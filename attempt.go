@@ -95,7 +95,7 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 	e.Kind = kindOf(verdict, res.answer, req.Keyed)
 	wait := res.answer.RetryAfter
 	if refused(e) {
-		wait = cmp.Or(wait, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded), p.policy.MaxWait))
+		wait = cmp.Or(wait, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded)))
 		res.bucket = cmp.Or(verdict.Bucket, res.answer.RetryName)
 	}
 	if wait > 0 {

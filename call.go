@@ -146,8 +146,8 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err, "")}
 	}
 	req := request{http: target, account: client.account, credential: client.credential()}
-	req.path, _, _ = strings.Cut(r.Path, "?")
-	req.Traits = client.pipeline.routes.Match(target.Method, req.path)
+	path, _, _ := strings.Cut(r.Path, "?")
+	client.pipeline.locate(&req, path)
 	target.Header.Set("User-Agent", "signpace-go")
 
 	switch {

@@ -23,10 +23,11 @@
 // # Retries
 //
 //   - A 429 over a short window means that nothing ran, so any call is sent again,
-//     after Retry-After, else the window's reset, else a backoff.
+//     after Retry-After, else the window's reset, else a backoff. So is a 403 whose
+//     headers show a throttle.
 //   - A spent quota is returned at once as [ErrQuotaExceeded], with the time to
 //     come back.
-//   - After a 5xx, a timeout or a broken connection, a read is sent again. So is a
+//   - After a 5xx, a 408, a timeout or a broken connection, a read is sent again. So is a
 //     write that the vendor de-duplicates, with the same key and the same bytes.
 //     Any other write ends as [ErrOutcomeUnknown].
 //   - Other 4xx replies are final.

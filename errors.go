@@ -142,7 +142,7 @@ func (e *Error) nextStep() string {
 		return "check the API key"
 	case errors.Is(e.Kind, ErrNotReady):
 		return "only a completed envelope can be downloaded"
-	case errors.Is(e.Kind, ErrRateLimited), e.Kind == nil && e.StatusCode >= 500:
+	case errors.Is(e.Kind, ErrRateLimited), e.Kind == nil && e.StatusCode >= 400:
 		return "try again " + when
 	}
 	return ""
@@ -190,8 +190,10 @@ func kindOf(v Verdict, a answer, keyed bool) error {
 		return nil
 	case v.Kind != nil:
 		return v.Kind
-	case a.status == http.StatusTooManyRequests:
+	case a.status == http.StatusTooManyRequests, a.status == http.StatusForbidden && a.throttled():
 		return ErrRateLimited
+	case a.status == http.StatusRequestTimeout:
+		return nil
 	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
 		return ErrUnauthorized
 	case a.status == http.StatusNotFound, a.status == http.StatusGone:

@@ -50,12 +50,12 @@ func (o observer) emitFor(ctx context.Context, req request, e Event) {
 	o.emit(ctx, e)
 }
 
-func (o observer) storeChanged(err error) {
+func (o observer) storeChanged(ctx context.Context, err error) {
 	e := Event{Kind: EventStoreUp}
 	if err != nil {
 		e = Event{Kind: EventStoreDown, Err: err}
 	}
-	o.emit(context.Background(), e)
+	o.emit(ctx, e)
 }
 
 func (o observer) emit(ctx context.Context, e Event) {

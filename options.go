@@ -18,10 +18,11 @@ import (
 type Option func(*config) error
 
 type config struct {
-	baseURL    string
-	httpClient *http.Client
-	policy     RetryPolicy
-	observer   observer
+	baseURL         string
+	httpClient      *http.Client
+	policy          RetryPolicy
+	excusedRefusals int
+	observer        observer
 
 	reserve       float64
 	reserveChosen bool
@@ -31,7 +32,7 @@ type config struct {
 }
 
 func newConfig(opts []Option) (config, error) {
-	cfg := config{reserve: ledger.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
+	cfg := config{reserve: ledger.DefaultReserve, policy: RetryPolicy{}.withDefaults(), excusedRefusals: defaultExcusedRefusals}
 	for _, opt := range opts {
 		if opt == nil {
 			continue
@@ -70,7 +71,10 @@ func WithHTTPClient(hc *http.Client) Option {
 // WithRetryPolicy replaces the default [RetryPolicy].
 func WithRetryPolicy(p RetryPolicy) Option {
 	return func(c *config) error {
-		c.policy = p.withDefaults()
+		c.policy, c.excusedRefusals = p.withDefaults(), 0
+		if p.MaxRetries == 0 {
+			c.excusedRefusals = defaultExcusedRefusals
+		}
 		return c.policy.validate()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/account"
+	"github.com/signpace/signpace/internal/ledger"
 	"github.com/signpace/signpace/internal/limitheader"
 	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/internal/replybody"
@@ -27,7 +28,7 @@ type layer func(context.Context, request) result
 // lies below receive, so that a long download does not count as in flight, and above the
 // attempt, so that waiting does not count against the attempt's timeout.
 func (p *pipeline) layers() layer {
-	return p.retry(receive(p.followRedirects(p.pace(p.attempt))))
+	return p.retry(share(receive(p.followRedirects(p.pace(p.attempt)))))
 }
 
 // request is what goes down the layers.
@@ -35,6 +36,8 @@ type request struct {
 	http *http.Request // the method, the URL and the headers
 	path string        // for errors and events: without the base URL and the query
 	body upload.Body
+	// template is the method and the path with its ids folded, and pathID is the first of them.
+	template, pathID string
 	route.Traits
 	account    *account.Account
 	credential credential
@@ -93,11 +96,12 @@ func (r request) leavesDoubt(res result) bool {
 // pipeline holds the settings of the layers. It does not change once it is made.
 type pipeline struct {
 	server
-	policy     RetryPolicy
-	observer   observer
-	routes     route.Table
-	headers    []limitheader.Names
-	exactReset bool
+	policy          RetryPolicy
+	excusedRefusals int
+	observer        observer
+	routes          route.Table
+	headers         []limitheader.Names
+	exactReset      bool
 
 	send layer // all the layers
 }
@@ -116,7 +120,7 @@ func newPipeline(cfg config, profile Profile, s server) (*pipeline, error) {
 	if profile.Limit < 0 || profile.Window < 0 || profile.Window > limitheader.LongestWindow {
 		return nil, errors.New("signpace: the provider's limit or window is negative, or its window is over 32 days")
 	}
-	p := &pipeline{server: s, policy: cfg.policy, observer: cfg.observer, exactReset: profile.ExactReset}
+	p := &pipeline{server: s, policy: cfg.policy, excusedRefusals: cfg.excusedRefusals, observer: cfg.observer, exactReset: profile.ExactReset}
 	for _, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if err := addRoute(&p.routes, r); err != nil {
 			return nil, fmt.Errorf("signpace: %w", err)
@@ -129,6 +133,21 @@ func newPipeline(cfg config, profile Profile, s server) (*pipeline, error) {
 	return p, nil
 }
 
+// locate works out what the path of req says about it.
+func (p *pipeline) locate(req *request, path string) {
+	req.path = path
+	req.template, req.pathID = route.Fold(req.http.Method, path)
+	req.Traits = p.routes.Match(req.http.Method, path)
+}
+
+// bucketName keeps a route's bucket apart from the account's own, whose name it may have.
+func (r Route) bucketName() string {
+	if r.Bucket == ledger.KeyBucket {
+		return r.Bucket + " (route)"
+	}
+	return r.Bucket
+}
+
 func addRoute(table *route.Table, r Route) error {
 	if r.Window > limitheader.LongestWindow {
 		return fmt.Errorf("route %q: a window may last 32 days at most", r.Pattern)
@@ -138,7 +157,7 @@ func addRoute(table *route.Table, r Route) error {
 	}
 	traits := route.Traits{Exempt: r.Exempt, Keyed: r.Keyed, ReadOnly: r.ReadOnly}
 	if r.Bucket != "" {
-		traits.Buckets = []string{r.Bucket}
+		traits.Buckets = []string{r.bucketName()}
 	}
 	return table.Add(r.Pattern, traits)
 }

@@ -7,20 +7,23 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/limitheader"
 	"github.com/signpace/signpace/internal/pacer"
 )
 
 // RateLimit is where one limit stands.
 type RateLimit struct {
 	// Bucket is "key" for the limit of the plain headers, else the name that the
-	// server or the provider gave, or a description of a [WithRouteLimit].
+	// server or the provider gave, or a description of a [WithRouteLimit]. A further limit
+	// under one name has a number after it. "hidden" is a rate that only refusals have shown.
 	Bucket string
-	// Limit and Remaining are -1 where a reply left them out.
+	// Limit and Remaining are -1 where they are not known.
 	Limit, Remaining int
 	Window           time.Duration // zero if it is not known
 	Reset            time.Time     // on the local clock; zero if it is not known
@@ -28,6 +31,9 @@ type RateLimit struct {
 	// Only snapshots have these.
 	InFlight, Waiting int
 	Origin            string // under a [Transport], the server's scheme and host
+	// Routes lists the routes that draw on a learnt limit, such as "GET /search, POST /jobs/{id}".
+	// It is empty if all do.
+	Routes string
 }
 
 // WithReserve sets the share of the limit that is spread over the time to the
@@ -70,27 +76,6 @@ func WithCeiling(calls int, per time.Duration) Option {
 	}
 }
 
-// A Store lets the processes on one key share its budget. Package redisstore has one.
-type Store interface {
-	// Update atomically replaces the value at key with what change returns, or
-	// leaves it if that is nil. old is empty if there is no value, and now is the
-	// store's own time. Update may call change more than once, and must return
-	// when ctx ends.
-	Update(ctx context.Context, key string, change func(old []byte, now time.Time) []byte) error
-}
-
-// WithStore shares the ledger, its pauses and its quota through store. While the
-// store is down calls go on, paced locally, and [EventStoreDown] says so.
-func WithStore(store Store) Option {
-	return func(c *config) error {
-		if store == nil {
-			return errors.New("WithStore: the store is nil")
-		}
-		c.store = store
-		return nil
-	}
-}
-
 type urgentKey struct{}
 
 // Urgent marks the calls made with the returned context as ones that a person is
@@ -115,7 +100,7 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 	}
 	for i, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if r.Bucket != "" {
-			pacing.Routes = append(pacing.Routes, ledger.Spec{Name: r.Bucket, Limit: r.Limit, Window: r.Window, ByUser: i >= len(profile.Routes)})
+			pacing.Declared = append(pacing.Declared, ledger.Spec{Name: r.bucketName(), Limit: r.Limit, Window: r.Window, ByUser: i >= len(profile.Routes)})
 		}
 	}
 	return pacing
@@ -128,7 +113,8 @@ func (p *pipeline) pace(next layer) layer {
 		if req.Exempt {
 			return next(ctx, req)
 		}
-		ask := ledger.Ask{Routes: req.Buckets, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: req.inDoubt}
+		target := ledger.Target{Route: req.template, ID: req.pathID, Declared: req.Buckets}
+		ask := ledger.Ask{Target: target, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: req.inDoubt}
 		permit, err := req.account.Pacer.Acquire(ctx, ask)
 		if err != nil {
 			return result{err: notAdmitted(err)}
@@ -136,18 +122,28 @@ func (p *pipeline) pace(next layer) layer {
 		// Deferred, so that a transport or a hook that panics does not leave the request in flight for ever.
 		var outcome ledger.Outcome
 		defer func() {
-			news := req.account.Pacer.Release(ctx, permit, outcome)
+			news := req.account.Pacer.Release(permit, outcome)
 			if news.Quota { // only the ledger knows that a plain 429 came from a long window
 				res.err.Kind = ErrQuotaExceeded
 			}
 			p.announce(ctx, req, res, news)
 		}()
 		if permit.Waited > 0 {
-			p.observer.emitFor(ctx, req, Event{Kind: EventWaited, Bucket: permit.Bucket, Wait: permit.Waited})
+			p.observer.emitFor(ctx, req, Event{Kind: EventWaited, Bucket: permit.Hold.Bucket, Wait: permit.Waited})
 		}
 		res = next(ctx, req)
 		res.waited = permit.Waited
 		outcome = p.outcomeOf(req, res)
+		return res
+	}
+}
+
+// share is the layer that passes outcomes on to a Store, if no later call is sure to. It lies
+// above receive, so that a slow store can't cost a call a reply that has arrived.
+func share(next layer) layer {
+	return func(ctx context.Context, req request) result {
+		res := next(ctx, req)
+		req.account.Pacer.Flush(ctx)
 		return res
 	}
 }
@@ -161,11 +157,12 @@ func (p *pipeline) outcomeOf(req request, res result) ledger.Outcome {
 	}
 	if refused(res.err) {
 		out.Refusal = ledger.Refusal{
-			Refused: true,
-			Quota:   errors.Is(res.err.Kind, ErrQuotaExceeded),
-			Bucket:  res.bucket,
-			Wait:    max(res.err.RetryAt.Sub(res.answer.arrived), 0),
-			Backoff: p.policy.backoff(req.attempt),
+			Refused:  true,
+			Quota:    errors.Is(res.err.Kind, ErrQuotaExceeded),
+			Bucket:   res.bucket,
+			Wait:     max(res.err.RetryAt.Sub(res.answer.arrived), 0),
+			Backoff:  p.policy.backoff(req.attempt),
+			Repeated: req.attempt > 2,
 		}
 	}
 	return out
@@ -184,7 +181,7 @@ func (p *pipeline) announce(ctx context.Context, req request, res result, news l
 		}
 		p.observer.emitFor(ctx, req, e)
 	case news.Gone != "":
-		p.observer.emitFor(ctx, req, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: res.answer.resetHint(true, 0)})
+		p.observer.emitFor(ctx, req, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: res.answer.resetHint(true)})
 	}
 }
 
@@ -209,28 +206,23 @@ func notAdmitted(err error) *Error {
 	return e
 }
 
-// resetHint says how long to wait after a refusal that has no Retry-After. That is until the
-// last of the spent limits resets. If none is spent and the refusal is not a quota's, it is
-// until the first reset of any limit, within maxWait.
-func (a answer) resetHint(quota bool, maxWait time.Duration) time.Duration {
-	var spent, soonest time.Duration
-	endless := false // a long window is spent and has no Reset, so the other limits' resets would mislead
+// resetHint says how long to wait after a refusal that has no Retry-After: until the last of the
+// spent limits resets. A limit with tokens left did not cause the refusal, so its Reset does not count.
+func (a answer) resetHint(quota bool) time.Duration {
+	var wait time.Duration
 	for _, o := range a.Limits {
 		in := o.Reset.In + o.Reset.Late
-		switch {
-		case in == 0 && o.Remaining == 0 && o.Window > ledger.LongWindow:
-			endless = true
-		case in == 0 || quota && max(o.Window, in) <= ledger.LongWindow:
-		case o.Remaining == 0:
-			spent = max(spent, in)
-		case !quota && in <= maxWait && (soonest == 0 || in < soonest):
-			soonest = in
+		long := max(o.Window, in) > ledger.LongWindow
+		if o.Remaining == 0 && (long || !quota) || o.Remaining == limitheader.Absent && !long && !quota {
+			wait = max(wait, in)
 		}
 	}
-	if endless {
-		return spent
-	}
-	return cmp.Or(spent, soonest)
+	return wait
+}
+
+// throttled reports whether the headers show that the server is limiting us.
+func (a answer) throttled() bool {
+	return a.RetryAfter > 0 || slices.ContainsFunc(a.Limits, func(o limitheader.Observation) bool { return o.Remaining == 0 && o.Reset.Given })
 }
 
 func (a answer) rateLimits() []RateLimit {
@@ -250,7 +242,7 @@ func snapshot(p *pacer.Pacer, origin string) []RateLimit {
 	for _, s := range p.States() {
 		limit := RateLimit{
 			Bucket: s.Name, Limit: s.Limit, Remaining: s.Remaining, Window: s.Window,
-			InFlight: s.InFlight, Waiting: s.Waiting, Origin: origin,
+			InFlight: s.InFlight, Waiting: s.Waiting, Origin: origin, Routes: strings.Join(s.Routes, ", "),
 		}
 		if s.ResetIn > 0 {
 			limit.Reset = time.Now().Add(s.ResetIn)

@@ -21,10 +21,14 @@ import (
 // NoRetries is the [RetryPolicy.MaxRetries] that allows each call a single attempt.
 const NoRetries = -1
 
+// defaultExcusedRefusals is explained at [RetryPolicy.MaxRetries].
+const defaultExcusedRefusals = 25
+
 // RetryPolicy bounds how often and how long a call is tried again. The package
 // documentation says which failures are. A zero field takes its default.
 type RetryPolicy struct {
-	// MaxRetries is the number of attempts after the first: 5 by default.
+	// MaxRetries is the number of attempts after the first: 5 by default. With the default, up to
+	// 25 refusals over a rate limit don't count, as long as the server keeps serving other calls.
 	MaxRetries int
 	// Where the server names no wait, the first is MinBackoff (500 ms) and each
 	// doubles, up to MaxBackoff (30 s). Jitter adds up to a quarter.
@@ -59,7 +63,7 @@ func (p RetryPolicy) validate() error {
 
 // backoff is the wait after the given number of attempts, before jitter.
 func (p RetryPolicy) backoff(attempts int) time.Duration {
-	if doublings := attempts - 1; doublings < 63 && p.MinBackoff <= p.MaxBackoff>>doublings {
+	if doublings := max(attempts-1, 0); doublings < 63 && p.MinBackoff <= p.MaxBackoff>>doublings {
 		return p.MinBackoff << doublings
 	}
 	return p.MaxBackoff
@@ -111,6 +115,7 @@ func windowNote(e *Error) string {
 func (p *pipeline) retry(next layer) layer {
 	return func(ctx context.Context, req request) result {
 		run := &retryRun{next: next, observer: &p.observer, retries: p.newRetrier(req.account), req: req}
+		run.mostExcused, run.served = p.excusedRefusals, req.account.Served.Load()
 		run.client.Transport = run // and no Timeout, which would count the wait for the pacer
 		run.loop = retryablehttp.Client{
 			HTTPClient:   &run.client,
@@ -138,6 +143,9 @@ type retryRun struct {
 	total    result        // the last attempt's, with the counts of all
 	answered *Error        // the last failure that came with a response
 	delay    time.Duration // before the next attempt; zero unless the loop is waiting
+
+	excused, mostExcused int    // refusals that don't count against MaxRetries
+	served               uint64 // the account's successes at the last failure
 }
 
 // RoundTrip makes one attempt. It gives the loop a failure as an error, even if a response
@@ -167,7 +175,8 @@ func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (r
 	if !r.total.transient || !repeatable {
 		return false, nil
 	}
-	r.delay, retry = r.retries.next(ctx, r.total.err, r.req.attempt, r.req.inDoubt)
+	r.excuseRefusal()
+	r.delay, retry = r.retries.next(ctx, r.total.err, r.req.attempt-r.excused, r.req.inDoubt)
 	if !retry {
 		return false, nil
 	}
@@ -179,6 +188,16 @@ func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (r
 	return true, nil
 }
 
+// excuseRefusal leaves a refusal out of the count if another call has succeeded since this one
+// was last refused. The server is then working, and this call was only unlucky.
+func (r *retryRun) excuseRefusal() {
+	served := r.req.account.Served.Load()
+	if errors.Is(r.total.err.Kind, ErrRateLimited) && served != r.served && r.excused < r.mostExcused {
+		r.excused++
+	}
+	r.served = served
+}
+
 func (r *retryRun) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return r.delay }
 
 // finish completes the last attempt's error with what the earlier attempts showed.
@@ -186,6 +205,7 @@ func (r *retryRun) finish(ctx context.Context) result {
 	e := r.total.err
 	if e == nil {
 		r.retries.budget.Refund(r.retries.drawn)
+		r.req.account.Served.Add(1)
 		return r.total
 	}
 	if r.delay > 0 { // the context ended between two attempts

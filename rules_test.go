@@ -123,7 +123,7 @@ func TestAKeyThatIsAlreadyInUseGetsASmallFirstBurst(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		s := newStub(func(n int, _ *http.Request) answer { return window(49-n, 60).after(sec) })
 		reads(t, s.client(t, letssign.New()), 30, 30)
-		assert.Equal(t, []time.Duration{sec, 2 * sec}, s.times()[5:7], "an eighth of the room of 40")
+		assert.Greater(t, s.times()[20], 2*sec, "a quarter of the room at a time")
 	})
 }
 

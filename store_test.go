@@ -181,7 +181,7 @@ func TestStoredRoutesAndQuotasOfFormat1AreRead(t *testing.T) {
 
 func TestStoredStateThatCannotBeReadIsLeftAlone(t *testing.T) {
 	for value, cause := range map[string]string{
-		`{"version":2,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's",
+		`{"version":3,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's",
 		`{"version":1,"buckets":[{"name":"key","inFlight":9}]}`: "damaged",
 	} {
 		var log eventLog
@@ -207,5 +207,40 @@ func TestTheCeilingHoldsWhileTheStoreIsAsked(t *testing.T) {
 			assert.NoError(t, read([]context.Context{t.Context(), signpace.Urgent(t.Context())}[n], client))
 		})
 		assert.GreaterOrEqual(t, s.times()[1]-s.times()[0], 10*sec)
+	})
+}
+
+// keepingStore notes how long it was last asked to keep a value.
+type keepingStore struct {
+	memoryStore
+	keep time.Duration
+}
+
+func (k *keepingStore) UpdateExpiring(ctx context.Context, key string, change func([]byte, time.Time) ([]byte, time.Duration)) error {
+	return k.Update(ctx, key, func(old []byte, now time.Time) (value []byte) {
+		value, k.keep = change(old, now)
+		return value
+	})
+}
+
+func TestAStoreKeepsALedgerUntilItsLongestWindowHasEnded(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		store := &keepingStore{}
+		reads(t, script(success()).client(t, letssign.New(), signpace.WithStore(store), signpace.WithRouteLimit("/{path...}", 100, 7*day)), 1, 1)
+		assert.Greater(t, store.keep, 7*day)
+	})
+}
+
+// The file has a lease of three turns, and "POST /exports" has nothing left until 08:00:50.
+func TestStoredStateOfFormat2IsRead(t *testing.T) {
+	stored, err := os.ReadFile("testdata/ledger-v2.json")
+	require.NoError(t, err)
+	virtually(t, func(t *testing.T) {
+		s := script(success())
+		client := s.client(t, letssign.New(), signpace.WithStore(&memoryStore{value: stored}))
+		time.Sleep(10 * sec)
+		do(t, client, "GET /v1/envelopes")
+		do(t, client, "POST /exports")
+		assert.Equal(t, []time.Duration{10 * sec, 50 * sec}, s.times())
 	})
 }

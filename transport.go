@@ -2,6 +2,7 @@ package signpace
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -11,8 +12,8 @@ import (
 	"github.com/signpace/signpace/internal/upload"
 )
 
-// Transport is an [http.RoundTripper] that paces and retries requests to any API
-// that reports its limits in headers. It keeps a ledger for each origin and
+// Transport is an [http.RoundTripper] that paces and retries requests to any API. It
+// learns the limits from the replies' headers, or else from refusals. It keeps a ledger for each origin and
 // credential, holds no credential in clear, and forgets ledgers that fall idle.
 // Make one with [NewTransport].
 //
@@ -59,14 +60,14 @@ func orDefaultTransport(transport http.RoundTripper) http.RoundTripper {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
-	entry := t.accounts.Enter(account.IdentifyRequest(original), original.URL)
+	entry := t.accounts.Enter(accountOf(original), original.URL)
 	defer t.accounts.Leave(entry)
 
 	target := *original
 	target.Method = cmp.Or(target.Method, http.MethodGet)
 	target.RequestURI = "" // set on a request that a proxy forwards, and not allowed on one that is sent
-	req := request{http: &target, path: target.URL.EscapedPath(), account: entry.Account, read: leaveBody}
-	req.Traits = t.pipeline.routes.Match(target.Method, req.path)
+	req := request{http: &target, account: entry.Account, read: leaveBody}
+	t.pipeline.locate(&req, target.URL.EscapedPath())
 	req.Keyed = !req.ReadOnly && strings.TrimSpace(target.Header.Get("Idempotency-Key")+target.Header.Get("X-Idempotency-Key")) != ""
 
 	body, release, err := upload.FromRequest(original)
@@ -81,6 +82,22 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 		return nil, res.err
 	}
 	return res.response, nil
+}
+
+type accountKey struct{}
+
+// ForAccount names the account whose budget the requests made with the returned context use,
+// under a [Transport]. Use it where the credential does not tell: when tokens are renewed or
+// several share one budget, or when the credential is in a cookie or an unusual header.
+func ForAccount(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, accountKey{}, name)
+}
+
+func accountOf(req *http.Request) account.ID {
+	if name, _ := req.Context().Value(accountKey{}).(string); name != "" {
+		return account.Identify(req.URL, name)
+	}
+	return account.IdentifyRequest(req)
 }
 
 func leaveBody(*http.Response) error { return nil }

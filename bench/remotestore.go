@@ -10,6 +10,9 @@ import (
 // tripOverhead is the assumed size, in bytes, of a round trip's command, key and framing.
 const tripOverhead = 150
 
+// hashSize is the size of a SHA-1 in hexadecimal.
+const hashSize = 40
+
 // remoteStore makes the round trips that redisstore makes, and counts their bytes: one
 // to read the value and the time, and one for each compare-and-swap.
 type remoteStore struct {
@@ -38,8 +41,8 @@ func (s *remoteStore) Update(ctx context.Context, key string, change func([]byte
 			return nil
 		}
 		err = s.exchange(ctx, func() {
-			// A swap sends the value that it expects as well as the new one.
-			s.traffic.Add(int64(len(current) + len(value)))
+			// A swap sends the new value, and a hash of the one that it expects.
+			s.traffic.Add(int64(hashSize + len(value)))
 			swapped = s.values[key] == current
 			if swapped {
 				s.values[key] = string(value)

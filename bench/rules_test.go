@@ -44,3 +44,21 @@ func TestFourClientsShareAWindowThatHasNoReset(t *testing.T) {
 func TestFourClientsShareAFixedWindowWithoutARefusal(t *testing.T) {
 	meets(t, letsSignAPI(), fourClients, 0, sharedKnownWindow)
 }
+
+func modelsMeet(t *testing.T, mostRefused, mostTime float64, models ...model) {
+	t.Helper()
+	t.Parallel()
+	for _, m := range models {
+		s := measureModel(t, m, pacedClient, 1)
+		assert.LessOrEqual(t, s.refusedShare(), mostRefused, m.name)
+		assert.LessOrEqual(t, s.worstTime, mostTime, m.name)
+	}
+}
+
+func TestCallsThatCostMoreThanOne(t *testing.T) {
+	modelsMeet(t, 0, learntWindow, costlyCalls(), openAITokens())
+}
+
+func TestShortWindowsAndSlowReplies(t *testing.T) {
+	modelsMeet(t, 0.03, 1.35, threeASecond(), epochReset(), slowReplies())
+}

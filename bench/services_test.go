@@ -28,6 +28,14 @@ func TestServices(t *testing.T) {
 		if m.job.windows*m.job.perWindow >= 10_000 {
 			seeds = 1
 		}
+		switch m.name {
+		case xero().name:
+			// The first burst meets its hidden limit on calls at once, which alone costs about 1%.
+			g.mostRefused = hiddenRefused
+		case busySeconds().name:
+			// Even spacing takes the whole of the last window, which the oracle spends as it opens.
+			g.mostTime *= 20.0 / 19
+		}
 		s := measureModel(t, m, pacedClient, seeds)
 		assert.Zero(t, s.failed, "failed calls")
 		assert.LessOrEqual(t, s.refusedShare(), g.mostRefused, "share refused")

@@ -27,6 +27,8 @@ const (
 	sharedLearntWindow = 1.25
 	// A refusal costs one retry. At one in 200 calls, no call comes near running out of retries.
 	rarely = 0.005
+	// A hidden limit is found only by hitting it, with a request from each worker.
+	hiddenRefused = 0.05
 )
 
 func generic(noReset bool, limits ...int) []api {
@@ -85,7 +87,7 @@ func modelGroups() []modelGroup {
 		}, one, 0.01, 1.15},
 		{"Services whose limit is hidden", []model{
 			gitHubSecondary(), stripe("test mode", 25, 32), stripe("live", 100, 64),
-		}, both, 0.05, 1.3},
+		}, both, hiddenRefused, 1.3},
 		{"No headers", []model{
 			noHeaders("10 a second, fixed window", fixedWindow(10, time.Second), oneRoute(200, 10, 64)),
 			noHeaders("10 a second, token bucket", steadyRefill(10, time.Second), oneRoute(200, 10, 64)),

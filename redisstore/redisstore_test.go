@@ -95,7 +95,7 @@ func TestEightClientsOnOneKeyAreNeverRefused(t *testing.T) {
 	assert.Regexp(t, `^signpace:[0-9a-f]{64}$`, added[0])
 	assert.Positive(t, inspector.TTL(t.Context(), added[0]).Val())
 	value := inspector.Get(t.Context(), added[0]).Val()
-	assert.Contains(t, value, `"version":1`)
+	assert.Contains(t, value, `"version":2`)
 	assert.NotContains(t, value, signpacetest.APIKey)
 }
 

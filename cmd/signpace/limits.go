@@ -71,6 +71,9 @@ func printLimits(w io.Writer, known, reported []signpace.RateLimit) {
 		if !limit.Reset.IsZero() {
 			resets = time.Until(limit.Reset).Round(time.Second).String()
 		}
+		if limit.Routes != "" {
+			source += ", for " + limit.Routes
+		}
 		say(w, columns, limit.Bucket, fmt.Sprint(limit.Limit), remaining, resets, source)
 	}
 }

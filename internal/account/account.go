@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync/atomic"
 
 	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/retrybudget"
@@ -16,6 +17,7 @@ import (
 type Account struct {
 	Pacer   *pacer.Pacer
 	Retries retrybudget.Budget
+	Served  atomic.Uint64 // counts the requests that have succeeded
 }
 
 // New returns an account that knows only cfg.

@@ -10,12 +10,16 @@ import (
 // blindGrowth is how many more requests may be in flight after each success that shows no limit.
 const blindGrowth = 8
 
+// mostBlind bounds Credit.Blind, and so the size of a stored ledger.
+const mostBlind = 100
+
 // Credit answers: how much is left, counting requests in flight and replies that crossed?
 type Credit struct {
-	Limit    int       // zero while none is known
-	Readings []Reading // those that no later reply has superseded, lowest first
-	ReadAt   Instant   // when the last one arrived
-	Latency  time.Duration
+	Limit    int           // zero while none is known
+	Readings []Reading     // those that no later reply has superseded, lowest first
+	ReadAt   Instant       // when the last one arrived
+	Latency  time.Duration // the longest recent round trip
+	Cost
 
 	InFlight          int
 	LastSent, LastEnd Instant
@@ -66,7 +70,6 @@ func (c *Credit) addReading(now Instant, tick uint64, t Ticket, remaining int) {
 	})
 	c.Readings = append(c.Readings, Reading{Tick: tick, Remaining: remaining})
 	c.ReadAt, c.Unheard = now, 0
-	c.Latency = max(now-t.Sent, c.Latency-c.Latency/8)
 }
 
 // endBlind records a request that ended with no Remaining for this bucket. The server
@@ -75,7 +78,7 @@ func (c *Credit) endBlind(tick uint64, succeeded bool) {
 	for i := range c.Readings {
 		c.Readings[i].Remaining = max(c.Readings[i].Remaining-1, -1)
 	}
-	if c.InFlight > 0 && len(c.Blind) < c.Limit {
+	if c.InFlight > 0 && len(c.Blind) < min(c.Limit, mostBlind) {
 		c.Blind = append(c.Blind, tick)
 	}
 	switch {
@@ -84,6 +87,15 @@ func (c *Credit) endBlind(tick uint64, succeeded bool) {
 	case succeeded:
 		c.Unheard = min(c.Unheard+blindGrowth, unbounded)
 	}
+}
+
+// timeTrip keeps the longest and the shortest round trip, and lets both drift towards recent ones.
+func (b *Bucket) timeTrip(trip time.Duration) {
+	if b.Latency == 0 {
+		b.Fastest = trip
+	}
+	b.Latency = max(trip, b.Latency-b.Latency/8)
+	b.Fastest = min(trip, b.Fastest+(trip-b.Fastest)/32)
 }
 
 // fresh reports whether the believed Remaining still describes the present window.
@@ -116,5 +128,6 @@ func (b *Bucket) learnLimit(o limitheader.Observation) {
 	if limit == b.Limit {
 		return
 	}
+	b.Even = Even{Fastest: b.Fastest}
 	b.Limit, b.Neighbours, b.Seen, b.Readings = limit, Neighbours{Urgent: b.Urgent}, Unknown, b.Readings[:0]
 }

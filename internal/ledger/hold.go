@@ -12,6 +12,7 @@ const (
 	BudgetSpent                   // a short window has nothing left to use
 	Probing                       // a reply must first show what is left
 	Spreading                     // the reserve is spread over the time to the next refill
+	Spacing                       // requests are spaced evenly to keep to a rate
 	Sharing                       // what is left is shared with others
 	Ceiling                       // the user's own ceiling, which the pacer keeps
 )
@@ -25,6 +26,7 @@ func (r Reason) String() string {
 		"the window's budget is spent",
 		"a reply must first show how much is left",
 		"the last of the budget is being spread over the window",
+		"requests are spaced evenly to keep to its rate",
 		"what is left is shared with other users of the key",
 		"WithCeiling spaces the requests",
 	}[r]
@@ -34,26 +36,36 @@ func (r Reason) String() string {
 type Hold struct {
 	Bucket string
 	Reason Reason
-	Route  bool          // only requests on this route are held
+	All    bool          // every request is held, whatever it draws on
+	Route  string        // if set, only the requests on this route are held
 	Wait   time.Duration // until it is worth asking again, if no reply comes first
 	Sure   bool          // no reply that is on its way is likely to shorten Wait
 }
 
-// Hold returns the longest hold among the buckets that ask draws on. A sure hold goes
-// before one that a reply may lift.
+// Hold returns the longest hold on ask. A sure hold goes before one that a reply may lift.
 func (l *Ledger) Hold(now Instant, ask Ask) Hold {
-	var longest Hold
-	for _, b := range l.Buckets {
-		if !b.Covers(ask.Routes) {
-			continue
-		}
-		at, reason, sure := b.nextTurn(now, ask)
-		wait := at - now
-		if wait > 0 && (sure && !longest.Sure || sure == longest.Sure && wait > longest.Wait) {
-			longest = Hold{Bucket: b.Name, Reason: reason, Route: b.Route, Wait: wait, Sure: sure}
+	longest := l.Hidden.hold(now)
+	consider := func(h Hold) {
+		if h.Wait > 0 && (h.Sure && !longest.Sure || h.Sure == longest.Sure && h.Wait > longest.Wait) {
+			longest = h
 		}
 	}
-	return longest
+	for _, b := range l.draws(ask.Target, make([]*Bucket, 0, 8)) {
+		at, reason, sure := b.nextTurn(now, ask)
+		consider(Hold{Bucket: b.Name, Reason: reason, Wait: at - now, Sure: sure})
+	}
+	if longest.Wait > 0 {
+		return longest
+	}
+	return l.routeProbe(now, ask.Target)
+}
+
+// Applies reports whether h, a hold on some other request, would hold a request to t too.
+func (l *Ledger) Applies(h Hold, t Target) bool {
+	if h.Route != "" {
+		return h.Route == t.Route
+	}
+	return h.All || l.Draws(t, h.Bucket)
 }
 
 // nextTurn returns when the bucket lets ask go. It tries the strictest rules first.
@@ -63,6 +75,10 @@ func (b *Bucket) nextTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool
 		return b.QuotaUntil, QuotaSpent, true
 	case now < b.PausedUntil:
 		return b.PausedUntil, Paused, true
+	case b.spacedEvenly():
+		return b.evenTurn(now), Spacing, true
+	case b.fresh(now) && b.mayCostMore():
+		return b.LastSent + b.patience(), Probing, false
 	case b.long() && !b.onlyConfigured():
 		if b.Reset.known() && b.fresh(now) && b.credit() <= 0 {
 			return b.Reset.Latest, QuotaSpent, b.believed() <= 0
@@ -70,6 +86,15 @@ func (b *Bucket) nextTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool
 		return now, 0, false
 	}
 
+	at, reason, sure := b.shortWindowTurn(now, ask)
+	// Neither spreading nor the probe's token is worth failing a call for.
+	if ask.Within > 0 && at > now+ask.Within && reason != Sharing && b.fresh(now) && b.credit() > b.margin(now) {
+		return now, 0, false
+	}
+	return at, reason, sure
+}
+
+func (b *Bucket) shortWindowTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool) {
 	keep := b.keep(now, ask)
 	if b.fresh(now) && b.credit() > keep {
 		at, reason := b.spacedAt(now, ask, keep)

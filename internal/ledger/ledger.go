@@ -7,6 +7,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ const unbounded = 1 << 30
 type Ledger struct {
 	Tick    uint64    // counts events, to order those that share an instant
 	Buckets []*Bucket // the first is the KeyBucket
+	Routes  []*Route
+	Flights []Flight
+	Hidden  Hidden
 }
 
 // Bucket is what is known about one limit.
@@ -32,7 +36,7 @@ type Bucket struct {
 
 // Ask describes a request that wants to leave.
 type Ask struct {
-	Routes []string // the route buckets that apply, besides those that apply to every request
+	Target
 	Urgent bool
 	// InDoubt is a write that may have run. It never waits for a quota, since the vendor
 	// may forget its idempotency key meanwhile.
@@ -43,13 +47,16 @@ type Ask struct {
 	Adaptive bool          // the user did not choose Reserve
 	Waited   time.Duration // how long the call has been in the queue
 	Last     int           // if the job is ending, how many calls it has left
+	Within   time.Duration // if above zero, the call fails unless it can leave within this time
 }
 
 // Ticket stands for a request in flight.
 type Ticket struct {
+	Target        // as [Ledger.Narrow] returned it
+	PathID string // the id in the path, whether or not it has a budget of its own
 	Tick   uint64
 	Sent   Instant
-	Routes []string
+	Ended  Instant // zero if [Ledger.End] is called as soon as the request has ended
 	Urgent bool
 }
 
@@ -71,65 +78,89 @@ type News struct {
 
 // Begin records that a request leaves.
 func (l *Ledger) Begin(now Instant, ask Ask) Ticket {
-	for _, b := range l.Buckets {
-		if b.Covers(ask.Routes) {
-			b.InFlight++
-			b.LastSent = now
-		}
-	}
 	l.Tick++
-	return Ticket{Tick: l.Tick, Sent: now, Routes: ask.Routes, Urgent: ask.Urgent}
+	t := Ticket{Target: l.Narrow(ask.Target), PathID: ask.ID, Tick: l.Tick, Sent: now, Urgent: ask.Urgent}
+	l.route(t.Route).LastSent = now
+	l.Hidden.begin(now, len(l.Flights) == 0, l.Buckets[0].patience())
+	l.AddFlights(t.Target, 1)
+	for _, b := range l.draws(t.Target, make([]*Bucket, 0, 8)) {
+		b.LastSent = max(b.LastSent, now)
+		b.beginEven(now)
+	}
+	return t
 }
 
 // End records how the request ended.
 func (l *Ledger) End(now Instant, t Ticket, out Outcome) News {
 	l.Tick++
+	t.Ended = cmp.Or(t.Ended, now)
+	l.AddFlights(t.Target, -1)
+	r := l.route(t.Route)
+	r.Probed = r.Probed || !out.Unsent
 	described := make([]*Bucket, 0, 4) // the bucket of each of out.Limits, or nil
 	for _, o := range out.Limits {
-		described = append(described, l.describedBy(t, out, o))
+		described = append(described, l.describedBy(now, r, t, out, o))
 	}
+	if out.Succeeded && !r.Silent && (len(out.Limits) == 0 || out.Limits[0].Name != "") {
+		r.Silent = true
+		l.Recount()
+	}
+
 	var news News
-	counted := !out.Unsent && !out.Refusal.Refused
-	for _, b := range l.Buckets {
-		if !b.Covers(t.Routes) {
-			continue
+	drawn := l.draws(Target{Route: t.Route, ID: t.PathID, Declared: t.Declared}, make([]*Bucket, 0, 8))
+	for _, b := range drawn {
+		o := limitheader.Observation{Limit: limitheader.Absent, Remaining: limitheader.Absent}
+		if i := slices.Index(described, b); i >= 0 {
+			o = out.Limits[i]
 		}
-		b.InFlight--
-		b.LastEnd = now
-		if counted {
-			b.spend(now, t)
-		}
-		switch i := slices.Index(described, b); {
-		case i >= 0 && out.Limits[i].Remaining != limitheader.Absent:
-			before := b.knownRemaining(now)
-			b.observe(now, l.Tick, t, out.Limits[i])
-			news.watchQuota(b, before)
-		case i >= 0:
-			b.learnLimit(out.Limits[i])
-			b.endBlind(l.Tick, out.Succeeded)
-		case counted:
-			b.endBlind(l.Tick, out.Succeeded)
-		}
-		if b.InFlight == 0 {
-			b.Blind = b.Blind[:0]
-		}
+		b.end(now, l.Tick, t, out, o, &news)
+		l.rejoin(now, r, b)
 	}
 	if out.Refusal.Refused {
-		b := l.refusedBy(now, t, out, described)
-		news.Refused, news.Quota = b.Name, b.refuse(now, l.Tick, out.Refusal)
+		news.Refused, news.Quota = l.refuse(now, t, out.Refusal, l.refusedBy(now, out, described, drawn))
+	} else {
+		l.Hidden.end(now, t, out.Succeeded)
 	}
 	l.forgetUnmentioned(now)
 	return news
 }
 
+// end records a request that drew on b. o is what its reply said about b, which may be nothing.
+func (b *Bucket) end(now Instant, tick uint64, t Ticket, out Outcome, o limitheader.Observation, news *News) {
+	if out.Unsent {
+		return
+	}
+	b.LastEnd = now
+	if !out.Refusal.Refused {
+		b.spend(now, t)
+	}
+	switch {
+	case o.Remaining != limitheader.Absent:
+		before := b.knownRemaining(now)
+		b.observe(now, tick, t, o)
+		news.watchQuota(b, before)
+	case !out.Refusal.Refused:
+		b.learnLimit(b.inCalls(t, o))
+		b.endBlind(tick, out.Succeeded)
+	}
+	if b.InFlight == 0 {
+		b.Blind = b.Blind[:0]
+	}
+}
+
 // observe gives each of the four questions what the reply to t said. The reply arrived at tick.
 func (b *Bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Observation) {
+	o = b.inCalls(t, o)
 	b.learnLimit(o)
-	reset := b.reportedReset(now, t, o)
+	reset := b.reportedReset(t, o)
 	if b.fromEarlierWindow(t, reset) {
 		return
 	}
-	b.learnWindow(now, t, o, reset)
+	if b.doubtsReset(o) {
+		reset = b.Reset
+	} else {
+		b.learnWindow(now, t, o, reset)
+	}
 	b.learnKind(now, t, o.Remaining)
 	if b.kind() == Fixed && !reset.known() {
 		reset = b.inferReset(now, t, o.Remaining)
@@ -137,9 +168,11 @@ func (b *Bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	if b.Reset.known() && reset.Earliest > b.Reset.Latest { // a new window has begun
 		b.Readings = b.Readings[:0]
 	}
-	b.Neighbours.advance(now, b.window())
+	b.advance(now, b.window())
 	b.narrowReset(now, t, reset)
 	b.addReading(now, tick, t, o.Remaining)
+	b.timeTrip(t.Ended - t.Sent)
+	b.correctEven(o.Remaining)
 	if !b.long() {
 		b.countOthers(now)
 	}

@@ -19,7 +19,8 @@ type Neighbours struct {
 	Since   Instant // when we began to watch
 	// Inherited was in use when we began. It may be usage by a client that has since stopped,
 	// so it does not count as a neighbour's.
-	Inherited int
+	Inherited   int
+	UsedAtFirst int // at the first reading, by anyone
 
 	// Peak and Earlier are the most that others used in the period that began at Period, and in
 	// the one before. A period is a little longer than a window, so that it includes the end of one.
@@ -82,6 +83,9 @@ func (b *Bucket) countOthers(now Instant) {
 	own := b.Spent.since(now - w - b.Latency) // the reading is one trip old
 	if b.kind() == Fixed && b.Reset.known() {
 		own = b.Spent.since(b.Reset.Earliest - w)
+	}
+	if now == b.Since {
+		b.UsedAtFirst = max(b.Limit-b.believed(), 0)
 	}
 	used := b.Limit - b.believed() - b.InFlight - len(b.Blind)
 	b.Foreign = max(used-own, 0)

@@ -28,6 +28,11 @@ type Refill struct {
 	Joined  bool          // the key was in use before we came, and no Reset has shown a whole window yet
 	FullAt  Instant       // of the reading before the last complete refill
 	Within  time.Duration // with no Reset, the longest that a window can be
+	// Rounding is how much was added to Longest in case the server rounded its Reset down.
+	Rounding time.Duration
+	Doubted  bool // the last reply's Reset was too far away to believe
+
+	Even
 }
 
 func (r *Refill) kind() Kind { return cmp.Or(r.Kind, r.Seen) }

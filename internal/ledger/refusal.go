@@ -17,6 +17,21 @@ type Refusal struct {
 	Bucket  string        // if the reply names one
 	Wait    time.Duration // what the server asked for, or zero
 	Backoff time.Duration // the pause if Wait is zero
+	// Repeated means that this request has been refused at least twice before.
+	Repeated bool
+}
+
+// refuse stops the bucket that refused t, or every caller if b is nil. It returns the name to
+// report, and whether that is a quota.
+func (l *Ledger) refuse(now Instant, t Ticket, r Refusal, b *Bucket) (name string, quota bool) {
+	if b == nil {
+		r.Wait = l.Buckets[0].plausibleWait(now, r.Wait)
+		l.Hidden.refuse(now, t, r)
+		return KeyBucket, false
+	}
+	l.Hidden.end(now, t, false)
+	b.slowEven(now, t)
+	return b.Name, b.refuse(now, l.Tick, r)
 }
 
 // refuse stops the bucket, and reports whether the refusal is a quota's.
@@ -41,10 +56,10 @@ func (b *Bucket) plausibleWait(now Instant, wait time.Duration) time.Duration {
 	switch {
 	case wait <= longest:
 		return wait
-	case b.Reset.known() && b.ReadAt == now:
+	case b.Reset.known() && b.ReadAt == now && b.believed() <= 0:
 		return b.Reset.Latest - now
 	}
-	return b.window()
+	return min(b.window(), LongWindow)
 }
 
 // pause stops the bucket for all callers, and records that nothing is left until then.

@@ -1,6 +1,14 @@
 package ledger
 
-import "github.com/signpace/signpace/internal/limitheader"
+import (
+	"cmp"
+	"time"
+
+	"github.com/signpace/signpace/internal/limitheader"
+)
+
+// turningTime is how long to wait for a window that is said to reset now.
+const turningTime = 500 * time.Millisecond
 
 // Span is the range in which a moment lies. Servers round their Reset, and the reply takes
 // time to arrive, so the ledger never knows it exactly.
@@ -13,12 +21,24 @@ func (s Span) known() bool { return s.Latest != 0 }
 
 func (s Span) passed(now Instant) bool { return s.known() && now >= s.Latest }
 
-// reportedReset returns when o says that the limit resets.
-func (r *Refill) reportedReset(now Instant, t Ticket, o limitheader.Observation) Span {
+// reportedReset returns when o says that the limit resets. A Reset of zero means that the
+// window is turning at this moment, so it gets a short while to do so.
+func (r *Refill) reportedReset(t Ticket, o limitheader.Observation) Span {
 	if !o.Reset.Given {
 		return Span{}
 	}
-	return Span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: now + o.Reset.In + o.Reset.Late}
+	return Span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: t.Ended + cmp.Or(o.Reset.In+o.Reset.Late, turningTime)}
+}
+
+// doubtsReset reports whether o's Reset lies far beyond any window seen so far. It is believed
+// only if the next reply's does too.
+func (r *Refill) doubtsReset(o limitheader.Observation) bool {
+	r.Doubted = r.tooFar(o) && !r.Doubted
+	return r.Doubted
+}
+
+func (r *Refill) tooFar(o limitheader.Observation) bool {
+	return r.Longest > 0 && o.Reset.In > r.window()*3/2+2*time.Second
 }
 
 // fromEarlierWindow reports whether the reply to t was overtaken by one from a later window.

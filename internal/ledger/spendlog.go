@@ -13,6 +13,9 @@ type Instant = time.Duration
 // its size whatever the limit is.
 const slotsPerWindow = 200
 
+// shortestSlot keeps the log of a very short window shorter still, since a store moves it often.
+const shortestSlot = 50 * time.Millisecond
+
 // SpendLog records when our own requests ended, oldest first.
 type SpendLog struct {
 	Dropped int // spends older than the first entry
@@ -27,7 +30,7 @@ type Spend struct {
 
 func (l *SpendLog) add(now Instant, window time.Duration) {
 	entry := Spend{At: now, Total: l.totalBefore(len(l.Entries)) + 1}
-	slot := max(window/slotsPerWindow, 1)
+	slot := max(window/slotsPerWindow, shortestSlot)
 	if n := len(l.Entries); n > 0 && l.Entries[n-1].At/slot >= now/slot {
 		entry.At = max(now, l.Entries[n-1].At)
 		l.Entries[n-1] = entry

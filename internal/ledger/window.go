@@ -11,7 +11,7 @@ const (
 	// assumedWindow is used until something tells how long a window is.
 	assumedWindow = time.Minute
 	// LongWindow is the longest window whose budget is spread. A longer one is a quota.
-	LongWindow = 10 * time.Minute
+	LongWindow = 20 * time.Minute
 )
 
 // window is the best estimate of the window's length, which few servers state.
@@ -31,15 +31,23 @@ func (b *Bucket) learnWindow(now Instant, t Ticket, o limitheader.Observation, r
 		b.boundWindow(now, t, o.Remaining)
 		return
 	}
-	if b.inSequence(t) && reset.Latest < b.Reset.Earliest-LongWindow {
-		b.Longest = 0 // the last Reset was a stray value
+	// Reset never moves back, so one of the two is wrong. The earlier reply is taken to be if it
+	// was the first, or absurdly far out.
+	if b.inSequence(t) && reset.Latest < b.Reset.Earliest && (b.Steady == 0 || reset.Latest < b.Reset.Earliest-LongWindow) {
+		b.Longest = 0
 	}
-	b.Longest = max(b.Longest, o.Reset.In+o.Reset.Late)
+	b.Steady = min(b.Steady+1, unbounded)
+	if longest := o.Reset.In + o.Reset.Late; longest > b.Longest {
+		if longest > b.Longest+b.Longest/10 {
+			b.Steady = 0
+		}
+		b.Longest, b.Rounding = longest, o.Reset.Late
+	}
 
 	// On a rolling window that others keep busy, Reset is always moments away. So it shows the
 	// window's length only once the bucket is nearly full, or all that is in use is ours.
 	switch {
-	case b.Stated > 0 || b.Route || b.nearlyFull(o.Remaining) || b.Seen != Unknown:
+	case b.Stated > 0 || b.Declared || b.nearlyFull(o.Remaining) || b.Seen != Unknown:
 		b.Joined = false
 	case b.ReadAt == 0:
 		b.Joined = true

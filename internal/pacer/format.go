@@ -6,47 +6,162 @@ import (
 	"github.com/signpace/signpace/internal/ledger"
 )
 
-// This file is the stored format. It has types of its own so that the ledger can change
-// without changing what is stored. Times are nanoseconds, since the Unix epoch for instants.
+// This file is the stored format. It has types of its own so that the ledger can change without
+// changing what is stored. Times are nanoseconds, since the Unix epoch for instants.
+//
+// Version 2 added routes, the hidden limit and leases of several turns, and packs its lists as
+// numbers. The fields marked "version 1" are read but no longer written.
 
 // formatVersion must rise with any change that an earlier release would misread. Later
 // releases must keep reading the earlier versions.
-const formatVersion = 1
+const formatVersion = 2
 
-type storedV1 struct {
-	Version int         `json:"version"`
-	Tick    uint64      `json:"tick"`
-	Buckets []*bucketV1 `json:"buckets"`
-	Leases  []leaseV1   `json:"leases,omitempty"`
+type storedLedger struct {
+	Version int             `json:"version"`
+	Tick    uint64          `json:"tick"`
+	Buckets []*storedBucket `json:"buckets"`
+	Routes  []storedRoute   `json:"routes,omitempty"`
+	Hidden  storedHidden    `json:"hidden,omitzero"`
+	Blocks  []storedBlocks  `json:"blocks,omitempty"`
+	Leases  []leaseV1       `json:"leases,omitempty"` // version 1
 }
 
-type bucketV1 struct {
-	Name        string         `json:"name"`
-	Route       bool           `json:"route,omitempty"`
-	Preset      bool           `json:"preset,omitempty"`
-	ByUser      bool           `json:"byUser,omitempty"`
-	Limit       int            `json:"limit,omitempty"`
-	Refill      ledger.Kind    `json:"refill,omitempty"`
-	Stated      time.Duration  `json:"stated,omitempty"`
-	InFlight    int            `json:"inFlight,omitempty"`
-	LastSent    ledger.Instant `json:"lastSent,omitempty"`
-	LastEnd     ledger.Instant `json:"lastEnd,omitempty"`
-	Spent       logV1          `json:"spent,omitzero"`
-	Urgent      logV1          `json:"urgent,omitzero"`
-	Blind       []uint64       `json:"blind,omitempty"`
-	Unheard     int            `json:"unheard,omitempty"`
-	Readings    []readingV1    `json:"readings,omitempty"`
-	ReadAt      ledger.Instant `json:"readAt,omitempty"`
-	Reset       spanV1         `json:"reset,omitzero"`
-	Longest     time.Duration  `json:"longest,omitempty"`
-	Seen        ledger.Kind    `json:"seen,omitempty"`
-	Joined      bool           `json:"joined,omitempty"`
-	FullAt      ledger.Instant `json:"fullAt,omitempty"`
-	Within      time.Duration  `json:"within,omitempty"`
-	Latency     time.Duration  `json:"latency,omitempty"`
-	Crowd       crowdV1        `json:"crowd,omitzero"`
+type storedBucket struct {
+	Name       string        `json:"name"`
+	Declared   bool          `json:"route,omitempty"`
+	Preset     bool          `json:"preset,omitempty"`
+	ByUser     bool          `json:"byUser,omitempty"`
+	Family     string        `json:"family,omitempty"`
+	Label      string        `json:"label,omitempty"`
+	General    bool          `json:"general,omitempty"`
+	PartedFrom string        `json:"partedFrom,omitempty"`
+	ID         string        `json:"id,omitempty"`
+	Witness    storedWitness `json:"witness,omitzero"`
+
+	Limit       int             `json:"limit,omitempty"`
+	Readings    []storedReading `json:"readings,omitempty"`
+	ReadAt      ledger.Instant  `json:"readAt,omitempty"`
+	Latency     time.Duration   `json:"latency,omitempty"`
+	Cost        storedCost      `json:"cost,omitzero"`
+	LastSent    ledger.Instant  `json:"lastSent,omitempty"`
+	LastEnd     ledger.Instant  `json:"lastEnd,omitempty"`
+	Blind       []uint64        `json:"blind,omitempty"`
+	Unheard     int             `json:"unheard,omitempty"`
+	PausedUntil ledger.Instant  `json:"pausedUntil,omitempty"`
+	QuotaUntil  ledger.Instant  `json:"quotaUntil,omitempty"`
+
+	Kind     ledger.Kind    `json:"refill,omitempty"`
+	Seen     ledger.Kind    `json:"seen,omitempty"`
+	Reset    storedSpan     `json:"reset,omitzero"`
+	Log      packedLog      `json:"log,omitempty"`
+	Stated   time.Duration  `json:"stated,omitempty"`
+	Longest  time.Duration  `json:"longest,omitempty"`
+	Joined   bool           `json:"joined,omitempty"`
+	FullAt   ledger.Instant `json:"fullAt,omitempty"`
+	Within   time.Duration  `json:"within,omitempty"`
+	Rounding time.Duration  `json:"rounding,omitempty"`
+	Doubted  bool           `json:"doubted,omitempty"`
+	Even     storedEven     `json:"even,omitzero"`
+
+	Crowd     storedCrowd `json:"crowd,omitzero"`
+	UrgentLog packedLog   `json:"urgentLog,omitempty"`
+
+	InFlight int   `json:"inFlight,omitempty"` // version 1
+	Spent    logV1 `json:"spent,omitzero"`     // version 1
+	Urgent   logV1 `json:"urgent,omitzero"`    // version 1
+}
+
+// packedLog is a spend log as pairs of numbers: the milliseconds since the entry before, and
+// the spends since then. The first pair counts from the epoch.
+type packedLog []int64
+
+// storedBlocks is the leases for one target.
+type storedBlocks struct {
+	Route    string   `json:"route,omitempty"`
+	ID       string   `json:"id,omitempty"`
+	Declared []string `json:"declared,omitempty"`
+	Urgent   bool     `json:"urgent,omitempty"`
+	// Each lease is its tick, the milliseconds of its last turn, and its count. The first two
+	// count from the lease before.
+	Leases [][3]int64 `json:"leases"`
+}
+
+type storedRoute struct {
+	Name     string         `json:"name"`
+	Uses     []string       `json:"uses,omitempty"`
+	ByID     bool           `json:"byId,omitempty"`
+	Probed   bool           `json:"probed,omitempty"`
+	Silent   bool           `json:"silent,omitempty"`
+	LastSent ledger.Instant `json:"lastSent,omitempty"`
+}
+
+type storedHidden struct {
+	Gap         time.Duration  `json:"gap,omitempty"`
+	Due         ledger.Instant `json:"due,omitempty"`
+	Since       ledger.Instant `json:"since,omitempty"`
+	Served      int            `json:"served,omitempty"`
+	Lost        time.Duration  `json:"lost,omitempty"`
+	RefusedAt   ledger.Instant `json:"refusedAt,omitempty"`
 	PausedUntil ledger.Instant `json:"pausedUntil,omitempty"`
-	QuotaUntil  ledger.Instant `json:"quotaUntil,omitempty"`
+	Base        time.Duration  `json:"base,omitempty"`
+	Patience    int            `json:"patience,omitempty"`
+	Refusals    int            `json:"refusals,omitempty"`
+	Rounds      int            `json:"rounds,omitempty"`
+	LastActive  ledger.Instant `json:"lastActive,omitempty"`
+}
+
+type storedWitness struct {
+	Route      string         `json:"route,omitempty"`
+	ID         string         `json:"id,omitempty"`
+	Remaining  int            `json:"remaining,omitempty"`
+	At         ledger.Instant `json:"at,omitempty"`
+	ValidUntil ledger.Instant `json:"until,omitempty"`
+	Misfits    int            `json:"misfits,omitempty"`
+	MisfitAt   ledger.Instant `json:"misfitAt,omitempty"`
+	Rejoined   int            `json:"rejoined,omitempty"`
+}
+
+type storedCost struct {
+	Size          int            `json:"size,omitempty"`
+	Each          int            `json:"each,omitempty"`
+	Divisor       int            `json:"divisor,omitempty"`
+	Samples       int            `json:"samples,omitempty"`
+	Used          int            `json:"used,omitempty"`
+	UsedAt        ledger.Instant `json:"usedAt,omitempty"`
+	ResetEarliest ledger.Instant `json:"resetEarliest,omitempty"`
+	ResetLatest   ledger.Instant `json:"resetLatest,omitempty"`
+}
+
+type storedEven struct {
+	Fastest   time.Duration  `json:"fastest,omitempty"`
+	Steady    int            `json:"steady,omitempty"`
+	Due       ledger.Instant `json:"due,omitempty"`
+	Stretch   float64        `json:"stretch,omitempty"`
+	StretchAt ledger.Instant `json:"stretchAt,omitempty"`
+	Lowest    int            `json:"lowest,omitempty"`
+	Replies   int            `json:"replies,omitempty"`
+}
+
+type storedReading struct {
+	Tick      uint64 `json:"tick"`
+	Remaining int    `json:"remaining"`
+}
+
+type storedSpan struct {
+	Earliest ledger.Instant `json:"earliest"`
+	Latest   ledger.Instant `json:"latest"`
+	Inferred bool           `json:"inferred,omitempty"`
+}
+
+type storedCrowd struct {
+	Foreign   int            `json:"foreign,omitempty"`
+	Since     ledger.Instant `json:"since,omitempty"`
+	Inherited int            `json:"inherited,omitempty"`
+	AtFirst   int            `json:"atFirst,omitempty"`
+	Period    ledger.Instant `json:"period,omitempty"`
+	Peak      int            `json:"peak,omitempty"`
+	Earlier   int            `json:"earlier,omitempty"`
+	SeenAt    ledger.Instant `json:"seenAt,omitempty"`
 }
 
 type leaseV1 struct {
@@ -57,94 +172,9 @@ type leaseV1 struct {
 }
 
 type logV1 struct {
-	Dropped int       `json:"dropped,omitempty"`
-	Entries []spendV1 `json:"entries,omitempty"`
-}
-
-type spendV1 struct {
-	At    ledger.Instant `json:"at"`
-	Total int            `json:"total"`
-}
-
-type readingV1 struct {
-	Tick      uint64 `json:"tick"`
-	Remaining int    `json:"remaining"`
-}
-
-type spanV1 struct {
-	Earliest ledger.Instant `json:"earliest"`
-	Latest   ledger.Instant `json:"latest"`
-	Inferred bool           `json:"inferred,omitempty"`
-}
-
-type crowdV1 struct {
-	Foreign   int            `json:"foreign,omitempty"`
-	Since     ledger.Instant `json:"since,omitempty"`
-	Inherited int            `json:"inherited,omitempty"`
-	Period    ledger.Instant `json:"period,omitempty"`
-	Peak      int            `json:"peak,omitempty"`
-	Earlier   int            `json:"earlier,omitempty"`
-	SeenAt    ledger.Instant `json:"seenAt,omitempty"`
-}
-
-func (s storedV1) state() sharedState {
-	return sharedState{
-		Ledger: ledger.Ledger{Tick: s.Tick, Buckets: convert(s.Buckets, (*bucketV1).bucket)},
-		leases: convert(s.Leases, func(l leaseV1) ledger.Ticket { return ledger.Ticket(l) }),
-	}
-}
-
-func newStoredV1(state *sharedState) storedV1 {
-	return storedV1{
-		Version: formatVersion, Tick: state.Tick, Buckets: convert(state.Buckets, newBucketV1),
-		Leases: convert(state.leases, func(t ledger.Ticket) leaseV1 { return leaseV1(t) }),
-	}
-}
-
-func (b *bucketV1) bucket() *ledger.Bucket {
-	c := b.Crowd
-	return &ledger.Bucket{
-		Scope: ledger.Scope{Name: b.Name, Route: b.Route, Preset: b.Preset, ByUser: b.ByUser},
-		Credit: ledger.Credit{
-			Limit: b.Limit, ReadAt: b.ReadAt, Latency: b.Latency, InFlight: b.InFlight, LastSent: b.LastSent, LastEnd: b.LastEnd,
-			Blind: b.Blind, Unheard: b.Unheard, PausedUntil: b.PausedUntil, QuotaUntil: b.QuotaUntil,
-			Readings: convert(b.Readings, func(r readingV1) ledger.Reading { return ledger.Reading(r) }),
-		},
-		Refill: ledger.Refill{
-			Kind: b.Refill, Seen: b.Seen, Reset: ledger.Span(b.Reset), Spent: b.Spent.log(),
-			Stated: b.Stated, Longest: b.Longest, Joined: b.Joined, FullAt: b.FullAt, Within: b.Within,
-		},
-		Neighbours: ledger.Neighbours{
-			Foreign: c.Foreign, Since: c.Since, Inherited: c.Inherited, Period: c.Period, Peak: c.Peak, Earlier: c.Earlier,
-			SeenAt: c.SeenAt, Urgent: b.Urgent.log(),
-		},
-	}
-}
-
-func newBucketV1(b *ledger.Bucket) *bucketV1 {
-	return &bucketV1{
-		Name: b.Name, Route: b.Route, Preset: b.Preset, ByUser: b.ByUser,
-		Limit: b.Limit, ReadAt: b.ReadAt, Latency: b.Latency, InFlight: b.InFlight, LastSent: b.LastSent, LastEnd: b.LastEnd,
-		Blind: b.Blind, Unheard: b.Unheard, PausedUntil: b.PausedUntil, QuotaUntil: b.QuotaUntil,
-		Readings: convert(b.Readings, func(r ledger.Reading) readingV1 { return readingV1(r) }),
-		Refill:   b.Kind, Seen: b.Seen, Reset: spanV1(b.Reset), Spent: newLogV1(b.Spent), Urgent: newLogV1(b.Urgent),
-		Stated: b.Stated, Longest: b.Longest, Joined: b.Joined, FullAt: b.FullAt, Within: b.Within,
-		Crowd: crowdV1{Foreign: b.Foreign, Since: b.Since, Inherited: b.Inherited, Period: b.Period, Peak: b.Peak, Earlier: b.Earlier, SeenAt: b.SeenAt},
-	}
-}
-
-func (l logV1) log() ledger.SpendLog {
-	return ledger.SpendLog{Dropped: l.Dropped, Entries: convert(l.Entries, func(s spendV1) ledger.Spend { return ledger.Spend(s) })}
-}
-
-func newLogV1(l ledger.SpendLog) logV1 {
-	return logV1{Dropped: l.Dropped, Entries: convert(l.Entries, func(s ledger.Spend) spendV1 { return spendV1(s) })}
-}
-
-func convert[From, To any](from []From, each func(From) To) []To {
-	var to []To
-	for _, item := range from {
-		to = append(to, each(item))
-	}
-	return to
+	Dropped int `json:"dropped,omitempty"`
+	Entries []struct {
+		At    ledger.Instant `json:"at"`
+		Total int            `json:"total"`
+	} `json:"entries,omitempty"`
 }

@@ -8,15 +8,16 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/store"
 )
 
-// CeilingBucket names the user's own ceiling in a Hold.
-const CeilingBucket = "ceiling"
+// ceilingBucket names the user's own ceiling in a Hold.
+const ceilingBucket = "ceiling"
 
 // Config is fixed for the life of a Pacer.
 type Config struct {
-	Key    ledger.Spec
-	Routes []ledger.Spec
+	Key      ledger.Spec
+	Declared []ledger.Spec
 
 	Reserve  float64
 	Adaptive bool
@@ -25,9 +26,9 @@ type Config struct {
 	MaxWait      time.Duration // a longer pause fails the call
 	WaitForQuota bool
 
-	Store    Store       // nil to pace alone
-	StoreKey string      // names the key's ledger in Store
-	OnStore  func(error) // hears when Store fails, and with nil when it is back
+	Store    store.Store                  // nil to pace alone
+	StoreKey string                       // names the ledger in Store
+	OnStore  func(context.Context, error) // is told when Store fails, and with nil when it is back
 }
 
 // Pacer queues calls until its ledger lets them go. It runs no goroutine: the
@@ -35,22 +36,21 @@ type Config struct {
 type Pacer struct {
 	cfg     Config
 	started time.Time
-	shared  *shared // nil without a Store
 
 	mu      sync.Mutex    // never held while sleeping, or while talking to the store
-	local   ledger.Ledger // fed also while a store decides, to take over if that fails
+	local   ledger.Ledger // kept up to date under a store too, to take over if that fails
+	shared  *shared       // nil without a Store
 	ceiling *rate.Limiter
 	queue   queue
-	asking  int // calls that are talking to the store
 }
 
 // Permit lets one request leave. It must be given back to Release.
 type Permit struct {
 	Waited time.Duration
-	Bucket string // the last one that held the call
+	Hold   ledger.Hold // the last one on the call
 
 	ticket ledger.Ticket
-	lease  ledger.Ticket // in the shared ledger; zero if the store was down
+	lease  uint64 // in the store; zero if it was not used
 }
 
 // Denied is the error for a call that would have to wait too long.
@@ -64,12 +64,13 @@ func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wai
 // New returns a pacer that knows only cfg.
 func New(cfg Config) *Pacer {
 	p := &Pacer{cfg: cfg, started: time.Now()}
-	p.local.Configure(cfg.Key, cfg.Routes)
+	p.local.Configure(cfg.Key, cfg.Declared)
+	p.queue.applies = func(h ledger.Hold, t ledger.Target) bool { return p.view().Applies(h, t) }
 	if cfg.Ceiling > 0 {
 		p.ceiling = rate.NewLimiter(cfg.Ceiling, 1)
 	}
 	if cfg.Store != nil {
-		p.shared = newShared(&p.cfg)
+		p.shared = &shared{link: store.NewLink(cfg.Store, cfg.OnStore)}
 	}
 	return p
 }
@@ -77,6 +78,14 @@ func New(cfg Config) *Pacer {
 // now runs on the monotonic clock.
 func (p *Pacer) now() ledger.Instant {
 	return ledger.Instant(p.started.UnixNano()) + time.Since(p.started)
+}
+
+// view returns the ledger that decides, as this process last saw it.
+func (p *Pacer) view() *ledger.Ledger {
+	if p.shared != nil && p.shared.view != nil {
+		return p.shared.view
+	}
+	return &p.local
 }
 
 // Acquire waits until a request may leave. It fails with the context's error or a *Denied.
@@ -88,46 +97,42 @@ func (p *Pacer) Acquire(ctx context.Context, ask ledger.Ask) (Permit, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.now()
-	if p.queue.waiting == 0 && p.shared == nil {
-		if permit, hold := p.try(ctx, now, ask); hold.Wait == 0 {
-			return permit, nil
-		}
+	if p.queue.waiting == 0 && p.ceiling == nil && p.shared == nil && p.local.Hold(now, ask).Wait == 0 {
+		return Permit{ticket: p.local.Begin(now, ask)}, nil
 	}
 	var deadline ledger.Instant
 	if at, ok := ctx.Deadline(); ok {
 		deadline = now + time.Until(at)
 	}
-	w := p.queue.join(now, deadline, ask)
+	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask)
 	defer p.queue.leave(w)
 	return p.wait(ctx, w, ask)
 }
 
 // wait is called with p.mu held, and drops it to sleep.
 func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, error) {
-	var heldBy string
+	var last ledger.Hold
 	for {
-		now := p.now()
 		var sleep time.Duration
 		blocker, mine := p.queue.blocker(w)
 		if mine {
-			ask.Waited, ask.Last = now-w.since, p.queue.lastCalls(now)
-			ask.Urgent = w.lane.urgent || p.queue.overdue()
-			permit, hold := p.try(ctx, now, ask)
+			permit, hold := p.try(ctx, w, ask)
 			if hold.Wait == 0 {
 				p.queue.served(w)
-				if permit.Bucket = heldBy; heldBy != "" {
-					permit.Waited = ask.Waited
+				if last.Reason != 0 {
+					permit.Waited, permit.Hold = permit.ticket.Sent-w.since, last
 				}
 				return permit, nil
 			}
-			p.queue.held(w, now, hold)
-			sleep = p.recheckIn(hold)
+			p.queue.held(w, p.now(), hold)
+			sleep = p.recheckIn(w, hold)
 		}
-		hold := blocker.holdAt(now)
-		if hold.Bucket != "" {
-			heldBy = hold.Bucket
+		hold := blocker.holdAt(p.now())
+		if hold.Reason != 0 {
+			last = hold
 		}
-		if err := p.deny(ctx, hold, ask); err != nil {
+		// A call further back may yet be let through the spreading; see [ledger.Ask.Within].
+		if err := p.deny(ctx, hold, ask); err != nil && (mine || hold.Reason != ledger.Spreading) {
 			return Permit{}, err
 		}
 		p.mu.Unlock()
@@ -139,22 +144,24 @@ func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, er
 	}
 }
 
-// try asks once. It is called with p.mu held, and drops it to talk to the store.
-func (p *Pacer) try(ctx context.Context, now ledger.Instant, ask ledger.Ask) (Permit, ledger.Hold) {
-	if p.ceiling != nil {
-		if p.asking > 0 { // the ceiling's one token is spoken for
-			return Permit{}, ledger.Hold{Bucket: CeilingBucket, Reason: ledger.Ceiling, Wait: busyPoll}
-		}
-		if short := 1 - p.ceiling.Tokens(); short > 0 {
-			wait := time.Duration(short / float64(p.cfg.Ceiling) * float64(time.Second))
-			return Permit{}, ledger.Hold{Bucket: CeilingBucket, Reason: ledger.Ceiling, Wait: wait + 1, Sure: true}
-		}
+// try asks once, for the call whose turn it is. It is called with p.mu held.
+func (p *Pacer) try(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, ledger.Hold) {
+	if hold := p.ceilingHold(); hold.Wait > 0 {
+		return Permit{}, hold
 	}
+	now := p.now()
+	ask.Waited, ask.Last = now-w.since, p.queue.lastCalls(now)
+	ask.Urgent = ask.Urgent || p.queue.overdue()
+	ask.Within = p.cfg.MaxWait
+	if w.deadline != 0 {
+		ask.Within = min(ask.Within, max((w.deadline-now)/2, 1)) // the other half is for the request
+	}
+
 	var permit Permit
 	var hold ledger.Hold
 	decided := false
 	if p.shared != nil {
-		p.unlocked(func() { permit.lease, hold, decided = p.shared.admit(ctx, ask) })
+		permit.lease, hold, decided = p.trySharing(ctx, w, ask)
 		now = p.now()
 	}
 	if !decided {
@@ -170,28 +177,28 @@ func (p *Pacer) try(ctx context.Context, now ledger.Instant, ask ledger.Ask) (Pe
 	return permit, ledger.Hold{}
 }
 
-// unlocked runs the user's store and hook, either of which may panic.
-func (p *Pacer) unlocked(f func()) {
-	p.asking++
-	p.mu.Unlock()
-	defer func() {
-		p.mu.Lock()
-		p.asking--
-	}()
-	f()
+func (p *Pacer) ceilingHold() ledger.Hold {
+	if p.ceiling == nil {
+		return ledger.Hold{}
+	}
+	short := 1 - p.ceiling.Tokens()
+	if short <= 0 {
+		return ledger.Hold{}
+	}
+	wait := time.Duration(short/float64(p.cfg.Ceiling)*float64(time.Second)) + 1
+	return ledger.Hold{Bucket: ceilingBucket, Reason: ledger.Ceiling, All: true, Wait: wait, Sure: true}
 }
 
-// recheckIn is shorter than the hold where something can change unannounced:
-// the replies to other processes, or the end of a job.
-func (p *Pacer) recheckIn(hold ledger.Hold) time.Duration {
+// recheckIn is shorter than the hold where something can change without waking the call: a
+// reply to another process, or the end of a job.
+func (p *Pacer) recheckIn(w *waiter, hold ledger.Hold) time.Duration {
+	now := p.now()
 	switch {
 	case !hold.Sure && hold.Wait < time.Millisecond: // or an absurdly short window would spin until a reply came
 		return time.Millisecond
-	case p.shared != nil && !hold.Sure:
-		return min(hold.Wait, busyPoll)
-	case p.shared != nil:
-		return min(hold.Wait, idlePoll)
-	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(p.now()) == 0 && hold.Wait < ledger.LongWindow:
+	case w.poll.again > now:
+		return min(hold.Wait, w.poll.again-now)
+	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(now) == 0 && hold.Wait < ledger.LongWindow:
 		return min(hold.Wait, jobEndAfter)
 	}
 	return hold.Wait
@@ -214,29 +221,29 @@ func (p *Pacer) deny(ctx context.Context, hold ledger.Hold, ask ledger.Ask) erro
 	return nil
 }
 
-// Release reports how the permitted request ended.
-func (p *Pacer) Release(ctx context.Context, permit Permit, out ledger.Outcome) ledger.News {
-	if p.shared != nil {
-		p.shared.end(ctx, permit, p.now()-permit.ticket.Sent, out)
-	}
+// Release records how the permitted request ended. It never talks to the store; see [Pacer.Flush].
+func (p *Pacer) Release(permit Permit, out ledger.Outcome) ledger.News {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.now()
+	permit.ticket.Ended = now
+	if p.shared != nil {
+		p.shared.report(report{lease: permit.lease, ticket: permit.ticket, outcome: out})
+	}
 	news := p.local.End(now, permit.ticket, out)
 	p.queue.lastEnd = now
-	p.queue.wakeFronts()
+	p.queue.wakeAskers()
 	return news
 }
 
-// States describes the buckets as this process last saw them.
+// States describes the buckets as this process's own replies have shown them.
 func (p *Pacer) States() []ledger.State {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	states := p.local.States(p.now())
-	for i := range states {
-		b := p.local.Find(states[i].Name)
+	for i, s := range states {
 		for _, l := range p.queue.lanes {
-			if b.Covers(l.routes) {
+			if s.Name == ledger.HiddenBucket || p.local.Draws(l.target, s.Name) {
 				states[i].Waiting += l.waiters.Len()
 			}
 		}
@@ -248,5 +255,5 @@ func (p *Pacer) States() []ledger.State {
 func (p *Pacer) Idle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queue.waiting == 0 && p.now() > p.local.MattersUntil() && (p.ceiling == nil || p.ceiling.Tokens() >= 1)
+	return p.queue.waiting == 0 && p.now() > p.local.MattersUntil() && p.ceilingHold().Wait == 0
 }

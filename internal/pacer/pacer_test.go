@@ -24,7 +24,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 	for seed := range uint64(60) {
 		synctest.Test(t, func(t *testing.T) {
 			p := pacer.New(pacer.Config{
-				Key: ledger.Spec{Limit: 10, Window: window}, Routes: []ledger.Spec{{Name: "a", Limit: 2, Window: window}, {Name: "b"}},
+				Key: ledger.Spec{Limit: 10, Window: window}, Declared: []ledger.Spec{{Name: "a", Limit: 2, Window: window}, {Name: "b"}},
 				Reserve: ledger.DefaultReserve, MaxWait: time.Hour, WaitForQuota: true,
 			})
 			var callers sync.WaitGroup
@@ -35,7 +35,9 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					time.Sleep(time.Duration(r.Int64N(int64(3 * window))))
 					ctx, cancel := context.WithCancel(t.Context())
 					defer cancel()
-					ask := ledger.Ask{Routes: [][]string{nil, nil, {"a"}, {"b"}, {"a", "b"}}[r.IntN(5)], Urgent: r.IntN(4) == 0, InDoubt: r.IntN(8) == 0}
+					ask := ledger.Ask{Urgent: r.IntN(4) == 0, InDoubt: r.IntN(8) == 0}
+					ask.Route, ask.ID = []string{"GET /x/{id}", "POST /x/{id}"}[r.IntN(2)], []string{"1", "2", "3"}[r.IntN(3)]
+					ask.Declared = [][]string{nil, nil, {"a"}, {"b"}, {"a", "b"}}[r.IntN(5)]
 					if r.IntN(3) == 0 {
 						defer time.AfterFunc(time.Duration(r.Int64N(int64(window))), cancel).Stop()
 					} else if !ask.InDoubt {
@@ -51,7 +53,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					}
 					served.Add(1)
 					time.Sleep(time.Duration(r.Int64N(int64(20 * time.Second))))
-					p.Release(ctx, permit, anyOutcome(r))
+					p.Release(permit, anyOutcome(r))
 				})
 			}
 			callers.Wait()

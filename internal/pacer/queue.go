@@ -14,14 +14,18 @@ const (
 	urgentRun = 4
 	// A job is ending when a call has ended and none has joined for this long.
 	jobEndAfter = time.Second
+	// mostLanes bounds the work of each wake-up. Calls to further targets share one lane.
+	mostLanes = 64
 )
 
-// queue orders the waiting calls: urgent ones first, then first come, first
-// served. Calls that are alike share a lane, so that a lane whose route is spent can
-// be passed, and one that must not wait empties from its front. Joining and leaving
-// cost the same however many wait.
+// queue orders the waiting calls: urgent ones first, then first come, first served.
+//
+// Calls that are alike share a lane, and only a lane's first call asks the ledger. It may ask
+// unless a lane ahead of it has a hold that applies to it too. So a spent route holds up no other.
 type queue struct {
-	lanes   []*lane
+	applies func(ledger.Hold, ledger.Target) bool // see [ledger.Ledger.Applies]
+
+	lanes   []*lane // none is empty
 	waiting int
 	joined  uint64
 	run     int // urgent calls served since an ordinary one was
@@ -30,12 +34,12 @@ type queue struct {
 }
 
 type lane struct {
-	routes  []string
+	target  ledger.Target
 	urgent  bool
 	inDoubt bool
 	waiters list.List
 
-	hold    ledger.Hold // what its front was last told
+	hold    ledger.Hold // what its first call was last told; zero if that has yet to ask
 	heldAt  ledger.Instant
 	soonest ledger.Instant // no waiter's deadline is before it; zero if none has one
 }
@@ -47,49 +51,88 @@ type waiter struct {
 	since    ledger.Instant
 	deadline ledger.Instant // zero for none
 	wake     chan struct{}
+	poll     poll // under a store
 }
 
-func (q *queue) join(now, deadline ledger.Instant, ask ledger.Ask) *waiter {
-	i := slices.IndexFunc(q.lanes, func(l *lane) bool {
-		return l.urgent == ask.Urgent && l.inDoubt == ask.InDoubt && slices.Equal(l.routes, ask.Routes)
-	})
-	if i < 0 {
-		i = len(q.lanes)
-		q.lanes = append(q.lanes, &lane{routes: ask.Routes, urgent: ask.Urgent, inDoubt: ask.InDoubt})
+func (q *queue) join(now, deadline ledger.Instant, target ledger.Target, ask ledger.Ask) *waiter {
+	l := q.findLane(target, ask)
+	if l == nil && len(q.lanes) >= mostLanes {
+		target = ledger.Target{}
+		l = q.findLane(target, ask)
+	}
+	if l == nil {
+		l = &lane{target: target, urgent: ask.Urgent, inDoubt: ask.InDoubt}
+		q.lanes = append(q.lanes, l)
 	}
 	q.joined++
 	q.waiting++
 	q.lastJoin = now
-	w := &waiter{lane: q.lanes[i], order: q.joined, since: now, deadline: deadline, wake: make(chan struct{}, 1)}
-	w.lane.watch(deadline)
-	w.element = w.lane.waiters.PushBack(w)
+	w := &waiter{lane: l, order: q.joined, since: now, deadline: deadline, wake: make(chan struct{}, 1)}
+	l.watch(deadline)
+	w.element = l.waiters.PushBack(w)
 	return w
 }
 
+func (q *queue) findLane(target ledger.Target, ask ledger.Ask) *lane {
+	for _, l := range q.lanes {
+		if l.urgent == ask.Urgent && l.inDoubt == ask.InDoubt && l.target.Equal(target) {
+			return l
+		}
+	}
+	return nil
+}
+
 func (q *queue) leave(w *waiter) {
-	wasFront := w.lane.waiters.Front() == w.element
+	wasFront := w.lane.front() == w
 	w.lane.waiters.Remove(w.element)
 	q.waiting--
 	if w.lane.waiters.Len() == 0 {
-		w.lane.hold = ledger.Hold{}
+		q.lanes = slices.DeleteFunc(q.lanes, func(l *lane) bool { return l == w.lane })
 	}
 	if wasFront {
-		q.wakeFronts()
+		q.wakeAskers()
 	}
 }
 
-// blocker returns the lane that w must wait for, or its own if it is w's turn to ask.
-func (q *queue) blocker(w *waiter) (l *lane, mine bool) {
-	if w.lane.front() != w {
-		return w.lane, false
-	}
-	l = w.lane
-	for _, other := range q.lanes { // only the foremost asks, so only its hold is current
-		if front := other.front(); front != nil && !other.hold.Route && q.ahead(front, l.front()) {
-			l = other
+// walk visits the lanes in order of precedence, each with the lane that it must wait for. That
+// is the lane itself if it may ask. The walk ends when visit returns false.
+func (q *queue) walk(visit func(l, waitsFor *lane) bool) {
+	slices.SortFunc(q.lanes, func(a, b *lane) int {
+		if q.ahead(a.front(), b.front()) {
+			return -1
+		}
+		return 1
+	})
+	askers := make([]*lane, 0, 8)
+	for _, l := range q.lanes {
+		i := slices.IndexFunc(askers, func(a *lane) bool { return a.hold.Wait == 0 || q.applies(a.hold, l.target) })
+		if i < 0 {
+			i = len(askers)
+			askers = append(askers, l)
+		}
+		if !visit(l, askers[i]) {
+			return
 		}
 	}
-	return l, l == w.lane
+}
+
+// blocker returns the lane whose hold w waits for, and whether it is w's own turn to ask.
+func (q *queue) blocker(w *waiter) (blocker *lane, mine bool) {
+	q.walk(func(l, waitsFor *lane) bool {
+		blocker = waitsFor
+		return l != w.lane
+	})
+	return blocker, blocker.front() == w
+}
+
+// wakeAskers wakes the calls whose turn it is to ask.
+func (q *queue) wakeAskers() {
+	q.walk(func(l, waitsFor *lane) bool {
+		if l == waitsFor {
+			l.front().rouse()
+		}
+		return true
+	})
 }
 
 func (q *queue) ahead(a, b *waiter) bool {
@@ -99,12 +142,14 @@ func (q *queue) ahead(a, b *waiter) bool {
 	return a.order < b.order
 }
 
-// overdue reports whether ordinary calls are owed a turn, reserve or not.
+// overdue reports whether ordinary calls are owed a turn, even from the reserve.
 func (q *queue) overdue() bool { return q.run >= urgentRun }
 
 func (q *queue) served(w *waiter) {
 	w.lane.hold = ledger.Hold{}
-	passed := slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.urgent && l.front() != nil && !l.hold.Route })
+	passed := slices.ContainsFunc(q.lanes, func(l *lane) bool {
+		return !l.urgent && (l.hold.Wait == 0 || q.applies(l.hold, w.lane.target))
+	})
 	if w.lane.urgent && passed {
 		q.run++
 	} else {
@@ -112,21 +157,22 @@ func (q *queue) served(w *waiter) {
 	}
 }
 
+// held records what w was told, and wakes the calls that may now pass it or must give up.
 func (q *queue) held(w *waiter, now ledger.Instant, hold ledger.Hold) {
-	changed := hold.Route != w.lane.hold.Route || hold.Reason != w.lane.hold.Reason || hold.Sure && !w.lane.hold.Sure
+	before := w.lane.hold
 	w.lane.hold, w.lane.heldAt = hold, now
-	if hold.Sure {
-		w.lane.wakeHopeless(now + hold.Wait)
-	}
-	if !changed {
-		return
-	}
-	// The other lanes may now pass, or give up.
-	for _, l := range q.lanes {
-		if l != w.lane {
-			l.wakeFront()
+	changed := hold.Bucket != before.Bucket || hold.Reason != before.Reason || hold.Route != before.Route
+	q.walk(func(l, waitsFor *lane) bool {
+		blockedByW := waitsFor == w.lane
+		if blockedByW && hold.Sure {
+			l.wakeHopeless(now+hold.Wait, w)
 		}
-	}
+		mayGiveUp := blockedByW && hold.Sure && (changed || !before.Sure)
+		if l != w.lane && (changed && l == waitsFor || mayGiveUp) {
+			l.front().rouse()
+		}
+		return true
+	})
 }
 
 // lastCalls returns how many calls wait if their workers have run out of work, else zero.
@@ -137,33 +183,21 @@ func (q *queue) lastCalls(now ledger.Instant) int {
 	return 0
 }
 
-func (q *queue) wakeFronts() {
-	for _, l := range q.lanes {
-		l.wakeFront()
-	}
-}
-
-func (l *lane) wakeFront() {
-	if w := l.front(); w != nil {
-		w.rouse()
-	}
-}
-
 func (l *lane) watch(deadline ledger.Instant) {
 	if deadline != 0 && (l.soonest == 0 || deadline < l.soonest) {
 		l.soonest = deadline
 	}
 }
 
-// wakeHopeless lets those give up who can't last until the lane moves. It walks the
-// lane only if there is one.
-func (l *lane) wakeHopeless(until ledger.Instant) {
+// wakeHopeless wakes the calls whose deadline comes before until, other than asker, so that
+// they give up. It walks the lane only if there is such a call.
+func (l *lane) wakeHopeless(until ledger.Instant, asker *waiter) {
 	if l.soonest == 0 || l.soonest >= until {
 		return
 	}
 	l.soonest = 0
-	for e := l.waiters.Front().Next(); e != nil; e = e.Next() {
-		if w, _ := e.Value.(*waiter); w.deadline != 0 && w.deadline < until {
+	for e := l.waiters.Front(); e != nil; e = e.Next() {
+		if w, _ := e.Value.(*waiter); w != asker && w.deadline != 0 && w.deadline < until {
 			w.rouse()
 		} else {
 			l.watch(w.deadline)
@@ -179,11 +213,8 @@ func (w *waiter) rouse() {
 }
 
 func (l *lane) front() *waiter {
-	if e := l.waiters.Front(); e != nil {
-		w, _ := e.Value.(*waiter)
-		return w
-	}
-	return nil
+	w, _ := l.waiters.Front().Value.(*waiter)
+	return w
 }
 
 func (l *lane) holdAt(now ledger.Instant) ledger.Hold {

@@ -7,121 +7,267 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/store"
 )
+
+// This file paces by a ledger in a store. A process has one update in flight at a time. Each
+// carries all the outcomes since the last, and leases turns for all the calls in a lane. So
+// the store's round trip does not bound the rate.
 
 const (
-	leaseTime    = 30 * time.Second      // then a request in flight counts as spent
-	storeTimeout = time.Second           // for one exchange
-	storeTries   = 10                    // exchanges for an update that other processes keep overtaking
-	storeRetry   = 5 * time.Second       // between tries of a store that is down
-	busyPoll     = 50 * time.Millisecond // while a reply to another process may free credit
-	idlePoll     = time.Second
+	// turnLife is how long a leased turn may be used, and how far apart the turns of one lease may lie.
+	turnLife  = 250 * time.Millisecond
+	mostTurns = 512 // in one lease
+	// A call that waits for other processes' replies asks again after firstPoll, and then less often.
+	firstPoll, slowestPoll = 50 * time.Millisecond, time.Second
 )
 
-// Store updates a value atomically, on its own clock. Update may call change
-// several times; a nil result leaves the value as it is.
-type Store interface {
-	Update(ctx context.Context, key string, change func(old []byte, now time.Time) []byte) error
-}
-
-// shared is one process's way to the ledger in a store.
+// shared is one process's side of the ledger in a store. Pacer.mu guards it.
 type shared struct {
-	cfg     *Config
-	turn    chan struct{} // one update at a time, so that only processes contend
-	retryAt time.Time     // zero while the store is up; guarded by turn
+	link     *store.Link
+	view     *ledger.Ledger // as the last update left it; nil if that failed
+	updating bool
+	pools    []*pool
+	reports  []report // not yet in the store
+	refused  bool     // a report is a refusal, which other processes must hear of at once
 }
 
-func newShared(cfg *Config) *shared { return &shared{cfg: cfg, turn: make(chan struct{}, 1)} }
+// pool holds the turns that this process has leased for calls that are alike.
+type pool struct {
+	target ledger.Target
+	urgent bool
+	turns  []turn // soonest first
+	used   int    // since usedAt, which predicts how many more will be wanted
+	usedAt ledger.Instant
+}
 
-// admit asks the shared ledger, and takes a lease if it agrees.
-func (s *shared) admit(ctx context.Context, ask ledger.Ask) (lease ledger.Ticket, hold ledger.Hold, decided bool) {
-	decided = s.update(ctx, func(state *sharedState, now ledger.Instant) bool {
-		if lease, hold = (ledger.Ticket{}), state.Hold(now, ask); hold.Wait > 0 {
-			return false
+// turn lets one request leave, from a time on the local clock.
+type turn struct {
+	lease uint64
+	from  ledger.Instant
+	hold  ledger.Hold // the reason why from lay ahead
+}
+
+// report is the end of a request, or of a turn that was not used.
+type report struct {
+	lease   uint64        // zero if the request left while the store was down
+	ticket  ledger.Ticket // with times on the local clock
+	outcome ledger.Outcome
+}
+
+// poll remembers what the store last told a call.
+type poll struct {
+	hold      ledger.Hold
+	at, again ledger.Instant
+	every     time.Duration
+}
+
+// trySharing returns a leased turn or a hold. decided is false if the store is down. It is called
+// with p.mu held, and drops it to talk to the store.
+func (p *Pacer) trySharing(ctx context.Context, w *waiter, ask ledger.Ask) (lease uint64, _ ledger.Hold, decided bool) {
+	s, now := p.shared, p.now()
+	if s.link.Down() {
+		return 0, ledger.Hold{}, false
+	}
+	s.returnTurns(func(t turn) bool { return now > t.from+turnLife })
+	pool := s.pool(now, p.view().Narrow(ask.Target), ask.Urgent)
+	if len(pool.turns) == 0 {
+		switch {
+		case s.updating:
+			return 0, ledger.Hold{Bucket: ledger.KeyBucket, Reason: ledger.Probing, All: true, Wait: slowestPoll}, true
+		case now < w.poll.again && len(s.reports) == 0:
+			return 0, w.poll.holdAt(now), true
 		}
-		lease = state.Begin(now, ask)
-		state.leases = append(state.leases, lease)
-		return true
+		ask.Target = pool.target
+		hold, err := p.update(ctx, pool, demand{ask: ask, waiting: p.turnsWanted(w), spare: pool.spare(now)})
+		if errors.Is(err, store.ErrInterrupted) {
+			return 0, ledger.Hold{Bucket: ledger.KeyBucket, Reason: ledger.Probing, All: true, Wait: firstPoll}, true
+		} else if err != nil {
+			return 0, ledger.Hold{}, false
+		}
+		now = p.now()
+		if len(pool.turns) == 0 {
+			w.poll.told(now, hold)
+			return 0, hold, true
+		}
+	}
+	next := pool.turns[0]
+	if next.from > now {
+		next.hold.Wait = next.from - now
+		return 0, next.hold, true
+	}
+	pool.turns = pool.turns[1:]
+	pool.used++
+	return next.lease, ledger.Hold{}, true
+}
+
+func (p *Pacer) turnsWanted(w *waiter) int {
+	if p.ceiling != nil {
+		return 1
+	}
+	return min(w.lane.waiters.Len(), mostTurns)
+}
+
+// update sends the reports, and leases turns for pool unless that is nil. It is called with
+// p.mu held, and drops it meanwhile.
+func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hold, error) {
+	s := p.shared
+	reports := s.reports
+	s.reports, s.refused, s.updating = nil, false, true
+	var state sharedState
+	var turns []turn
+	var hold ledger.Hold
+	var err error
+	written := false
+	p.unlocked(func() {
+		err = s.link.Update(ctx, p.cfg.StoreKey, func(old []byte, at time.Time) (_ []byte, _ time.Duration, err error) {
+			now := ledger.Instant(at.UnixNano())
+			state, err = decode(old, now)
+			if err != nil {
+				return nil, 0, err
+			}
+			skew := now - p.now()
+			state.Configure(p.cfg.Key, p.cfg.Declared)
+			expired := state.expireLeases(now)
+			for _, r := range reports {
+				state.end(now, skew, r)
+			}
+			turns, hold = state.lease(now, skew, want)
+			written = expired || len(reports)+len(turns) > 0
+			if !written {
+				return nil, 0, nil
+			}
+			return state.encode(now)
+		})
 	})
-	return lease, hold, decided
+	switch {
+	case err == nil:
+		s.view = &state.Ledger
+		if pool != nil {
+			pool.add(p.now(), turns)
+		}
+	case !errors.Is(err, store.ErrInterrupted):
+		s.view, s.pools, s.reports = nil, nil, nil // their leases will expire
+	case !written:
+		s.reports = append(reports, s.reports...)
+	}
+	return hold, err
 }
 
-// end gives a lease back with the outcome of its request, which lasted took.
-func (s *shared) end(ctx context.Context, permit Permit, took time.Duration, out ledger.Outcome) {
-	s.update(ctx, func(state *sharedState, now ledger.Instant) bool {
-		lease := permit.lease
-		if i := slices.IndexFunc(state.leases, func(t ledger.Ticket) bool { return t.Tick == lease.Tick && t.Sent == lease.Sent }); i >= 0 {
-			state.leases = slices.Delete(state.leases, i, i+1)
-		} else {
-			// The lease expired or was lost. Without its place in the order, it supersedes nothing.
-			lease = state.Begin(now, ledger.Ask{Routes: permit.ticket.Routes, Urgent: permit.ticket.Urgent})
-			lease.Tick, lease.Sent = 0, now-took
-		}
-		state.End(now, lease, out)
-		return true
-	})
+// unlocked runs the user's store and hook, either of which may panic.
+func (p *Pacer) unlocked(update func()) {
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		p.shared.updating = false
+		p.queue.wakeAskers()
+	}()
+	update()
 }
 
-// update applies change, and reports whether the store could be used.
-func (s *shared) update(ctx context.Context, change func(*sharedState, ledger.Instant) (changed bool)) bool {
-	flipped, err := s.attempt(ctx, change)
-	if flipped {
-		s.cfg.OnStore(err)
+// Flush tells the store what no later call is sure to: a refusal, or the last outcomes of a
+// process that has fallen idle. It takes at most half the time that ctx has left.
+func (p *Pacer) Flush(ctx context.Context) {
+	if p.shared == nil {
+		return
 	}
-	return err == nil
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for s := p.shared; !s.updating; {
+		if !s.refused && (p.queue.waiting > 0 || len(p.local.Flights) > 0) {
+			return
+		}
+		s.returnTurns(func(turn) bool { return true })
+		if len(s.reports) == 0 || p.flushOnce(ctx) != nil {
+			return
+		}
+	}
 }
 
-var (
-	errStillDown = errors.New("the store is not to be tried again yet")
-	errOvertaken = errors.New("other processes kept changing the shared ledger first")
-)
-
-// attempt also reports whether the store has just gone down or come back.
-func (s *shared) attempt(ctx context.Context, change func(*sharedState, ledger.Instant) bool) (flipped bool, err error) {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	wasUp := s.retryAt.IsZero()
-	if !wasUp && time.Now().Before(s.retryAt) {
-		return false, errStillDown
+func (p *Pacer) flushOnce(ctx context.Context) error {
+	deadline, bounded := ctx.Deadline()
+	ctx = context.WithoutCancel(ctx) // a cancelled call must still give its lease back
+	if bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
 	}
-	for range storeTries {
-		if err = s.exchange(ctx, change); !errors.Is(err, errOvertaken) {
-			break
-		}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	if s.retryAt = (time.Time{}); err != nil {
-		s.retryAt = time.Now().Add(storeRetry)
-	}
-	return wasUp != (err == nil), err
+	_, err := p.update(ctx, nil, demand{})
+	return err
 }
 
-func (s *shared) exchange(ctx context.Context, change func(*sharedState, ledger.Instant) bool) error {
-	// A cancelled call must still give its lease back.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
-	defer cancel()
-	var changeErr error
-	start, repeated := time.Now(), false
-	err := s.cfg.Store.Update(ctx, s.cfg.StoreKey, func(old []byte, at time.Time) []byte {
-		// A store that asks again is busy, not down. Stop between swaps, since after a
-		// timeout it is not known whether the change was made.
-		if repeated && time.Since(start) > storeTimeout/2 {
-			changeErr = errOvertaken
-			return nil
+func (s *shared) report(r report) {
+	if s.link.Down() {
+		return
+	}
+	s.reports = append(s.reports, r)
+	if r.outcome.Refusal.Refused {
+		s.refused = true
+		s.returnTurns(func(turn) bool { return true })
+	}
+}
+
+// returnTurns gives back the unused turns that match.
+func (s *shared) returnTurns(matches func(turn) bool) {
+	for _, pool := range s.pools {
+		pool.turns = slices.DeleteFunc(pool.turns, func(t turn) bool {
+			if !matches(t) {
+				return false
+			}
+			s.reports = append(s.reports, report{lease: t.lease, outcome: ledger.Outcome{Unsent: true}})
+			return true
+		})
+	}
+}
+
+// pool finds or adds a pool, and drops those that have fallen out of use.
+func (s *shared) pool(now ledger.Instant, target ledger.Target, urgent bool) *pool {
+	if !s.updating {
+		s.pools = slices.DeleteFunc(s.pools, func(p *pool) bool { return len(p.turns) == 0 && now > p.usedAt+4*turnLife })
+	}
+	for _, p := range s.pools {
+		if p.urgent == urgent && p.target.Equal(target) {
+			return p
 		}
-		repeated = true
-		var state sharedState
-		now := ledger.Instant(at.UnixNano())
-		if state, changeErr = decode(old, now); changeErr != nil {
-			return nil
-		}
-		state.Configure(s.cfg.Key, s.cfg.Routes)
-		expired := state.expireLeases(now)
-		if changed := change(&state, now); !changed && !expired {
-			return nil
-		}
-		var encoded []byte
-		encoded, changeErr = state.encode()
-		return encoded
-	})
-	return errors.Join(err, changeErr)
+	}
+	p := &pool{target: target, urgent: urgent, usedAt: now}
+	s.pools = append(s.pools, p)
+	return p
+}
+
+// spare is how many more turns will be wanted within turnLife at the present pace. It at most
+// doubles from one lease to the next.
+func (p *pool) spare(now ledger.Instant) int {
+	return min(int(float64(p.used)*float64(turnLife)/float64(now-p.usedAt+1)), 2*p.used, mostTurns)
+}
+
+// add takes the turns of a lease that has just arrived. None is older than that, or a slow
+// store would deliver turns that have expired.
+func (p *pool) add(now ledger.Instant, turns []turn) {
+	if len(turns) == 0 {
+		return
+	}
+	late := max(now-turns[0].from, 0)
+	for _, t := range turns {
+		t.from += late
+		p.turns = append(p.turns, t)
+	}
+	p.used, p.usedAt = 0, now
+}
+
+func (p *poll) told(now ledger.Instant, hold ledger.Hold) {
+	p.hold, p.at, p.again = hold, now, now+hold.Wait
+	if !hold.Sure {
+		p.every = min(max(2*p.every, firstPoll), slowestPoll)
+		p.again = now + min(hold.Wait, p.every)
+	}
+}
+
+func (p *poll) holdAt(now ledger.Instant) ledger.Hold {
+	hold := p.hold
+	hold.Wait -= now - p.at
+	return hold
 }

@@ -5,21 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/signpace/signpace/internal/ledger"
 )
 
-// sharedState is the value in a store, as the code works with it.
-type sharedState struct {
-	ledger.Ledger
-	leases []ledger.Ticket // the requests in flight, in all processes
-}
+// keptFor is how long a store keeps a ledger after the last of its windows has ended.
+const keptFor = 25 * time.Hour
 
+var errDamaged = errors.New("the stored state is damaged, or the store's clock has gone back; delete the value")
+
+// decode reads any version of the stored format.
 func decode(value []byte, now ledger.Instant) (sharedState, error) {
 	if len(value) == 0 {
 		return sharedState{}, nil
 	}
-	var stored storedV1
+	var stored storedLedger
 	err := json.Unmarshal(value, &stored)
 	switch {
 	case stored.Version > formatVersion:
@@ -30,23 +31,25 @@ func decode(value []byte, now ledger.Instant) (sharedState, error) {
 		return sharedState{}, errors.New("the stored state is not signpace's")
 	}
 	state := stored.state()
-	if !state.Sound(now, state.leases) {
-		return sharedState{}, errors.New("the stored state is damaged, or the store's clock has gone back; delete the value")
+	if !state.Sound(now) {
+		return sharedState{}, errDamaged
+	}
+	for _, l := range state.leases {
+		if l.count < 1 || l.count > 2*mostTurns || l.Sent < 0 || l.Sent > now+time.Minute {
+			return sharedState{}, errDamaged
+		}
+		state.AddFlights(l.Target, l.count)
+	}
+	for i, b := range stored.Buckets {
+		if stored.Version == 1 && b.InFlight != state.Buckets[i].InFlight {
+			return sharedState{}, errDamaged
+		}
 	}
 	return state, nil
 }
 
-func (state *sharedState) encode() ([]byte, error) { return json.Marshal(newStoredV1(state)) }
-
-// expireLeases counts the requests of processes that died as spent. It reports whether there were any.
-func (state *sharedState) expireLeases(now ledger.Instant) bool {
-	held := len(state.leases)
-	state.leases = slices.DeleteFunc(state.leases, func(t ledger.Ticket) bool {
-		expired := now >= t.Sent+leaseTime
-		if expired {
-			state.End(now, t, ledger.Outcome{})
-		}
-		return expired
-	})
-	return len(state.leases) < held
+// encode writes the present version, and returns how long the store must keep it.
+func (state *sharedState) encode(now ledger.Instant) ([]byte, time.Duration, error) {
+	value, err := json.Marshal(newStoredLedger(state))
+	return value, max(state.LastReset()-now, 0) + keptFor, err
 }
