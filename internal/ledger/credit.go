@@ -66,7 +66,8 @@ func (c *Credit) addReading(now Instant, tick uint64, t Ticket, remaining int) {
 	endedBefore, _ := slices.BinarySearch(c.Blind, t.Tick)
 	remaining = max(remaining-(len(c.Blind)-endedBefore), -1)
 	c.Readings = slices.DeleteFunc(c.Readings, func(r Reading) bool {
-		return r.Tick < t.Tick || r.Remaining >= remaining
+		// A turn that was leased ahead has an early tick, so its time counts too.
+		return r.Tick < t.Tick || c.ReadAt < t.Sent || r.Remaining >= remaining
 	})
 	c.Readings = append(c.Readings, Reading{Tick: tick, Remaining: remaining})
 	c.ReadAt, c.Unheard = now, 0

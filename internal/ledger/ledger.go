@@ -156,7 +156,7 @@ func (b *Bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Obser
 	if b.fromEarlierWindow(t, reset) {
 		return
 	}
-	if b.doubtsReset(o) {
+	if b.doubtsReset(t, o) {
 		reset = b.Reset
 	} else {
 		b.learnWindow(now, t, o, reset)

@@ -30,11 +30,11 @@ func (r *Refill) reportedReset(t Ticket, o limitheader.Observation) Span {
 	return Span{Earliest: t.Sent + o.Reset.In - o.Reset.Early, Latest: t.Ended + cmp.Or(o.Reset.In+o.Reset.Late, turningTime)}
 }
 
-// doubtsReset reports whether o's Reset lies far beyond any window seen so far. It is believed
-// only if the next reply's does too.
-func (r *Refill) doubtsReset(o limitheader.Observation) bool {
-	r.Doubted = r.tooFar(o) && !r.Doubted
-	return r.Doubted
+// doubtsReset reports whether o's Reset lies far beyond a window that is well known or has not
+// ended. It is believed only if the next reply's does too.
+func (b *Bucket) doubtsReset(t Ticket, o limitheader.Observation) bool {
+	b.Doubted = b.tooFar(o) && !b.Doubted && (b.Steady > b.Limit || t.Ended < b.Reset.Earliest)
+	return b.Doubted
 }
 
 func (r *Refill) tooFar(o limitheader.Observation) bool {

@@ -28,11 +28,16 @@ func (b *Bucket) spacedAt(now Instant, ask Ask, keep int) (Instant, Reason) {
 	}
 	others += b.Urgent.since(now - b.window())
 
-	if room := b.credit() - b.reserve(now, ask, others, keep); room > 0 {
+	reserve := b.reserve(now, ask, others, keep)
+	if room := b.credit() - reserve; room > 0 {
 		return b.burstAt(now, room, peers), Sharing
 	}
 	if others == 0 {
-		return b.LastSent + time.Duration(b.timeToRefill()/float64(b.credit()-keep)), Spreading
+		at := b.LastSent + time.Duration(b.timeToRefill()/float64(b.credit()-keep))
+		if b.believed() > reserve {
+			return at, Probing // the replies on their way may show that the reserve has not been reached
+		}
+		return at, Spreading
 	}
 	return b.sharedAt(now, float64(b.credit()-keep), others, peers), Sharing
 }

@@ -93,7 +93,10 @@ func (p *Pacer) trySharing(ctx context.Context, w *waiter, ask ledger.Ask) (leas
 	}
 	next := pool.turns[0]
 	if next.from > now {
-		next.hold.Wait = next.from - now
+		if next.from > now+turnLife && len(s.reports) > 0 && !s.updating { // too long to keep them back
+			_, _ = p.update(ctx, nil, demand{})
+		}
+		next.hold.Wait = max(next.from-p.now(), 1)
 		return 0, next.hold, true
 	}
 	pool.turns = pool.turns[1:]
