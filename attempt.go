@@ -41,7 +41,7 @@ func (c credential) addTo(req *http.Request) *http.Request {
 	}
 	authorized := *req
 	authorized.Header = maps.Clone(req.Header)
-	authorized.Header[c.header] = []string{c.value}
+	authorized.Header[c.header] = []string{c.prefix + c.token}
 	return &authorized
 }
 
@@ -66,7 +66,7 @@ func effectOf(trip roundtrip.Result, failure *Error) effect {
 
 // judgeFailure handles an attempt that got no response.
 func judgeFailure(req request, trip roundtrip.Result) result {
-	e := &Error{Err: redact.Error(trip.Err, req.credential.secret)}
+	e := &Error{Err: redact.Error(trip.Err, req.credential.token)}
 	if trip.BadBody {
 		e.Kind = ErrInvalidRequest
 	}
@@ -90,12 +90,12 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 	}
 
 	verdict := p.classify(resp, body)
-	e, secret := res.err, req.credential.secret
+	e, secret := res.err, req.credential.token
 	e.Code, e.Message = redact.Text(verdict.Code, secret), redact.Text(verdict.Message, secret)
 	e.Kind = kindOf(verdict, res.answer, req.Keyed)
 	wait := res.answer.RetryAfter
 	if refused(e) {
-		wait = cmp.Or(wait, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded)))
+		wait = cmp.Or(wait, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded), verdict.Bucket != ""))
 		res.bucket = cmp.Or(verdict.Bucket, res.answer.RetryName)
 	}
 	if wait > 0 {

@@ -1,6 +1,7 @@
 package signpace
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/internal/replybody"
 	"github.com/signpace/signpace/internal/sleep"
@@ -23,8 +25,11 @@ import (
 type Call struct {
 	client *Client
 	callConfig
+	budgets budgets
+	plan    pacer.Plan
 
-	keyClaimed  bool // the provider de-duplicates by its own means
+	spareKey    string // becomes the key if the user gave none and the call needs one
+	keyClaimed  bool   // the provider de-duplicates by its own means
 	fingerprint string
 	checked     bool // the call was only to be checked, and got as far as a request
 
@@ -82,6 +87,11 @@ func (c *Call) ClaimIdempotencyKey() (key string, given bool) {
 	return c.ensureKey(), c.keyGiven
 }
 
+// Plan says how many requests the operation is about to make. The first then waits until there is
+// budget for all of them, and the others go ahead of new work. So a call with a short deadline is
+// not left half done. The count need not be exact, and retries don't count.
+func (c *Call) Plan(requests int) { c.plan.Expect(requests) }
+
 // Fingerprint returns 32 hexadecimal digits that stand for a send's content. The
 // same parameters give the same digits in every release.
 func (c *Call) Fingerprint() string { return c.fingerprint }
@@ -110,7 +120,7 @@ func (c *Call) Retry(ctx context.Context, err error) error {
 
 func (c *Call) ensureKey() string {
 	if c.key == "" {
-		c.key = rand.Text()
+		c.key = cmp.Or(c.spareKey, rand.Text())
 	}
 	return c.key
 }
@@ -130,6 +140,7 @@ func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) er
 	c.requests += res.attempts
 	c.waited += res.waited
 	c.last = res.answer
+	c.plan.Done()
 	if res.err != nil {
 		return res.err
 	}
@@ -145,7 +156,7 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 	if err != nil {
 		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err, "")}
 	}
-	req := request{http: target, account: client.account, credential: client.credential()}
+	req := request{http: target, budgets: c.budgets, plan: &c.plan, credential: client.credential()}
 	path, _, _ := strings.Cut(r.Path, "?")
 	client.pipeline.locate(&req, path)
 	target.Header.Set("User-Agent", "signpace-go")
@@ -198,13 +209,16 @@ func formBody(form []FormPart) (upload.Body, error) {
 	return upload.Form(parts), nil
 }
 
+func (c *Call) reply() Reply {
+	reply := *result{answer: c.last, attempts: c.requests, waited: c.waited}.reply()
+	reply.IdempotencyKey = c.key
+	return reply
+}
+
 // finish reports the call to the user.
 func (c *Call) finish(err error) error {
 	if c.replyTo != nil {
-		*c.replyTo = Reply{
-			StatusCode: c.last.status, Header: c.last.header, RequestID: c.last.requestID(), RateLimits: c.last.rateLimits(),
-			Requests: c.requests, Waited: c.waited, IdempotencyKey: c.key,
-		}
+		*c.replyTo = c.reply()
 	}
 	if err == nil || c.checked {
 		if c.retries.drawn > 0 {
@@ -213,6 +227,6 @@ func (c *Call) finish(err error) error {
 		return nil
 	}
 	e := asError(err)
-	e.IdempotencyKey = c.key
+	e.IdempotencyKey, e.keyGiven = c.key, c.keyGiven
 	return e
 }

@@ -3,6 +3,7 @@ package signpace
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,28 +11,41 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/keylock"
+	"github.com/signpace/signpace/internal/claim"
+	"github.com/signpace/signpace/internal/gate"
+	"github.com/signpace/signpace/internal/ledger"
 	"github.com/signpace/signpace/internal/replybody"
 	"github.com/signpace/signpace/internal/roundtrip"
 )
 
-// Client calls one vendor with one API key. It is safe for concurrent use, and
+// Client calls one vendor for one account. It is safe for concurrent use, and
 // goroutines should share it, since it can pace only the calls that it sees. Make one
-// with [New].
+// with [New], and one for each further account with [Client.ForTenant].
 type Client struct {
 	Envelopes *EnvelopeService
 	Templates *TemplateService
 
-	provider Provider
-	profile  Profile
-	pipeline *pipeline
-	account  *account.Account
-	keys     keylock.Locks
+	*family
+	profile Profile // with this client's base URL
+	base    *url.URL
+	id      account.ID
 	// credential is a function so that printing a Client can't show the key.
 	credential func() credential
+}
+
+// family is what a client shares with those for its tenants.
+type family struct {
+	provider Provider
+	pipeline *pipeline
+	stored   bool // it has a Store
+	claims   *claim.Book
+	sends    gate.Gate
+
+	first    *account.Entry // the account given to New
+	firstID  account.ID
+	accounts *account.Table // the tenants'
 }
 
 // New returns a client for provider's API. It makes no request, and fails if the
@@ -44,29 +58,62 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("signpace: provider: %w", err)
 	}
-	apiKey = strings.TrimSpace(apiKey)
-	if apiKey == "" || strings.ContainsFunc(apiKey, unicode.IsControl) {
-		return nil, errors.New("signpace: the API key is empty or holds a control character")
-	}
 	cfg, err := newConfig(opts)
 	if err != nil {
 		return nil, err
+	}
+	f := &family{provider: provider, stored: cfg.store != nil}
+	c, err := f.newClient(profile, apiKey, cfg)
+	if err != nil {
+		return nil, err
+	}
+	f.pipeline, err = newPipeline(cfg, profile, providerServer(provider, cfg.httpClient))
+	if err != nil {
+		return nil, err
+	}
+	pacing := pacerConfig(cfg, profile)
+	f.claims = claim.NewBook(pacing.Store)
+	f.first, f.firstID = account.NewEntry(account.Names{ID: c.id}, c.base, pacing), c.id
+	if profile.LimitByAddress { // the first account's ledger holds that limit for all
+		pacing.Key, pacing.Ceiling = ledger.Spec{}, 0
+	}
+	f.accounts = account.NewTable(pacing)
+	return c, nil
+}
+
+// ForTenant returns a client for another account at the same vendor. It is cheap, and shares c's
+// connections, options and store. Clients for one account share its budget, so you can make one for
+// each job. Where the vendor limits by network address, all tenants share that limit and take turns.
+//
+// opts may be [WithTokenSource], [WithAccount] and [WithBaseURL]. Keep a client that has a token
+// source, since a new one asks for a token again.
+func (c *Client) ForTenant(apiKey string, opts ...Option) (*Client, error) {
+	cfg, err := newConfig(opts)
+	if err != nil {
+		return nil, err
+	}
+	if !cfg.tenantsOwn() {
+		return nil, errors.New("signpace: ForTenant takes only WithTokenSource, WithAccount and WithBaseURL; pass other options to New")
+	}
+	return c.newClient(c.profile, apiKey, cfg)
+}
+
+func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client, error) {
+	key, err := newCredential(profile, apiKey, cfg.tokens)
+	if err != nil {
+		return nil, fmt.Errorf("signpace: %w", err)
+	}
+	name := cmp.Or(cfg.account, key.token)
+	if name == "" && f.stored {
+		return nil, errors.New("signpace: with a store, WithTokenSource needs WithAccount, so that other processes find the same budget")
 	}
 	base, err := parseBaseURL(cmp.Or(cfg.baseURL, profile.BaseURL), profile.Name)
 	if err != nil {
 		return nil, err
 	}
 	profile.BaseURL = base.String()
-	path, err := newPipeline(cfg, profile, providerServer(provider, cfg.httpClient))
-	if err != nil {
-		return nil, err
-	}
-	key := newCredential(profile, apiKey)
-	c := &Client{
-		provider: provider, profile: profile, pipeline: path,
-		account:    account.New(account.Identify(base, apiKey), pacerConfig(cfg, profile)),
-		credential: func() credential { return key },
-	}
+	c := &Client{family: f, profile: profile, base: base, credential: func() credential { return key }}
+	c.id = account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}
 	return c, nil
@@ -91,13 +138,6 @@ func providerServer(provider Provider, hc *http.Client) server {
 	return s
 }
 
-func newCredential(profile Profile, key string) credential {
-	if profile.AuthHeader == "" {
-		return credential{header: "Authorization", value: "Bearer " + key, secret: key}
-	}
-	return credential{header: http.CanonicalHeaderKey(profile.AuthHeader), value: key, secret: key}
-}
-
 func parseBaseURL(raw, provider string) (*url.URL, error) {
 	if raw == "" {
 		return nil, fmt.Errorf("signpace: %s has no default base URL; pass WithBaseURL", provider)
@@ -116,15 +156,15 @@ func parseBaseURL(raw, provider string) (*url.URL, error) {
 // If in is not nil it is sent as JSON, and if out is not nil a JSON reply of up
 // to 16 MiB is decoded into it.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
-	return c.run(opts, func(call *Call) error {
+	return c.run(ctx, "Client.Do", opts, func(ctx context.Context, call *Call) error {
 		return call.Do(ctx, Request{Method: method, Path: path, JSON: in}, out)
 	})
 }
 
 // run is the start and the end of every call. operation makes its requests with [Call.Do],
 // which sends each down the layers in pipeline.go.
-func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
-	call := &Call{client: c, retries: c.pipeline.newRetrier(c.account)}
+func (c *Client) run(ctx context.Context, name string, opts []CallOption, operation func(context.Context, *Call) error) error {
+	call := &Call{client: c}
 	for _, opt := range opts {
 		if opt == nil {
 			continue
@@ -133,12 +173,64 @@ func (c *Client) run(opts []CallOption, operation func(*Call) error) error {
 			return err
 		}
 	}
-	return call.finish(operation(call))
+	entry := c.enterAccount()
+	defer c.leaveAccount(entry)
+	call.budgets = c.budgets(entry)
+	call.retries = c.pipeline.newRetrier(entry.Account)
+	defer call.plan.Release()
+
+	observer := c.pipeline.observer
+	if len(observer.hooks) == 0 || call.checkOnly {
+		return call.finish(operation(ctx, call))
+	}
+	start := time.Now()
+	ctx = observer.emit(ctx, Event{Kind: EventCallStarted, Operation: name, Origin: entry.Origin})
+	err := call.finish(operation(ctx, call))
+	observer.emit(ctx, Event{Kind: EventCallFinished, Operation: name, Origin: entry.Origin, Took: time.Since(start), Reply: new(call.reply()), Err: err})
+	return err
 }
 
-// RateLimits returns where each of the key's limits stands, as last seen by
+// enterAccount returns the client's account, which is not forgotten before leaveAccount.
+func (c *Client) enterAccount() *account.Entry {
+	if c.id == c.firstID {
+		return c.first
+	}
+	return c.accounts.Enter(account.Names{ID: c.id}, c.base)
+}
+
+func (c *Client) leaveAccount(entry *account.Entry) {
+	if entry != c.first {
+		c.accounts.Leave(entry)
+	}
+}
+
+// budgets says whose ledgers the calls of a client with this account wait on.
+func (c *Client) budgets(entry *account.Entry) budgets {
+	b := budgets{account: entry.Account}
+	if entry != c.first && c.profile.LimitByAddress && entry.Origin == c.first.Origin {
+		b.address = c.first.Account
+	}
+	return b
+}
+
+// Shutdown stops the client and its tenants' clients from sending envelopes. New sends, and
+// those that have not made their first write, fail with [ErrShuttingDown]. Other calls go on.
+//
+// It returns when the sends that had begun have finished, or with ctx's error if that ends
+// first. It does not cancel them.
+func (c *Client) Shutdown(ctx context.Context) error { return c.sends.Close(ctx) }
+
+// RateLimits returns where each of the account's limits stands, as last seen by
 // this client. Before the first reply it gives the provider's starting values.
-func (c *Client) RateLimits() []RateLimit { return snapshot(c.account.Pacer, "") }
+func (c *Client) RateLimits() []RateLimit {
+	entry := c.enterAccount()
+	defer c.leaveAccount(entry)
+	limits := snapshot(entry.Pacer, "")
+	if address := c.budgets(entry).address; address != nil {
+		limits = slices.Insert(limits, 0, snapshot(address.Pacer, "")[0])
+	}
+	return limits
+}
 
 // Profile returns what the client's provider says of its vendor, with the base URL in
 // use.

@@ -17,7 +17,7 @@ func (s *EnvelopeService) Download(ctx context.Context, id string, w io.Writer, 
 
 // DownloadFile is [EnvelopeService.Download] for one of several [Envelope.Files].
 func (s *EnvelopeService) DownloadFile(ctx context.Context, id, fileID string, w io.Writer, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.Download", []string{id}, opts, func(op EnvelopeDownloader, call *Call) error {
+	return operate(ctx, s.client, "Envelopes.Download", []string{id}, opts, func(ctx context.Context, op EnvelopeDownloader, call *Call) error {
 		return op.DownloadEnvelope(ctx, call, id, fileID, w)
 	})
 }
@@ -25,7 +25,7 @@ func (s *EnvelopeService) DownloadFile(ctx context.Context, id, fileID string, w
 // DownloadAuditTrail is [EnvelopeService.Download] for the PDF that records who
 // did what and when. Some vendors give it for any envelope that has ended.
 func (s *EnvelopeService) DownloadAuditTrail(ctx context.Context, id string, w io.Writer, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.DownloadAuditTrail", []string{id}, opts, func(op AuditTrailDownloader, call *Call) error {
+	return operate(ctx, s.client, "Envelopes.DownloadAuditTrail", []string{id}, opts, func(ctx context.Context, op AuditTrailDownloader, call *Call) error {
 		return op.DownloadAuditTrail(ctx, call, id, w)
 	})
 }

@@ -22,12 +22,12 @@ type EnvelopeService struct{ client *Client }
 // Any other error means that this call mailed nobody; it says nothing of an earlier
 // call with the key, so a doubt stands until a repeat succeeds.
 func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...CallOption) (env *Envelope, err error) {
-	err = operate(s.client, "Envelopes.Send", nil, opts, func(op EnvelopeSender, call *Call) error {
+	err = operate(ctx, s.client, "Envelopes.Send", nil, opts, func(ctx context.Context, op EnvelopeSender, call *Call) error {
 		params, what, err := params.prepared(ctx, s.client.profile.MaxFileSize)
 		if err != nil {
 			return err
 		}
-		env, err = call.sendOnce(ctx, what, func() (*Envelope, error) { return op.SendEnvelope(ctx, call, params) })
+		env, err = call.sendOnce(ctx, what, func(ctx context.Context) (*Envelope, error) { return op.SendEnvelope(ctx, call, params) })
 		return err
 	})
 	return env, err
@@ -42,7 +42,7 @@ func (s *EnvelopeService) Check(ctx context.Context, params SendParams, opts ...
 
 // Get returns an envelope.
 func (s *EnvelopeService) Get(ctx context.Context, id string, opts ...CallOption) (env *Envelope, err error) {
-	err = operate(s.client, "Envelopes.Get", []string{id}, opts, func(op EnvelopeGetter, call *Call) (err error) {
+	err = operate(ctx, s.client, "Envelopes.Get", []string{id}, opts, func(ctx context.Context, op EnvelopeGetter, call *Call) (err error) {
 		env, err = op.GetEnvelope(ctx, call, id)
 		return err
 	})
@@ -52,7 +52,7 @@ func (s *EnvelopeService) Get(ctx context.Context, id string, opts ...CallOption
 // GetMany returns the envelopes in the order of ids, and leaves out those that the
 // vendor does not know. It takes as few requests as the vendor allows.
 func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...CallOption) (envs []*Envelope, err error) {
-	err = operate(s.client, "Envelopes.GetMany", ids, opts, func(op EnvelopeGetter, call *Call) (err error) {
+	err = operate(ctx, s.client, "Envelopes.GetMany", ids, opts, func(ctx context.Context, op EnvelopeGetter, call *Call) (err error) {
 		if batch, ok := op.(EnvelopeBatchGetter); ok {
 			envs, err = batch.GetEnvelopes(ctx, call, ids)
 			return err
@@ -88,7 +88,7 @@ type ListParams struct {
 func (s *EnvelopeService) List(ctx context.Context, params ListParams, opts ...CallOption) iter.Seq2[*Envelope, error] {
 	params.Extra = cloneValues(params.Extra)
 	return paginate(func(e *Envelope) string { return e.ID }, func(number int) (page Page[Envelope], err error) {
-		err = operate(s.client, "Envelopes.List", nil, opts, func(op EnvelopeLister, call *Call) (err error) {
+		err = operate(ctx, s.client, "Envelopes.List", nil, opts, func(ctx context.Context, op EnvelopeLister, call *Call) (err error) {
 			page, err = op.ListEnvelopes(ctx, call, params, number)
 			return err
 		})
@@ -98,28 +98,28 @@ func (s *EnvelopeService) List(ctx context.Context, params ListParams, opts ...C
 
 // Remind mails the invitation again to everyone whose signature is awaited.
 func (s *EnvelopeService) Remind(ctx context.Context, id string, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.Remind", []string{id}, opts, func(op EnvelopeReminder, call *Call) error {
+	return operate(ctx, s.client, "Envelopes.Remind", []string{id}, opts, func(ctx context.Context, op EnvelopeReminder, call *Call) error {
 		return op.RemindEnvelope(ctx, call, id)
 	})
 }
 
 // Resend mails the invitation again to one recipient.
 func (s *EnvelopeService) Resend(ctx context.Context, id, recipientID string, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.Resend", []string{id, recipientID}, opts, func(op EnvelopeResender, call *Call) error {
+	return operate(ctx, s.client, "Envelopes.Resend", []string{id, recipientID}, opts, func(ctx context.Context, op EnvelopeResender, call *Call) error {
 		return op.ResendEnvelope(ctx, call, id, recipientID)
 	})
 }
 
 // Cancel withdraws a pending envelope. For any other it returns [ErrInvalidRequest].
 func (s *EnvelopeService) Cancel(ctx context.Context, id string, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.Cancel", []string{id}, opts, func(op EnvelopeCanceller, call *Call) error {
+	return operate(ctx, s.client, "Envelopes.Cancel", []string{id}, opts, func(ctx context.Context, op EnvelopeCanceller, call *Call) error {
 		return op.CancelEnvelope(ctx, call, id)
 	})
 }
 
 // Delete removes an envelope. Its idempotency key is forgotten with it.
 func (s *EnvelopeService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return operate(s.client, "Envelopes.Delete", []string{id}, opts, func(op EnvelopeDeleter, call *Call) error {
+	return operate(ctx, s.client, "Envelopes.Delete", []string{id}, opts, func(ctx context.Context, op EnvelopeDeleter, call *Call) error {
 		return op.DeleteEnvelope(ctx, call, id)
 	})
 }

@@ -38,6 +38,8 @@ var (
 	ErrInvalidRequest = errors.New("invalid request")
 	// ErrNotReady is a download from an envelope that is not completed.
 	ErrNotReady = errors.New("not ready")
+	// ErrShuttingDown is a send that [Client.Shutdown] turned away.
+	ErrShuttingDown = errors.New("the client is shutting down")
 	// ErrIncompleteList ends a list that changed while it was read, so that items were missed.
 	ErrIncompleteList = errors.New("incomplete list")
 )
@@ -62,13 +64,16 @@ type Error struct {
 	RequestID  string
 	RateLimits []RateLimit
 
-	RetryAt        time.Time // when to come back
-	IdempotencyKey string    // to repeat the call with
-	EnvelopeID     string    // if the call got as far as making one
+	// RetryAt is when to come back. For a call that could not have its turn in time, it is an
+	// appointment: after the calls that are waiting, and those turned away before it. See [NextStep].
+	RetryAt        time.Time
+	IdempotencyKey string // to repeat the call with
+	EnvelopeID     string // if the call got as far as making one
 
 	Err error // the cause, such as the context's error
 
-	advice string
+	advice   string
+	keyGiven bool // the caller chose IdempotencyKey, so repeating the call as it is is safe
 }
 
 // Error says on one line what failed, and what to do about it.
@@ -86,7 +91,7 @@ func (e *Error) Error() string {
 	if facts := e.facts(); len(facts) > 0 {
 		text += " (" + strings.Join(facts, ", ") + ")"
 	}
-	for _, advice := range []string{e.advice, e.nextStep()} {
+	for _, advice := range []string{e.advice, e.whatToDo()} {
 		if advice != "" {
 			text += "; " + advice
 		}
@@ -124,7 +129,7 @@ func (e *Error) facts() []string {
 	return facts
 }
 
-func (e *Error) nextStep() string {
+func (e *Error) whatToDo() string {
 	when := "later"
 	if !e.RetryAt.IsZero() {
 		when = "after " + e.RetryAt.Add(time.Second-1).UTC().Format(time.RFC3339)
@@ -231,7 +236,7 @@ func asError(err error) *Error {
 	e.OutcomeUnknown = errors.Is(err, ErrOutcomeUnknown)
 	for _, kind := range []error{
 		ErrRateLimited, ErrQuotaExceeded, ErrIdempotencyInProgress, ErrIdempotencyConflict, ErrUnauthorized,
-		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, errors.ErrUnsupported,
+		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, ErrShuttingDown, errors.ErrUnsupported,
 	} {
 		if errors.Is(err, kind) && (!ok || !errors.Is(inner, kind)) {
 			e.Kind = kind

@@ -76,6 +76,7 @@ func TestARepeatReadsEveryDraftAgainAfterSettling(t *testing.T) {
 		defer cancel()
 		_, err := client.Envelopes.Send(crashing, offer(signer), signpace.WithIdempotencyKey("k"))
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
+		<-crashing.Done()
 		require.Equal(t, 2, vendor.Stats().Envelopes)
 
 		send(t, client, offer(signer), signpace.WithIdempotencyKey("k"))

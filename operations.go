@@ -91,8 +91,8 @@ type Page[T any] struct {
 }
 
 // operate runs one of the provider's optional operations, on the given ids.
-func operate[Operation any](c *Client, name string, ids []string, opts []CallOption, run func(Operation, *Call) error) error {
-	return c.run(opts, func(call *Call) error {
+func operate[Operation any](ctx context.Context, c *Client, name string, ids []string, opts []CallOption, run func(context.Context, Operation, *Call) error) error {
+	return c.run(ctx, name, opts, func(ctx context.Context, call *Call) error {
 		op, ok := c.provider.(Operation)
 		if !ok {
 			return &Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf("%s is not known to offer %s", c.profile.Name, name)}
@@ -102,6 +102,6 @@ func operate[Operation any](c *Client, name string, ids []string, opts []CallOpt
 				return invalid("id", "%q is not an id", id)
 			}
 		}
-		return run(op, call)
+		return run(ctx, op, call)
 	})
 }

@@ -3,8 +3,8 @@ package signpace
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -13,12 +13,14 @@ import (
 	"github.com/signpace/signpace/internal/ledger"
 )
 
-// An Option configures a [Client] or, but for [WithBaseURL] and [WithHTTPClient], a
-// [Transport]. A later one replaces an earlier one of its kind, and nil does nothing.
+// An Option configures a [Client] or a [Transport]. A later one replaces an earlier one of its
+// kind unless it says otherwise, and nil does nothing.
 type Option func(*config) error
 
 type config struct {
 	baseURL         string
+	account         string
+	tokens          TokenSource
 	httpClient      *http.Client
 	policy          RetryPolicy
 	excusedRefusals int
@@ -42,6 +44,13 @@ func newConfig(opts []Option) (config, error) {
 		}
 	}
 	return cfg, nil
+}
+
+// tenantsOwn reports whether c has only the settings that a tenant can have of its own.
+func (c config) tenantsOwn() bool {
+	defaults, _ := newConfig(nil)
+	c.baseURL, c.account, c.tokens = "", "", nil
+	return reflect.DeepEqual(c, defaults)
 }
 
 // WithBaseURL points a [Client] at another server, such as a self-hosted one.
@@ -76,23 +85,6 @@ func WithRetryPolicy(p RetryPolicy) Option {
 			c.excusedRefusals = defaultExcusedRefusals
 		}
 		return c.policy.validate()
-	}
-}
-
-// WithHook has hook called for every [Event]. It runs on the goroutine of the
-// call concerned, so it must be quick and safe for concurrent use.
-func WithHook(hook func(Event)) Option {
-	return func(c *config) error {
-		c.observer.hook = hook
-		return nil
-	}
-}
-
-// WithLogger logs every [Event] to logger. Nothing is logged by default.
-func WithLogger(logger *slog.Logger) Option {
-	return func(c *config) error {
-		c.observer.logger = logger
-		return nil
 	}
 }
 

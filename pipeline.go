@@ -11,6 +11,7 @@ import (
 	"github.com/signpace/signpace/internal/account"
 	"github.com/signpace/signpace/internal/ledger"
 	"github.com/signpace/signpace/internal/limitheader"
+	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/internal/replybody"
 	"github.com/signpace/signpace/internal/route"
@@ -28,7 +29,7 @@ type layer func(context.Context, request) result
 // lies below receive, so that a long download does not count as in flight, and above the
 // attempt, so that waiting does not count against the attempt's timeout.
 func (p *pipeline) layers() layer {
-	return p.retry(share(receive(p.followRedirects(p.pace(p.attempt)))))
+	return p.retry(share(receive(p.followRedirects(p.pace(authorize(p.observer.observe(p.attempt)))))))
 }
 
 // request is what goes down the layers.
@@ -39,7 +40,8 @@ type request struct {
 	// template is the method and the path with its ids folded, and pathID is the first of them.
 	template, pathID string
 	route.Traits
-	account    *account.Account
+	budgets
+	plan       *pacer.Plan // of the operation that it is part of
 	credential credential
 	read       func(*http.Response) error // takes the body of a success
 
@@ -48,10 +50,11 @@ type request struct {
 	inDoubt bool // an earlier attempt at this write may have run
 }
 
-// credential is a header that a Client adds to each attempt. The zero value is none.
-type credential struct {
-	header, value string
-	secret        string // the part of value to keep out of errors
+// budgets are the ledgers that a request waits on.
+type budgets struct {
+	account *account.Account
+	// address, unless nil, holds a limit that this tenant shares with all at our network address.
+	address *account.Account
 }
 
 func (r request) name() string { return r.http.Method + " " + redact.URLs(r.path) }
@@ -60,6 +63,7 @@ func (r request) name() string { return r.http.Method + " " + redact.URLs(r.path
 type result struct {
 	err       *Error // nil for a success
 	transient bool   // another attempt may end differently
+	newToken  bool   // the server rejected the token, and another may be had
 	effect    effect
 
 	response *http.Response // of the last attempt; nil if it got none
@@ -68,6 +72,19 @@ type result struct {
 
 	attempts int
 	waited   time.Duration // for the pacer
+}
+
+// failure returns err as an error that is nil for a success.
+func (r result) failure() error {
+	if r.err == nil {
+		return nil
+	}
+	return r.err
+}
+
+func (r result) reply() *Reply {
+	a := r.answer
+	return &Reply{StatusCode: a.status, Header: a.header, RequestID: a.requestID(), RateLimits: a.rateLimits(), Requests: r.attempts, Waited: r.waited}
 }
 
 // answer is what a response said, apart from its body.

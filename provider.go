@@ -34,6 +34,9 @@ type Profile struct {
 	Limit  int
 	Window time.Duration
 	Refill Refill
+	// LimitByAddress says that this limit is for the caller's network address, and so shared by all
+	// the clients from [Client.ForTenant]. The limits of Routes are always each account's own.
+	LimitByAddress bool
 	// ExactReset says that a Reset given as a date or an epoch is not rounded.
 	ExactReset bool
 	// LimitHeaders are needed only for limits that have header names of the vendor's own.

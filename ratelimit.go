@@ -12,9 +12,11 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/signpace/signpace/internal/account"
 	"github.com/signpace/signpace/internal/ledger"
 	"github.com/signpace/signpace/internal/limitheader"
 	"github.com/signpace/signpace/internal/pacer"
+	"github.com/signpace/signpace/internal/store"
 )
 
 // RateLimit is where one limit stands.
@@ -95,8 +97,9 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 		Ceiling:      cfg.ceiling,
 		MaxWait:      cfg.policy.MaxWait,
 		WaitForQuota: cfg.policy.WaitForQuota,
-		Store:        cfg.store,
-		OnStore:      cfg.observer.storeChanged,
+	}
+	if cfg.store != nil {
+		pacing.Store = store.NewLink(cfg.store, cfg.observer.storeChanged)
 	}
 	for i, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if r.Bucket != "" {
@@ -106,36 +109,67 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 	return pacing
 }
 
-// pace is the layer that waits until the ledger lets a request go, and then tells the
-// ledger how the request ended.
+// pace is the layer that waits until a request may leave. A tenant that shares a limit by address
+// waits first for its own limits, so that it takes no shared turn that it can't use.
 func (p *pipeline) pace(next layer) layer {
-	return func(ctx context.Context, req request) (res result) {
-		if req.Exempt {
-			return next(ctx, req)
-		}
-		target := ledger.Target{Route: req.template, ID: req.pathID, Declared: req.Buckets}
-		ask := ledger.Ask{Target: target, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: req.inDoubt}
-		permit, err := req.account.Pacer.Acquire(ctx, ask)
-		if err != nil {
-			return result{err: notAdmitted(err)}
-		}
-		// Deferred, so that a transport or a hook that panics does not leave the request in flight for ever.
-		var outcome ledger.Outcome
-		defer func() {
-			news := req.account.Pacer.Release(permit, outcome)
-			if news.Quota { // only the ledger knows that a plain 429 came from a long window
-				res.err.Kind = ErrQuotaExceeded
-			}
-			p.announce(ctx, req, res, news)
-		}()
-		if permit.Waited > 0 {
-			p.observer.emitFor(ctx, req, Event{Kind: EventWaited, Bucket: permit.Hold.Bucket, Wait: permit.Waited})
-		}
-		res = next(ctx, req)
-		res.waited = permit.Waited
-		outcome = p.outcomeOf(req, res)
-		return res
+	shared := func(ctx context.Context, req request) result {
+		req.Buckets = nil
+		return p.paceOn(ctx, req, req.address, addressPart, next)
 	}
+	return func(ctx context.Context, req request) result {
+		switch {
+		case req.Exempt:
+			return next(ctx, req)
+		case req.address != nil:
+			return p.paceOn(ctx, req, req.account, accountPart, shared)
+		}
+		return p.paceOn(ctx, req, req.account, func(out ledger.Outcome) ledger.Outcome { return out }, next)
+	}
+}
+
+// paceOn waits for one ledger, and then tells it its part of how the request ended.
+func (p *pipeline) paceOn(ctx context.Context, req request, on *account.Account, part func(ledger.Outcome) ledger.Outcome, next layer) (res result) {
+	target := ledger.Target{Route: req.template, ID: req.pathID, Declared: req.Buckets}
+	ask := ledger.Ask{Target: target, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: req.inDoubt}
+	permit, err := on.Pacer.Acquire(ctx, pacer.Request{Ask: ask, Plan: req.plan, Tenant: req.account.Name})
+	if err != nil {
+		return result{err: notAdmitted(err)}
+	}
+	// Deferred, so that a transport or a hook that panics does not leave the request in flight for ever.
+	var outcome ledger.Outcome
+	defer func() {
+		news := on.Pacer.Release(permit, outcome)
+		if news.Quota { // only the ledger knows that a plain 429 came from a long window
+			res.err.Kind = ErrQuotaExceeded
+		}
+		p.announce(ctx, req, res, news)
+	}()
+	if permit.Waited > 0 {
+		p.observer.emitFor(ctx, req, Event{Kind: EventWaited, Bucket: permit.Hold.Bucket, Wait: permit.Waited, Reason: permit.Hold.Reason.Code()})
+	}
+	res = next(ctx, req)
+	res.waited += permit.Waited
+	outcome = part(p.outcomeOf(req, res))
+	return res
+}
+
+// addressPart is what concerns the limit by address: the plain headers, and a refusal that names
+// no other limit.
+func addressPart(out ledger.Outcome) ledger.Outcome {
+	out.Limits = slices.DeleteFunc(slices.Clone(out.Limits), func(o limitheader.Observation) bool { return o.Name != "" })
+	if out.Refusal.Bucket != "" {
+		out.Refusal = ledger.Refusal{}
+	}
+	return out
+}
+
+// accountPart is all that addressPart leaves.
+func accountPart(out ledger.Outcome) ledger.Outcome {
+	out.Limits = slices.DeleteFunc(slices.Clone(out.Limits), func(o limitheader.Observation) bool { return o.Name == "" })
+	if out.Refusal.Refused && out.Refusal.Bucket == "" {
+		return ledger.Outcome{Unsent: true}
+	}
+	return out
 }
 
 // share is the layer that passes outcomes on to a Store, if no later call is sure to. It lies
@@ -144,6 +178,9 @@ func share(next layer) layer {
 	return func(ctx context.Context, req request) result {
 		res := next(ctx, req)
 		req.account.Pacer.Flush(ctx)
+		if req.address != nil {
+			req.address.Pacer.Flush(ctx)
+		}
 		return res
 	}
 }
@@ -181,7 +218,7 @@ func (p *pipeline) announce(ctx context.Context, req request, res result, news l
 		}
 		p.observer.emitFor(ctx, req, e)
 	case news.Gone != "":
-		p.observer.emitFor(ctx, req, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: res.answer.resetHint(true)})
+		p.observer.emitFor(ctx, req, Event{Kind: EventQuotaSpent, Bucket: news.Gone, Wait: res.answer.resetHint(true, false)})
 	}
 }
 
@@ -191,7 +228,7 @@ func notAdmitted(err error) *Error {
 	if !ok {
 		return &Error{Err: err}
 	}
-	e := &Error{Kind: ErrRateLimited, RetryAt: time.Now().Add(denied.Wait)}
+	e := &Error{Kind: ErrRateLimited, RetryAt: time.Now().Add(denied.RetryIn)}
 	if denied.Reason == ledger.QuotaSpent {
 		e.Kind = ErrQuotaExceeded
 	}
@@ -207,13 +244,14 @@ func notAdmitted(err error) *Error {
 }
 
 // resetHint says how long to wait after a refusal that has no Retry-After: until the last of the
-// spent limits resets. A limit with tokens left did not cause the refusal, so its Reset does not count.
-func (a answer) resetHint(quota bool) time.Duration {
+// spent limits resets. A limit with tokens left did not cause the refusal, so its Reset does not
+// count, unless the provider has named the cause: one vendor's windows turn together.
+func (a answer) resetHint(quota, named bool) time.Duration {
 	var wait time.Duration
 	for _, o := range a.Limits {
 		in := o.Reset.In + o.Reset.Late
 		long := max(o.Window, in) > ledger.LongWindow
-		if o.Remaining == 0 && (long || !quota) || o.Remaining == limitheader.Absent && !long && !quota {
+		if o.Remaining == 0 && (long || !quota) || (named || o.Remaining == limitheader.Absent) && !long && !quota {
 			wait = max(wait, in)
 		}
 	}

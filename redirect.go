@@ -32,7 +32,7 @@ func (p *pipeline) followRedirects(next layer) layer {
 			}
 			if err != nil {
 				if !errors.Is(err, http.ErrUseLastResponse) {
-					res.err.Err = redact.Error(err, first.credential.secret)
+					res.err.Err = redact.Error(err, first.credential.token)
 				}
 				return res
 			}

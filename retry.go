@@ -144,7 +144,8 @@ type retryRun struct {
 	answered *Error        // the last failure that came with a response
 	delay    time.Duration // before the next attempt; zero unless the loop is waiting
 
-	excused, mostExcused int    // refusals that don't count against MaxRetries
+	renewed              bool   // a rejected token has been replaced
+	excused, mostExcused int    // attempts that don't count against MaxRetries
 	served               uint64 // the account's successes at the last failure
 }
 
@@ -172,11 +173,15 @@ func (r *retryRun) RoundTrip(carrier *http.Request) (*http.Response, error) {
 // a success that has arrived.
 func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (retry bool, _ error) {
 	repeatable := !r.req.body.OneShot && (r.req.Keyed || !r.req.inDoubt)
-	if !r.total.transient || !repeatable {
-		return false, nil
+	switch {
+	case !repeatable:
+	case r.total.newToken && !r.renewed: // once, at once, and whatever the policy
+		r.renewed, r.delay, retry = true, time.Nanosecond, true
+		r.excused++
+	case r.total.transient:
+		r.excuseRefusal()
+		r.delay, retry = r.retries.next(ctx, r.total.err, r.req.attempt-r.excused, r.req.inDoubt)
 	}
-	r.excuseRefusal()
-	r.delay, retry = r.retries.next(ctx, r.total.err, r.req.attempt-r.excused, r.req.inDoubt)
 	if !retry {
 		return false, nil
 	}

@@ -1,7 +1,9 @@
 package signpace
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +15,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/claim"
+	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/gate"
 	"github.com/signpace/signpace/internal/upload"
 )
 
@@ -228,20 +233,38 @@ func (f Field) problem(files int) string {
 	return ""
 }
 
-// sendOnce runs a provider's send while no other send in this client has its key.
-func (c *Call) sendOnce(ctx context.Context, what fingerprint.Content, send func() (*Envelope, error)) (*Envelope, error) {
+// sendOnce runs a provider's send. No other send in this process has its key meanwhile, and a
+// shutdown lets it finish once it has made its first write.
+func (c *Call) sendOnce(ctx context.Context, what fingerprint.Content, send func(context.Context) (*Envelope, error)) (*Envelope, error) {
 	c.fingerprint = what.Sum()
-	if c.keyGiven && !c.checkOnly {
-		unlock, err := c.client.keys.Lock(ctx, c.key)
-		if err != nil {
-			return nil, err
-		}
-		defer unlock()
+	if c.checkOnly { // it must neither wait for a claim nor touch the store
+		return send(claim.With(ctx, claim.NewBook(nil).Open("", c.fingerprint)))
 	}
-	env, err := send()
+	ctx, pass, err := c.client.sends.Enter(ctx)
 	if err != nil {
+		return nil, &Error{Kind: ErrShuttingDown}
+	}
+	defer pass.Leave()
+
+	env, err := c.sendClaimed(departure.Before(ctx, pass.Begin), send)
+	if err != nil && errors.Is(context.Cause(ctx), gate.ErrClosed) {
+		return nil, &Error{Kind: ErrShuttingDown, OutcomeUnknown: errors.Is(err, ErrOutcomeUnknown)}
+	} else if err != nil {
 		return nil, err
 	}
 	env.IdempotencyKey = c.key
 	return env, nil
+}
+
+func (c *Call) sendClaimed(ctx context.Context, send func(context.Context) (*Envelope, error)) (*Envelope, error) {
+	if !c.keyGiven {
+		c.spareKey = rand.Text() // so that the claim has the right name if the provider uses a key
+	}
+	name := claim.Name(c.budgets.account.Name, cmp.Or(c.key, c.spareKey))
+	unlock, err := c.client.claims.Lock(ctx, name)
+	if err != nil {
+		return nil, &Error{Kind: ErrIdempotencyInProgress, OutcomeUnknown: true, Err: err}
+	}
+	defer unlock()
+	return send(claim.With(ctx, c.client.claims.Open(name, c.fingerprint)))
 }

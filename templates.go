@@ -55,12 +55,12 @@ type TemplateListParams struct {
 // guarantees of [EnvelopeService.Send]. Where the vendor has no means to de-duplicate
 // this call, it takes no key, and an attempt in doubt is not repeated.
 func (s *TemplateService) Send(ctx context.Context, params TemplateSendParams, opts ...CallOption) (env *Envelope, err error) {
-	err = operate(s.client, "Templates.Send", []string{params.TemplateID}, opts, func(op TemplateSender, call *Call) error {
+	err = operate(ctx, s.client, "Templates.Send", []string{params.TemplateID}, opts, func(ctx context.Context, op TemplateSender, call *Call) error {
 		params, what, err := params.prepared()
 		if err != nil {
 			return err
 		}
-		env, err = call.sendOnce(ctx, what, func() (*Envelope, error) { return op.SendTemplate(ctx, call, params) })
+		env, err = call.sendOnce(ctx, what, func(ctx context.Context) (*Envelope, error) { return op.SendTemplate(ctx, call, params) })
 		return err
 	})
 	return env, err
@@ -75,7 +75,7 @@ func (s *TemplateService) Check(ctx context.Context, params TemplateSendParams, 
 
 // Get returns a template.
 func (s *TemplateService) Get(ctx context.Context, id string, opts ...CallOption) (template *Template, err error) {
-	err = operate(s.client, "Templates.Get", []string{id}, opts, func(op TemplateGetter, call *Call) (err error) {
+	err = operate(ctx, s.client, "Templates.Get", []string{id}, opts, func(ctx context.Context, op TemplateGetter, call *Call) (err error) {
 		template, err = op.GetTemplate(ctx, call, id)
 		return err
 	})
@@ -86,7 +86,7 @@ func (s *TemplateService) Get(ctx context.Context, id string, opts ...CallOption
 func (s *TemplateService) List(ctx context.Context, params TemplateListParams, opts ...CallOption) iter.Seq2[*Template, error] {
 	params.Extra = cloneValues(params.Extra)
 	return paginate(func(t *Template) string { return t.ID }, func(number int) (page Page[Template], err error) {
-		err = operate(s.client, "Templates.List", nil, opts, func(op TemplateLister, call *Call) (err error) {
+		err = operate(ctx, s.client, "Templates.List", nil, opts, func(ctx context.Context, op TemplateLister, call *Call) (err error) {
 			page, err = op.ListTemplates(ctx, call, params, number)
 			return err
 		})

@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/signpace/signpace/internal/account"
+	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/upload"
 )
 
@@ -35,8 +37,8 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.baseURL != "" || cfg.httpClient != nil {
-		return nil, errors.New("signpace: WithBaseURL and WithHTTPClient are for New, not NewTransport")
+	if cfg.baseURL != "" || cfg.httpClient != nil || cfg.tokens != nil || cfg.account != "" {
+		return nil, errors.New("signpace: WithBaseURL, WithHTTPClient, WithTokenSource and WithAccount are for New, not NewTransport")
 	}
 	// The caller's own http.Client reads the replies and follows the redirects.
 	path, err := newPipeline(cfg, Profile{}, server{
@@ -66,7 +68,7 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	target := *original
 	target.Method = cmp.Or(target.Method, http.MethodGet)
 	target.RequestURI = "" // set on a request that a proxy forwards, and not allowed on one that is sent
-	req := request{http: &target, account: entry.Account, read: leaveBody}
+	req := request{http: &target, budgets: budgets{account: entry.Account}, plan: &pacer.Plan{}, read: leaveBody}
 	t.pipeline.locate(&req, target.URL.EscapedPath())
 	req.Keyed = !req.ReadOnly && strings.TrimSpace(target.Header.Get("Idempotency-Key")+target.Header.Get("X-Idempotency-Key")) != ""
 
@@ -77,11 +79,26 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	defer release()
 	req.body = body
 
-	res := t.pipeline.send(original.Context(), req)
+	res := t.send(original.Context(), req)
 	if res.response == nil {
 		return nil, res.err
 	}
 	return res.response, nil
+}
+
+// send reports the request to the hooks as a call.
+func (t *Transport) send(ctx context.Context, req request) result {
+	const operation = "Transport.RoundTrip"
+	observer, start := t.pipeline.observer, time.Now()
+	if len(observer.hooks) == 0 {
+		return t.pipeline.send(ctx, req)
+	}
+	call := Event{Kind: EventCallStarted, Operation: operation, Route: req.template, Origin: originOf(req.http.URL)}
+	ctx = observer.emit(ctx, call)
+	res := t.pipeline.send(ctx, req)
+	call.Kind, call.Took, call.Reply, call.Err = EventCallFinished, time.Since(start), res.reply(), res.failure()
+	observer.emit(ctx, call)
+	return res
 }
 
 type accountKey struct{}
@@ -93,9 +110,9 @@ func ForAccount(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, accountKey{}, name)
 }
 
-func accountOf(req *http.Request) account.ID {
+func accountOf(req *http.Request) account.Names {
 	if name, _ := req.Context().Value(accountKey{}).(string); name != "" {
-		return account.Identify(req.URL, name)
+		return account.Names{ID: account.Identify(req.URL, name)}
 	}
 	return account.IdentifyRequest(req)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/signpace/signpace/internal/pacer"
@@ -15,16 +16,21 @@ import (
 
 // Account is the state of one credential at one origin.
 type Account struct {
+	Name    string // its ID
 	Pacer   *pacer.Pacer
 	Retries retrybudget.Budget
 	Served  atomic.Uint64 // counts the requests that have succeeded
 }
 
-// New returns an account that knows only cfg.
-func New(id ID, cfg pacer.Config) *Account {
-	cfg.StoreKey = hex.EncodeToString(id[:])
-	return &Account{Pacer: pacer.New(cfg)}
+// Names are what an account is known by.
+type Names struct {
+	ID ID
+	// Former, unless zero, is the ID under which an earlier release stored the ledger.
+	Former ID
 }
+
+// String is the name under which a store keeps the account's ledger.
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
 
 // ID stands for an origin and its credentials without revealing them. It names the ledger in
 // a store, so it must be the same in every release.
@@ -42,7 +48,8 @@ func Identify(origin *url.URL, credentials ...string) ID {
 
 // IdentifyRequest returns the ID of the credentials that req carries in its headers and
 // its query. It leaves out the parts that change on each call, such as a nonce.
-func IdentifyRequest(req *http.Request) ID {
+// It is the ID that a Client has for the same key, so a bearer token counts without its scheme.
+func IdentifyRequest(req *http.Request) Names {
 	whole := make([]string, 0, 4) // header values, as they are
 	var identities []string       // parameters, as name=value
 	hasHeader := false
@@ -61,5 +68,9 @@ func IdentifyRequest(req *http.Request) ID {
 		identities = appendFromQuery(identities, req.URL.RawQuery, ambiguous)
 	}
 	slices.Sort(identities) // a signer may write them in any order
-	return Identify(req.URL, append(whole, slices.Compact(identities)...)...)
+	names := Names{ID: Identify(req.URL, append(whole, slices.Compact(identities)...)...)}
+	if len(whole) == 1 && len(identities) == 0 && strings.HasPrefix(whole[0], "Bearer ") {
+		names = Names{ID: Identify(req.URL, strings.TrimPrefix(whole[0], "Bearer ")), Former: names.ID}
+	}
+	return names
 }

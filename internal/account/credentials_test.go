@@ -20,7 +20,7 @@ func TestAPlainCredentialIsHashedWholeWithNoAllocation(t *testing.T) {
 			URL:    &url.URL{Scheme: "https", Host: "api.example.com", RawQuery: "page=2&token=cursor"},
 			Header: http.Header{"Authorization": {value}, "X-Api-Key": {"k"}},
 		}
-		assert.Equal(t, account.Identify(req.URL, value, "k"), account.IdentifyRequest(req), value)
+		assert.Equal(t, account.Identify(req.URL, value, "k"), account.IdentifyRequest(req).ID, value)
 		assert.Zero(t, testing.AllocsPerRun(10, func() { account.IdentifyRequest(req) }), value)
 	}
 }

@@ -21,28 +21,37 @@ type Table struct {
 	swept   time.Time
 }
 
-// Entry is an account in a [Table].
+// Entry is an account, as a [Table] holds it.
 type Entry struct {
 	*Account
 	Origin string // the server's scheme and host
 	calls  int    // under way; guarded by Table.mu
 }
 
+// NewEntry returns an account that knows only cfg.
+func NewEntry(names Names, origin *url.URL, cfg pacer.Config) *Entry {
+	cfg.StoreKey = names.ID.String()
+	if names.Former != (ID{}) {
+		cfg.FormerStoreKey = names.Former.String()
+	}
+	return &Entry{Account: &Account{Name: cfg.StoreKey, Pacer: pacer.New(cfg)}, Origin: origin.Scheme + "://" + origin.Host}
+}
+
 // NewTable returns a table whose accounts start from cfg.
 func NewTable(cfg pacer.Config) *Table { return &Table{cfg: cfg, entries: map[ID]*Entry{}} }
 
-// Enter returns the account with the given id, and keeps it until [Table.Leave].
-func (t *Table) Enter(id ID, origin *url.URL) *Entry {
+// Enter returns the account with the given names, and keeps it until [Table.Leave].
+func (t *Table) Enter(names Names, origin *url.URL) *Entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if time.Since(t.swept) >= sweepEvery {
 		t.swept = time.Now()
 		maps.DeleteFunc(t.entries, func(_ ID, e *Entry) bool { return e.calls == 0 && e.Pacer.Idle() })
 	}
-	e := t.entries[id]
+	e := t.entries[names.ID]
 	if e == nil {
-		e = &Entry{Account: New(id, t.cfg), Origin: origin.Scheme + "://" + origin.Host}
-		t.entries[id] = e
+		e = NewEntry(names, origin, t.cfg)
+		t.entries[names.ID] = e
 	}
 	e.calls++
 	return e

@@ -14,6 +14,7 @@ const (
 	Spreading                     // the reserve is spread over the time to the next refill
 	Spacing                       // requests are spaced evenly to keep to a rate
 	Sharing                       // what is left is shared with others
+	Queued                        // other calls are ahead of it
 	Ceiling                       // the user's own ceiling, which the pacer keeps
 )
 
@@ -28,8 +29,14 @@ func (r Reason) String() string {
 		"the last of the budget is being spread over the window",
 		"requests are spaced evenly to keep to its rate",
 		"what is left is shared with other users of the key",
+		"other calls are waiting ahead of it",
 		"WithCeiling spaces the requests",
 	}[r]
+}
+
+// Code is a short name for the reason, which does not change between releases.
+func (r Reason) Code() string {
+	return [...]string{"", "quota_spent", "paused", "budget_spent", "probing", "spreading", "spacing", "sharing", "queued", "ceiling"}[r]
 }
 
 // Hold says why a request can't leave yet. The zero Hold lets it go.
@@ -88,7 +95,7 @@ func (b *Bucket) nextTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool
 
 	at, reason, sure := b.shortWindowTurn(now, ask)
 	// Neither spreading nor the probe's token is worth failing a call for.
-	if ask.Within > 0 && at > now+ask.Within && reason != Sharing && b.fresh(now) && b.credit() > b.margin(now) {
+	if ask.Within > 0 && at > now+ask.Within && reason != Sharing && b.fresh(now) && b.credit() > b.margin(now)+b.setAside(ask) {
 		return now, 0, false
 	}
 	return at, reason, sure
@@ -101,7 +108,7 @@ func (b *Bucket) shortWindowTurn(now Instant, ask Ask) (at Instant, _ Reason, su
 		return at, reason, b.InFlight == 0
 	}
 	if at := b.refilledAt(now, keep); at > now {
-		return at, BudgetSpent, b.InFlight == 0 || b.knownRemaining(now) <= 0
+		return at, BudgetSpent, b.InFlight+ask.Promised == 0 || b.knownRemaining(now) <= min(ask.Further, b.setAside(ask))
 	}
 	// A refill is only a guess, so one request goes first and the others wait for its reply.
 	if b.InFlight > b.Unheard {
@@ -116,7 +123,7 @@ func (b *Bucket) patience() time.Duration { return min(b.window(), assumedWindow
 // keep is the number of tokens to leave unused. Where tokens may trickle back, one is kept
 // for the probe, so that a wrong guess is not refused. The rest is a margin for neighbours.
 func (b *Bucket) keep(now Instant, ask Ask) int {
-	keep := 0
+	keep := b.setAside(ask)
 	if b.mayTrickle() {
 		keep++
 	}
@@ -124,6 +131,15 @@ func (b *Bucket) keep(now Instant, ask Ask) int {
 		keep += b.margin(now)
 	}
 	return keep
+}
+
+// setAside is the tokens that a new operation must leave: for its own later requests, and for
+// those of the operations before it.
+func (b *Bucket) setAside(ask Ask) int {
+	if ask.Admitted || ask.Urgent {
+		return 0
+	}
+	return min(ask.Further+ask.Promised, max(b.Limit-2, 0))
 }
 
 // occasional reports whether the call is urgent or found the client idle. Such a call is not

@@ -32,6 +32,7 @@ type Bucket struct {
 	Credit
 	Refill
 	Neighbours
+	Appointments Appointments
 }
 
 // Ask describes a request that wants to leave.
@@ -48,6 +49,11 @@ type Ask struct {
 	Waited   time.Duration // how long the call has been in the queue
 	Last     int           // if the job is ending, how many calls it has left
 	Within   time.Duration // if above zero, the call fails unless it can leave within this time
+
+	// For operations of several requests.
+	Admitted bool // an earlier request of this one has left, and tokens have been kept for the rest
+	Further  int  // otherwise, how many requests will follow this one
+	Promised int  // tokens that are kept for the operations that have been admitted
 }
 
 // Ticket stands for a request in flight.
@@ -86,6 +92,7 @@ func (l *Ledger) Begin(now Instant, ask Ask) Ticket {
 	for _, b := range l.draws(t.Target, make([]*Bucket, 0, 8)) {
 		b.LastSent = max(b.LastSent, now)
 		b.beginEven(now)
+		b.dropMissedAppointments(now)
 	}
 	return t
 }

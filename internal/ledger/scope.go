@@ -57,6 +57,9 @@ func (l *Ledger) Configure(key Spec, declared []Spec) {
 			Refill: Refill{Kind: key.Kind, Stated: key.Window},
 		})
 	}
+	if b := l.Buckets[0]; b.Kind == Unknown && b.Stated == 0 { // a Transport, which has no profile, may have made it
+		b.Kind, b.Stated = key.Kind, key.Window
+	}
 	for _, spec := range declared {
 		if l.Find(spec.Name) == nil {
 			l.Buckets = append(l.Buckets, newDeclaredBucket(spec))

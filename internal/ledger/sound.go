@@ -43,7 +43,7 @@ func (h *Hidden) sound(latest Instant) bool {
 func (b *Bucket) sound(latest Instant) bool {
 	const longest = limitheader.LongestWindow + time.Minute
 	return b.Name != "" && within(0, latest, b.LastSent, b.LastEnd, b.ReadAt, b.FullAt, b.Since, b.Period, b.SeenAt) &&
-		within(0, latest+longest, b.Reset.Earliest, b.Reset.Latest, b.QuotaUntil, b.PausedUntil) &&
+		within(0, latest+longest, b.Reset.Earliest, b.Reset.Latest, b.QuotaUntil, b.PausedUntil, b.Appointments.Next) &&
 		within(0, latest+2*mostPeers*b.window(), b.Due) && within(0, mostPeers, b.Stretch) &&
 		within(0, longest, b.Stated, b.Longest, b.Within, b.Latency, b.Fastest, b.Rounding) &&
 		within(0, math.MaxInt32, b.Limit, b.Unheard, b.Foreign, b.Inherited, b.Peak, b.Earlier, b.Size, b.Each, b.Divisor, b.Samples) &&

@@ -19,7 +19,7 @@ const (
 
 // spacedAt decides when a request may leave while the server has confirmed that there is credit.
 func (b *Bucket) spacedAt(now Instant, ask Ask, keep int) (Instant, Reason) {
-	if ask.Urgent {
+	if ask.Urgent || ask.Admitted {
 		return now, 0
 	}
 	others, peers := b.others(), b.peers(now)
@@ -28,18 +28,23 @@ func (b *Bucket) spacedAt(now Instant, ask Ask, keep int) (Instant, Reason) {
 	}
 	others += b.Urgent.since(now - b.window())
 
-	reserve := b.reserve(now, ask, others, keep)
+	reserve := b.reserve(now, ask, others, keep-b.setAside(ask)) + b.setAside(ask)
 	if room := b.credit() - reserve; room > 0 {
 		return b.burstAt(now, room, peers), Sharing
 	}
 	if others == 0 {
-		at := b.LastSent + time.Duration(b.timeToRefill()/float64(b.credit()-keep))
+		at := b.LastSent + time.Duration(b.timeToRefill()/b.spareTurns(ask, keep))
 		if b.believed() > reserve {
 			return at, Probing // the replies on their way may show that the reserve has not been reached
 		}
 		return at, Spreading
 	}
-	return b.sharedAt(now, float64(b.credit()-keep), others, peers), Sharing
+	return b.sharedAt(now, float64(b.credit()-keep+ask.Further), 1+ask.Further, others, peers), Sharing
+}
+
+// spareTurns is how many more operations like ask's fit into the credit.
+func (b *Bucket) spareTurns(ask Ask, keep int) float64 {
+	return float64(b.credit()-keep+ask.Further) / float64(1+ask.Further)
 }
 
 // reserve is the credit below which requests are spread out.
@@ -74,10 +79,10 @@ func (b *Bucket) burstAt(now Instant, room int, peers float64) Instant {
 
 // sharedAt spreads our share of the spare tokens. That share is what others won't need
 // before the refill, and at least an equal part.
-func (b *Bucket) sharedAt(now Instant, spare float64, others int, peers float64) Instant {
+func (b *Bucket) sharedAt(now Instant, spare float64, requests, others int, peers float64) Instant {
 	w, left := b.window(), b.timeToRefill()
 	watched := min(max(now-b.Since, w/3), w)
-	share := max(spare-headroom*float64(others)*left/float64(watched), spare/max(peers, fewestPeers))
+	share := max(spare-headroom*float64(others)*left/float64(watched), spare/max(peers, fewestPeers)) / float64(requests)
 	if share < headroom && b.Reset.known() && b.kind() == Fixed {
 		return b.Reset.Latest
 	}

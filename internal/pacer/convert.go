@@ -82,6 +82,7 @@ func (b *storedBucket) bucket() *ledger.Bucket {
 			Foreign: c.Foreign, Since: c.Since, Inherited: c.Inherited, Period: c.Period, Peak: c.Peak, Earlier: c.Earlier,
 			SeenAt: c.SeenAt, UsedAtFirst: c.AtFirst, Urgent: b.UrgentLog.log(),
 		},
+		Appointments: ledger.Appointments(b.Appointments),
 	}
 }
 
@@ -101,7 +102,7 @@ func newStoredBucket(b *ledger.Bucket) *storedBucket {
 			Foreign: b.Foreign, Since: b.Since, Inherited: b.Inherited, AtFirst: b.UsedAtFirst,
 			Period: b.Period, Peak: b.Peak, Earlier: b.Earlier, SeenAt: b.SeenAt,
 		},
-		UrgentLog: pack(b.Urgent),
+		UrgentLog: pack(b.Urgent), Appointments: storedAppointments(b.Appointments),
 	}
 }
 

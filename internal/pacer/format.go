@@ -63,6 +63,8 @@ type storedBucket struct {
 	Doubted  bool           `json:"doubted,omitempty"`
 	Even     storedEven     `json:"even,omitzero"`
 
+	Appointments storedAppointments `json:"appointments,omitzero"`
+
 	Crowd     storedCrowd `json:"crowd,omitzero"`
 	UrgentLog packedLog   `json:"urgentLog,omitempty"`
 
@@ -140,6 +142,11 @@ type storedEven struct {
 	StretchAt ledger.Instant `json:"stretchAt,omitempty"`
 	Lowest    int            `json:"lowest,omitempty"`
 	Replies   int            `json:"replies,omitempty"`
+}
+
+type storedAppointments struct {
+	First ledger.Instant `json:"first"`
+	Next  ledger.Instant `json:"next"`
 }
 
 type storedReading struct {

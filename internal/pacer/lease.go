@@ -50,6 +50,7 @@ func (state *sharedState) lease(now ledger.Instant, skew time.Duration, want dem
 			at += hold.Wait
 		}
 		ticket := state.Begin(at, want.ask)
+		want.ask.Promised += want.ask.Further
 		if n == 0 {
 			block.Ticket, latest = ticket, at+turnLife
 			want.ask.Within = 0 // that was the first call's deadline

@@ -2,6 +2,8 @@ package pacer
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,9 +28,10 @@ type Config struct {
 	MaxWait      time.Duration // a longer pause fails the call
 	WaitForQuota bool
 
-	Store    store.Store                  // nil to pace alone
-	StoreKey string                       // names the ledger in Store
-	OnStore  func(context.Context, error) // is told when Store fails, and with nil when it is back
+	Store    *store.Link // nil to pace alone
+	StoreKey string      // names the ledger in Store
+	// FormerStoreKey, unless empty, is the name that an earlier release gave it.
+	FormerStoreKey string
 }
 
 // Pacer queues calls until its ledger lets them go. It runs no goroutine: the
@@ -37,11 +40,12 @@ type Pacer struct {
 	cfg     Config
 	started time.Time
 
-	mu      sync.Mutex    // never held while sleeping, or while talking to the store
-	local   ledger.Ledger // kept up to date under a store too, to take over if that fails
-	shared  *shared       // nil without a Store
-	ceiling *rate.Limiter
-	queue   queue
+	mu       sync.Mutex    // never held while sleeping, or while talking to the store
+	local    ledger.Ledger // kept up to date under a store too, to take over if that fails
+	shared   *shared       // nil without a Store
+	ceiling  *rate.Limiter
+	queue    queue
+	promised int // tokens for the later requests of operations that have begun
 }
 
 // Permit lets one request leave. It must be given back to Release.
@@ -57,6 +61,15 @@ type Permit struct {
 type Denied struct {
 	ledger.Hold
 	Deadline bool // the context's deadline is in the way, not MaxWait
+	// RetryIn is the call's appointment: after the hold, the queue, and the calls turned away before it.
+	RetryIn time.Duration
+}
+
+// Request is a request that wants to leave.
+type Request struct {
+	ledger.Ask
+	Plan   *Plan  // of its operation
+	Tenant string // tenants take turns
 }
 
 func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wait.String() }
@@ -70,7 +83,7 @@ func New(cfg Config) *Pacer {
 		p.ceiling = rate.NewLimiter(cfg.Ceiling, 1)
 	}
 	if cfg.Store != nil {
-		p.shared = &shared{link: store.NewLink(cfg.Store, cfg.OnStore)}
+		p.shared = &shared{}
 	}
 	return p
 }
@@ -89,14 +102,33 @@ func (p *Pacer) view() *ledger.Ledger {
 }
 
 // Acquire waits until a request may leave. It fails with the context's error or a *Denied.
-func (p *Pacer) Acquire(ctx context.Context, ask ledger.Ask) (Permit, error) {
+func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
+	ask, plan := req.Ask, req.Plan
 	ask.Reserve, ask.Adaptive = p.cfg.Reserve, p.cfg.Adaptive
+	ask.Admitted = slices.Contains(plan.pacers, p)
+	if !ask.Admitted {
+		ask.Further = plan.further()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	permit, err := p.admit(ctx, ask, req.Tenant)
+	if err == nil && ask.Further > 0 {
+		p.promised += ask.Further
+		plan.pacers = append(plan.pacers, p)
+	}
+	if denied, ok := errors.AsType[*Denied](err); ok {
+		denied.RetryIn = p.appoint(ctx, ask, denied.Hold)
+	}
+	return permit, err
+}
+
+// admit is called with p.mu held.
+func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, tenant string) (Permit, error) {
 	now := p.now()
+	ask.Promised = p.promised
 	if p.queue.waiting == 0 && p.ceiling == nil && p.shared == nil && p.local.Hold(now, ask).Wait == 0 {
 		return Permit{ticket: p.local.Begin(now, ask)}, nil
 	}
@@ -104,9 +136,54 @@ func (p *Pacer) Acquire(ctx context.Context, ask ledger.Ask) (Permit, error) {
 	if at, ok := ctx.Deadline(); ok {
 		deadline = now + time.Until(at)
 	}
-	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask)
+	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask, tenant)
 	defer p.queue.leave(w)
-	return p.wait(ctx, w, ask)
+	if deadline != 0 {
+		if hold := p.queueHold(w, ask); w.lane.front() != w && now+hold.Wait > deadline {
+			return Permit{}, &Denied{Hold: hold, Deadline: true}
+		}
+	}
+	permit, err := p.wait(ctx, w, ask)
+	if denied, ok := errors.AsType[*Denied](err); ok && denied.Reason != ledger.QuotaSpent {
+		denied.Wait = max(denied.Wait, p.queueHold(w, ask).Wait)
+	}
+	return permit, err
+}
+
+// queueHold is the least that w must wait for the calls ahead of it.
+func (p *Pacer) queueHold(w *waiter, ask ledger.Ask) ledger.Hold {
+	ahead := p.queue.requestsAhead(w)
+	if ahead == 0 {
+		return ledger.Hold{}
+	}
+	hold := p.view().QueueHold(p.now()+p.skew(), ask, ahead)
+	if p.ceiling != nil {
+		if wait := time.Duration(min(float64(ahead)/float64(p.cfg.Ceiling), 1e9) * float64(time.Second)); wait > hold.Wait {
+			hold.Bucket, hold.Wait = ceilingBucket, wait
+		}
+	}
+	return hold
+}
+
+// skew is how far the clock of [Pacer.view] is ahead of ours.
+func (p *Pacer) skew() time.Duration {
+	if p.shared != nil && p.shared.view != nil {
+		return p.shared.skew
+	}
+	return 0
+}
+
+// appoint is called with p.mu held. A quota's calls all get its reset, since none is spread.
+func (p *Pacer) appoint(ctx context.Context, ask ledger.Ask, hold ledger.Hold) time.Duration {
+	if hold.Reason == ledger.QuotaSpent {
+		return hold.Wait
+	}
+	if p.shared != nil {
+		if wait, err := p.appointShared(ctx, ask, hold); err == nil {
+			return wait
+		}
+	}
+	return p.local.Appoint(p.now(), ask, hold)
 }
 
 // wait is called with p.mu held, and drops it to sleep.
@@ -151,7 +228,7 @@ func (p *Pacer) try(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, led
 	}
 	now := p.now()
 	ask.Waited, ask.Last = now-w.since, p.queue.lastCalls(now)
-	ask.Urgent = ask.Urgent || p.queue.overdue()
+	ask.Urgent, ask.Promised = ask.Urgent || p.queue.overdue(), p.promised
 	ask.Within = p.cfg.MaxWait
 	if w.deadline != 0 {
 		ask.Within = min(ask.Within, max((w.deadline-now)/2, 1)) // the other half is for the request
@@ -227,7 +304,7 @@ func (p *Pacer) Release(permit Permit, out ledger.Outcome) ledger.News {
 	defer p.mu.Unlock()
 	now := p.now()
 	permit.ticket.Ended = now
-	if p.shared != nil {
+	if p.shared != nil && !p.cfg.Store.Down() {
 		p.shared.report(report{lease: permit.lease, ticket: permit.ticket, outcome: out})
 	}
 	news := p.local.End(now, permit.ticket, out)

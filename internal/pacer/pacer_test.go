@@ -43,7 +43,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					} else if !ask.InDoubt {
 						patient.Add(1)
 					}
-					permit, err := p.Acquire(ctx, ask)
+					permit, err := p.Acquire(ctx, pacer.Request{Ask: ask, Plan: &pacer.Plan{}, Tenant: []string{"a", "b"}[r.IntN(2)]})
 					if denied, ok := errors.AsType[*pacer.Denied](err); ok {
 						assert.True(t, denied.Reason == ledger.QuotaSpent && ask.InDoubt, "only a write in doubt gives up, and only on a quota")
 						return

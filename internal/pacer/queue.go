@@ -18,7 +18,8 @@ const (
 	mostLanes = 64
 )
 
-// queue orders the waiting calls: urgent ones first, then first come, first served.
+// queue orders the waiting calls: urgent ones first, then those of operations that have begun.
+// Otherwise tenants take turns, and each one's calls are first come, first served.
 //
 // Calls that are alike share a lane, and only a lane's first call asks the ledger. It may ask
 // unless a lane ahead of it has a hold that applies to it too. So a spent route holds up no other.
@@ -30,14 +31,20 @@ type queue struct {
 	joined  uint64
 	run     int // urgent calls served since an ordinary one was
 
+	// Each round has one call of each tenant. rounds has the last round of each that is waiting.
+	round  uint64 // of the call served last
+	rounds map[string]uint64
+
 	lastJoin, lastEnd ledger.Instant
 }
 
 type lane struct {
-	target  ledger.Target
-	urgent  bool
-	inDoubt bool
-	waiters list.List
+	target   ledger.Target
+	urgent   bool
+	admitted bool
+	inDoubt  bool
+	waiters  list.List
+	requests int // that its calls stand for
 
 	hold    ledger.Hold // what its first call was last told; zero if that has yet to ask
 	heldAt  ledger.Instant
@@ -45,37 +52,77 @@ type lane struct {
 }
 
 type waiter struct {
-	lane     *lane
-	element  *list.Element
-	order    uint64
-	since    ledger.Instant
-	deadline ledger.Instant // zero for none
-	wake     chan struct{}
-	poll     poll // under a store
+	lane         *lane
+	element      *list.Element
+	tenant       string
+	round, order uint64
+	requests     int // with those that its operation will make later
+	since        ledger.Instant
+	deadline     ledger.Instant // zero for none
+	wake         chan struct{}
+	poll         poll // under a store
 }
 
-func (q *queue) join(now, deadline ledger.Instant, target ledger.Target, ask ledger.Ask) *waiter {
+func (q *queue) join(now, deadline ledger.Instant, target ledger.Target, ask ledger.Ask, tenant string) *waiter {
 	l := q.findLane(target, ask)
 	if l == nil && len(q.lanes) >= mostLanes {
 		target = ledger.Target{}
 		l = q.findLane(target, ask)
 	}
 	if l == nil {
-		l = &lane{target: target, urgent: ask.Urgent, inDoubt: ask.InDoubt}
+		l = &lane{target: target, urgent: ask.Urgent, admitted: ask.Admitted, inDoubt: ask.InDoubt}
 		q.lanes = append(q.lanes, l)
 	}
 	q.joined++
 	q.waiting++
 	q.lastJoin = now
 	w := &waiter{lane: l, order: q.joined, since: now, deadline: deadline, wake: make(chan struct{}, 1)}
+	if q.rounds == nil {
+		q.rounds = map[string]uint64{}
+	}
+	w.tenant, w.round, w.requests = tenant, max(q.round, q.rounds[tenant])+1, 1+ask.Further
+	q.rounds[tenant] = w.round
 	l.watch(deadline)
-	w.element = l.waiters.PushBack(w)
+	l.insert(w)
 	return w
+}
+
+// insert puts w behind the calls of its own round and of earlier ones.
+func (l *lane) insert(w *waiter) {
+	l.requests += w.requests
+	for e := l.waiters.Back(); e != nil; e = e.Prev() {
+		if other, _ := e.Value.(*waiter); other.round <= w.round {
+			w.element = l.waiters.InsertAfter(w, e)
+			return
+		}
+	}
+	w.element = l.waiters.PushFront(w)
+}
+
+// requestsAhead counts the requests that will go before w's and that wait for the same thing.
+func (q *queue) requestsAhead(w *waiter) int {
+	blocker, _ := q.blocker(w)
+	ahead := -w.requests
+	q.walk(func(l, waitsFor *lane) bool {
+		if waitsFor != blocker {
+			return true
+		}
+		ahead += l.requests
+		for e := l.waiters.Back(); e != nil; e = e.Prev() {
+			other, _ := e.Value.(*waiter)
+			if !q.ahead(w, other) {
+				break
+			}
+			ahead -= other.requests
+		}
+		return true
+	})
+	return ahead
 }
 
 func (q *queue) findLane(target ledger.Target, ask ledger.Ask) *lane {
 	for _, l := range q.lanes {
-		if l.urgent == ask.Urgent && l.inDoubt == ask.InDoubt && l.target.Equal(target) {
+		if l.urgent == ask.Urgent && l.admitted == ask.Admitted && l.inDoubt == ask.InDoubt && l.target.Equal(target) {
 			return l
 		}
 	}
@@ -85,7 +132,13 @@ func (q *queue) findLane(target ledger.Target, ask ledger.Ask) *lane {
 func (q *queue) leave(w *waiter) {
 	wasFront := w.lane.front() == w
 	w.lane.waiters.Remove(w.element)
+	w.lane.requests -= w.requests
 	q.waiting--
+	if q.waiting == 0 {
+		clear(q.rounds)
+	} else if q.rounds[w.tenant] <= q.round {
+		delete(q.rounds, w.tenant)
+	}
 	if w.lane.waiters.Len() == 0 {
 		q.lanes = slices.DeleteFunc(q.lanes, func(l *lane) bool { return l == w.lane })
 	}
@@ -137,9 +190,13 @@ func (q *queue) wakeAskers() {
 
 func (q *queue) ahead(a, b *waiter) bool {
 	if a.lane.urgent != b.lane.urgent {
-		return a.lane.urgent != q.overdue()
+		urgentFirst := !q.overdue() || a.lane.urgent && a.lane.admitted || b.lane.urgent && b.lane.admitted
+		return a.lane.urgent == urgentFirst
 	}
-	return a.order < b.order
+	if a.lane.admitted != b.lane.admitted {
+		return a.lane.admitted
+	}
+	return a.round < b.round || a.round == b.round && a.order < b.order
 }
 
 // overdue reports whether ordinary calls are owed a turn, even from the reserve.
@@ -147,13 +204,17 @@ func (q *queue) overdue() bool { return q.run >= urgentRun }
 
 func (q *queue) served(w *waiter) {
 	w.lane.hold = ledger.Hold{}
+	if !w.lane.urgent && !w.lane.admitted {
+		q.round = max(q.round, w.round)
+	}
 	passed := slices.ContainsFunc(q.lanes, func(l *lane) bool {
 		return !l.urgent && (l.hold.Wait == 0 || q.applies(l.hold, w.lane.target))
 	})
-	if w.lane.urgent && passed {
-		q.run++
-	} else {
+	switch {
+	case !w.lane.urgent || !passed:
 		q.run = 0
+	case !w.lane.admitted: // an operation counts once, so that nothing comes between its requests
+		q.run++
 	}
 }
 

@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -24,8 +25,8 @@ const (
 
 // shared is one process's side of the ledger in a store. Pacer.mu guards it.
 type shared struct {
-	link     *store.Link
 	view     *ledger.Ledger // as the last update left it; nil if that failed
+	skew     time.Duration  // how far the store's clock is ahead
 	updating bool
 	pools    []*pool
 	reports  []report // not yet in the store
@@ -34,11 +35,11 @@ type shared struct {
 
 // pool holds the turns that this process has leased for calls that are alike.
 type pool struct {
-	target ledger.Target
-	urgent bool
-	turns  []turn // soonest first
-	used   int    // since usedAt, which predicts how many more will be wanted
-	usedAt ledger.Instant
+	target           ledger.Target
+	urgent, admitted bool
+	turns            []turn // soonest first
+	used             int    // since usedAt, which predicts how many more will be wanted
+	usedAt           ledger.Instant
 }
 
 // turn lets one request leave, from a time on the local clock.
@@ -66,11 +67,11 @@ type poll struct {
 // with p.mu held, and drops it to talk to the store.
 func (p *Pacer) trySharing(ctx context.Context, w *waiter, ask ledger.Ask) (lease uint64, _ ledger.Hold, decided bool) {
 	s, now := p.shared, p.now()
-	if s.link.Down() {
+	if p.cfg.Store.Down() {
 		return 0, ledger.Hold{}, false
 	}
 	s.returnTurns(func(t turn) bool { return now > t.from+turnLife })
-	pool := s.pool(now, p.view().Narrow(ask.Target), ask.Urgent)
+	pool := s.pool(now, p.view().Narrow(ask.Target), ask.Urgent, ask.Admitted)
 	if len(pool.turns) == 0 {
 		switch {
 		case s.updating:
@@ -120,16 +121,25 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 	var state sharedState
 	var turns []turn
 	var hold ledger.Hold
+	var skew time.Duration
 	var err error
 	written := false
+	first := s.view == nil
 	p.unlocked(func() {
-		err = s.link.Update(ctx, p.cfg.StoreKey, func(old []byte, at time.Time) (_ []byte, _ time.Duration, err error) {
+		var former []byte
+		if first && p.cfg.FormerStoreKey != "" {
+			former = p.formerValue(ctx)
+		}
+		err = p.cfg.Store.Update(ctx, p.cfg.StoreKey, func(old []byte, at time.Time) (_ []byte, _ time.Duration, err error) {
 			now := ledger.Instant(at.UnixNano())
+			if len(old) == 0 {
+				old = former
+			}
 			state, err = decode(old, now)
 			if err != nil {
 				return nil, 0, err
 			}
-			skew := now - p.now()
+			skew = now - p.now()
 			state.Configure(p.cfg.Key, p.cfg.Declared)
 			expired := state.expireLeases(now)
 			for _, r := range reports {
@@ -145,7 +155,7 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 	})
 	switch {
 	case err == nil:
-		s.view = &state.Ledger
+		s.view, s.skew = &state.Ledger, skew
 		if pool != nil {
 			pool.add(p.now(), turns)
 		}
@@ -188,24 +198,42 @@ func (p *Pacer) Flush(ctx context.Context) {
 }
 
 func (p *Pacer) flushOnce(ctx context.Context) error {
-	deadline, bounded := ctx.Deadline()
-	ctx = context.WithoutCancel(ctx) // a cancelled call must still give its lease back
-	if bounded {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
-		defer cancel()
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+	ctx, cancel := store.Parting(ctx)
+	defer cancel()
 	_, err := p.update(ctx, nil, demand{})
 	return err
 }
 
+// appointShared gives an appointment from the store, so that processes don't hand out the same
+// ones. It is called with p.mu held, and drops it meanwhile.
+func (p *Pacer) appointShared(ctx context.Context, ask ledger.Ask, hold ledger.Hold) (wait time.Duration, err error) {
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	ctx, cancel := store.Parting(ctx)
+	defer cancel()
+	err = p.cfg.Store.Update(ctx, p.cfg.StoreKey, func(old []byte, at time.Time) ([]byte, time.Duration, error) {
+		now := ledger.Instant(at.UnixNano())
+		state, err := decode(old, now)
+		if err != nil {
+			return nil, 0, err
+		}
+		state.Configure(p.cfg.Key, p.cfg.Declared)
+		wait = state.Appoint(now, ask, hold)
+		return state.encode(now)
+	})
+	return wait, err
+}
+
+// formerValue reads what an earlier release stored under another name, if there is one.
+func (p *Pacer) formerValue(ctx context.Context) (value []byte) {
+	_ = p.cfg.Store.Update(ctx, p.cfg.FormerStoreKey, func(old []byte, _ time.Time) ([]byte, time.Duration, error) {
+		value = bytes.Clone(old)
+		return nil, 0, nil
+	}) // a failure shows in the update that follows
+	return value
+}
+
 func (s *shared) report(r report) {
-	if s.link.Down() {
-		return
-	}
 	s.reports = append(s.reports, r)
 	if r.outcome.Refusal.Refused {
 		s.refused = true
@@ -227,16 +255,16 @@ func (s *shared) returnTurns(matches func(turn) bool) {
 }
 
 // pool finds or adds a pool, and drops those that have fallen out of use.
-func (s *shared) pool(now ledger.Instant, target ledger.Target, urgent bool) *pool {
+func (s *shared) pool(now ledger.Instant, target ledger.Target, urgent, admitted bool) *pool {
 	if !s.updating {
 		s.pools = slices.DeleteFunc(s.pools, func(p *pool) bool { return len(p.turns) == 0 && now > p.usedAt+4*turnLife })
 	}
 	for _, p := range s.pools {
-		if p.urgent == urgent && p.target.Equal(target) {
+		if p.urgent == urgent && p.admitted == admitted && p.target.Equal(target) {
 			return p
 		}
 	}
-	p := &pool{target: target, urgent: urgent, usedAt: now}
+	p := &pool{target: target, urgent: urgent, admitted: admitted, usedAt: now}
 	s.pools = append(s.pools, p)
 	return p
 }

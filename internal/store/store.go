@@ -66,6 +66,9 @@ func (l *Link) Update(ctx context.Context, key string, change Change) error {
 	if l.Down() {
 		return ErrDown
 	}
+	if ended(ctx) {
+		return ErrInterrupted
+	}
 	start := time.Now()
 	var err error
 	for range mostTries {
@@ -129,4 +132,16 @@ func (l *Link) exchange(ctx context.Context, key string, change Change) error {
 		return value
 	})
 	return errors.Join(err, changeErr)
+}
+
+// Parting returns the context for an update that comes after a call's work. It ignores
+// cancellation, since a cancelled call must still give back what it holds. It ends when half of
+// ctx's remaining time is gone, so that the caller can still use the reply.
+func Parting(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, bounded := ctx.Deadline()
+	ctx = context.WithoutCancel(ctx)
+	if !bounded {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, time.Until(deadline)/2)
 }

@@ -84,12 +84,13 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		return signpace.Profile{}, errors.New("documenso: the settle time and the file size must be above zero; see documenso.New")
 	}
 	return signpace.Profile{
-		Name:       "documenso",
-		BaseURL:    "https://app.documenso.com/api/v2",
-		Limit:      100, // older servers; newer ones say 1000 in their first reply
-		Window:     time.Minute,
-		Refill:     signpace.RefillFixed,
-		ExactReset: true,
+		Name:           "documenso",
+		BaseURL:        "https://app.documenso.com/api/v2",
+		Limit:          100, // older servers; newer ones say 1000 in their first reply
+		Window:         time.Minute,
+		Refill:         signpace.RefillFixed,
+		ExactReset:     true,
+		LimitByAddress: true,
 		Routes: append([]signpace.Route{
 			{Pattern: "/{path...}", Bucket: callsBucket},
 			{Pattern: "POST /envelope/get-many", ReadOnly: true},

@@ -38,6 +38,10 @@ func get(ctx context.Context, call *signpace.Call, id string) (wire.Kept[envelop
 }
 
 func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+	return getEnvelope(ctx, call, id)
+}
+
+func getEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
 	reply, err := get(ctx, call, id)
 	if err != nil {
 		return nil, err
@@ -69,6 +73,7 @@ func (p *provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id s
 // ResendEnvelope implements [signpace.EnvelopeResender]. It reads the envelope first,
 // since the server answers 200 for a recipient whom it does not mail.
 func (p *provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, recipientID string) error {
+	call.Plan(2)
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
@@ -101,6 +106,7 @@ func (*provider) DeleteEnvelope(ctx context.Context, call *signpace.Call, id str
 // ready guards the downloads: asked too early, the server answers 200 with the
 // unsigned file, or with a trail that is not whole.
 func (p *provider) ready(ctx context.Context, call *signpace.Call, id string, is func(signpace.Status) bool) (*signpace.Envelope, error) {
+	call.Plan(2) // with the download
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err == nil && !is(env.Status) {
 		return nil, &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: fmt.Sprint("the envelope is ", env.Status)}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// onceSender takes one envelope from nothing to distributed. Only distributing
-// mails anyone, so a doubt about any other step costs a stray draft at worst.
+// onceSender is Documenso's steps for package once.
 type onceSender struct {
 	call   *signpace.Call
 	settle time.Duration
@@ -24,78 +24,46 @@ type onceSender struct {
 	create func(ctx context.Context, externalID string) (string, error)
 	// complete, unless nil, brings a draft's fields to their final state.
 	complete func(ctx context.Context, draft *envelope) error
-
-	key string
 }
 
-func (s *onceSender) send(ctx context.Context) (*signpace.Envelope, error) {
-	var given bool
-	s.key, given = s.call.ClaimIdempotencyKey()
-	if given {
-		found, err := s.inherit(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if found != nil {
-			return s.finish(ctx, found)
-		}
-	}
-	for {
-		id, err := s.create(ctx, externalIDPrefix+s.key+":"+s.call.Fingerprint())
-		if err == nil {
-			return s.distribute(ctx, id)
-		}
-		if err := s.call.Retry(ctx, err); err != nil {
-			return nil, err
-		}
-		found, err := s.look(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if found != nil {
-			return s.finish(ctx, found)
-		}
-	}
-}
-
-// inherit finds what earlier calls with the key left. One of them may still be
-// distributing any of its drafts, so it waits and then reads them all again.
-func (s *onceSender) inherit(ctx context.Context) (*wire.Kept[envelope], error) {
-	found, err := s.look(ctx)
-	if found == nil || !found.Value.draft() {
-		return found, err
-	}
-	id := found.Value.ID
-	if err = sleep.For(ctx, s.settle); err == nil {
-		found, err = s.look(ctx)
-	}
-	if err != nil {
-		return nil, about(id, err, true)
-	}
-	return found, nil
+// send takes the envelope from nothing to distributed, in about that many requests.
+func (s *onceSender) send(ctx context.Context, requests int) (*signpace.Envelope, error) {
+	return once.Send(ctx, s.call, once.Vendor{
+		Settle: s.settle, Requests: requests, Look: s.look, Send: s.distribute,
+		Get: func(ctx context.Context, id string) (*signpace.Envelope, error) { return getEnvelope(ctx, s.call, id) },
+		Draft: func(ctx context.Context, key string) (string, error) {
+			return s.create(ctx, externalIDPrefix+key+":"+s.call.Fingerprint())
+		},
+	})
 }
 
 // look returns the key's envelope that was sent, else its oldest draft, else nil.
-func (s *onceSender) look(ctx context.Context) (*wire.Kept[envelope], error) {
-	found, whole, err := s.search(ctx)
+func (s *onceSender) look(ctx context.Context, key string) (*signpace.Envelope, error) {
+	found, whole, err := s.search(ctx, key)
 	if err == nil && !whole {
 		// The server counts on its main database and reads rows from a replica, which may lag.
-		if err = sleep.For(ctx, s.settle); err == nil {
-			found, whole, err = s.search(ctx)
+		err = sleep.For(ctx, s.settle)
+		if err == nil {
+			found, whole, err = s.search(ctx, key)
 		}
 	}
-	if err == nil && !whole {
+	switch {
+	case err != nil:
+		return nil, err
+	case !whole:
 		return nil, &signpace.Error{OutcomeUnknown: true, Message: "the search for the key counts more envelopes than it shows"}
+	case found == nil:
+		return nil, nil
 	}
-	return found, err
+	return toEnvelope(*found), nil
 }
 
 // mostSearchPages is far more than one key can fill.
 const mostSearchPages = 10
 
 // search also reports whether no envelope that it missed could change the answer.
-func (s *onceSender) search(ctx context.Context) (found *wire.Kept[envelope], whole bool, err error) {
-	query := url.Values{"type": {"DOCUMENT"}, "query": {escapeSearch(externalIDPrefix + s.key + ":")}}
+func (s *onceSender) search(ctx context.Context, key string) (found *wire.Kept[envelope], whole bool, err error) {
+	query := url.Values{"type": {"DOCUMENT"}, "query": {escapeSearch(externalIDPrefix + key + ":")}}
 	if s.folder != "" {
 		query.Set("folderId", s.folder)
 	}
@@ -108,8 +76,8 @@ func (s *onceSender) search(ctx context.Context) (found *wire.Kept[envelope], wh
 		read, counted = read+len(page.Data), page.Count
 		for i, match := range page.Data {
 			// The server matches substrings in any case, also in titles and names.
-			switch key, fingerprint := parseExternalID(match.Value.ExternalID); {
-			case key != s.key:
+			switch theirs, fingerprint := parseExternalID(match.Value.ExternalID); {
+			case theirs != key:
 			case fingerprint != s.call.Fingerprint():
 				return nil, false, &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: match.Value.ID}
 			case found == nil || found.Value.draft():
@@ -121,39 +89,20 @@ func (s *onceSender) search(ctx context.Context) (found *wire.Kept[envelope], wh
 	return found, read >= counted || found != nil && !found.Value.draft(), nil
 }
 
-func (s *onceSender) finish(ctx context.Context, found *wire.Kept[envelope]) (*signpace.Envelope, error) {
-	if !found.Value.draft() {
-		return toEnvelope(*found), nil
-	}
-	return s.distribute(ctx, found.Value.ID)
-}
-
-// distribute sends a draft that no other request can be working on.
 func (s *onceSender) distribute(ctx context.Context, id string) (*signpace.Envelope, error) {
-	for {
-		env, err := s.tryDistribute(ctx, id)
-		if err == nil {
-			return env, nil
-		}
-		if !errors.Is(err, signpace.ErrOutcomeUnknown) {
-			return s.abandon(ctx, id, about(id, err, false))
-		}
-		if waitErr := sleep.For(ctx, s.settle); waitErr != nil {
-			e := about(id, err, true)
-			e.Err = waitErr
-			return nil, e
-		}
-		current, readErr := get(ctx, s.call, id)
-		if readErr != nil {
-			return nil, about(id, readErr, true)
-		}
-		if !current.Value.draft() {
-			return toEnvelope(current), nil
-		}
-		if err := s.call.Retry(ctx, about(id, err, true)); err != nil {
-			return nil, err
-		}
+	env, err := s.tryDistribute(ctx, id)
+	if err == nil {
+		return env, nil
 	}
+	e, ok := errors.AsType[*signpace.Error](err)
+	if !ok {
+		e = &signpace.Error{Err: err}
+	}
+	e.EnvelopeID = id
+	if e.StatusCode == http.StatusBadRequest && errors.Is(e, signpace.ErrInvalidRequest) && !e.OutcomeUnknown {
+		return s.abandon(ctx, id, e)
+	}
+	return nil, e
 }
 
 func (s *onceSender) tryDistribute(ctx context.Context, id string) (*signpace.Envelope, error) {
@@ -183,9 +132,6 @@ func (s *onceSender) tryDistribute(ctx context.Context, id string) (*signpace.En
 // abandon deletes a draft that the server rejects as it stands, so that the key is
 // free for the corrected content. After any other failure, a repeat can use the draft.
 func (s *onceSender) abandon(ctx context.Context, id string, e *signpace.Error) (*signpace.Envelope, error) {
-	if e.StatusCode != http.StatusBadRequest || !errors.Is(e, signpace.ErrInvalidRequest) {
-		return nil, e
-	}
 	// Any error that the server has no status for is a 400, also one after the work.
 	switch current, err := get(ctx, s.call, id); {
 	case err != nil:
@@ -196,14 +142,4 @@ func (s *onceSender) abandon(ctx context.Context, id string, e *signpace.Error) 
 		e.EnvelopeID = ""
 	}
 	return nil, e
-}
-
-// about ties err to an envelope.
-func about(id string, err error, unknown bool) *signpace.Error {
-	e, ok := errors.AsType[*signpace.Error](err)
-	if !ok {
-		e = &signpace.Error{Err: err}
-	}
-	e.EnvelopeID, e.OutcomeUnknown = id, unknown
-	return e
 }

@@ -33,12 +33,14 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		return createDraft(ctx, call, "create", payload, externalID, params.Files)
 	}
+	requests := 2 // create and distribute
 	if slices.ContainsFunc(params.Signers, needsSecondStep) {
+		requests++
 		sender.complete = func(ctx context.Context, draft *envelope) error {
 			return settleFields(ctx, call, draft, params.Signers)
 		}
 	}
-	env, err := sender.send(ctx)
+	env, err := sender.send(ctx, requests)
 	if err != nil {
 		return nil, err
 	}

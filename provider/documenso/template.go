@@ -85,7 +85,7 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		payload := wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}
 		return createDraft(ctx, call, "use", wire.Merge(payload, params.Extra), externalID, nil)
 	}
-	return sender.send(ctx)
+	return sender.send(ctx, 3) // read the template, use it, and distribute
 }
 
 func fillSlots(template *envelope, people []signpace.TemplateRecipient) ([]wire.Object, error) {

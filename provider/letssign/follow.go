@@ -50,6 +50,7 @@ func act(ctx context.Context, call *signpace.Call, signerID, action string) erro
 // actOnAll passes over signers who have moved on since they were read, as the
 // withdrawal of another may make them. It fails if all have.
 func actOnAll(ctx context.Context, call *signpace.Call, signerIDs []string, action string) error {
+	call.Plan(len(signerIDs))
 	var movedOn error
 	done := 0
 	for _, id := range signerIDs {
@@ -76,6 +77,7 @@ func actOnAll(ctx context.Context, call *signpace.Call, signerIDs []string, acti
 
 // RemindEnvelope implements [signpace.EnvelopeReminder], with a request per signer.
 func (p *provider) RemindEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+	call.Plan(2) // until the envelope shows how many signers there are
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err
@@ -93,6 +95,7 @@ func (*provider) ResendEnvelope(ctx context.Context, call *signpace.Call, _, rec
 
 // CancelEnvelope implements [signpace.EnvelopeCanceller], with a request per signer.
 func (p *provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+	call.Plan(2) // until the envelope shows how many signers there are
 	env, err := p.GetEnvelope(ctx, call, id)
 	if err != nil {
 		return err

@@ -1,5 +1,4 @@
-// Package keylock makes the sends that share an idempotency key run one after the other.
-package keylock
+package claim
 
 import (
 	"context"

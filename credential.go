@@ -1,0 +1,108 @@
+package signpace
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/token"
+)
+
+// A TokenSource returns the current access token. A client asks it about once a minute, and
+// never from two calls at once.
+//
+// After a 401 the client asks once more, however many calls met it, and passes the token that
+// was rejected. The source should then get a new one. Otherwise rejected is empty.
+type TokenSource func(ctx context.Context, rejected string) (string, error)
+
+// WithTokenSource makes a [Client] use tokens that expire. Pass an empty API key with it. If
+// source fails, the call fails with [ErrUnauthorized], and its request is not sent.
+func WithTokenSource(source TokenSource) Option {
+	return func(c *config) error {
+		if source == nil {
+			return errors.New("WithTokenSource: the source is nil")
+		}
+		c.tokens = source
+		return nil
+	}
+}
+
+// FromOAuth2 adapts an oauth2.TokenSource, without this package linking golang.org/x/oauth2.
+// Such a source renews a token when it expires, but can't be told that one was rejected.
+func FromOAuth2[Token interface{ SetAuthHeader(*http.Request) }](source interface{ Token() (Token, error) }) TokenSource {
+	return func(context.Context, string) (string, error) {
+		t, err := source.Token()
+		if err != nil {
+			return "", err
+		}
+		req := &http.Request{Header: http.Header{}, URL: &url.URL{}}
+		t.SetAuthHeader(req)
+		_, accessToken, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+		return accessToken, nil
+	}
+}
+
+// WithAccount names the account whose budget a [Client] uses. By default the API key names it.
+// A name lets the budget outlast a token, and lets several keys share one. For a [Transport],
+// see [ForAccount].
+func WithAccount(name string) Option {
+	return func(c *config) error {
+		if name == "" {
+			return errors.New("WithAccount: the name is empty")
+		}
+		c.account = name
+		return nil
+	}
+}
+
+// credential is what a Client adds to each attempt. The zero value is none.
+type credential struct {
+	header, prefix string
+	token          string       // the API key, or the attempt's token
+	tokens         *token.Cache // nil for an API key
+}
+
+func newCredential(profile Profile, apiKey string, source TokenSource) (credential, error) {
+	c := credential{header: "Authorization", prefix: "Bearer "}
+	if profile.AuthHeader != "" {
+		c = credential{header: http.CanonicalHeaderKey(profile.AuthHeader)}
+	}
+	if source != nil {
+		if apiKey != "" {
+			return c, errors.New("pass an API key or WithTokenSource, not both")
+		}
+		c.tokens = token.NewCache(source)
+		return c, nil
+	}
+	var err error
+	c.token, err = token.Clean(apiKey)
+	return c, err
+}
+
+// authorize is the layer that gets the attempt's token. It lies below pacing, so that a token
+// can't expire while the call waits for its turn.
+func authorize(next layer) layer {
+	return func(ctx context.Context, req request) result {
+		tokens := req.credential.tokens
+		if tokens == nil || req.credential.header == "" {
+			return next(ctx, req)
+		}
+		current, err := tokens.Get(ctx)
+		if err != nil && ctx.Err() != nil {
+			return result{err: &Error{Err: ctx.Err()}}
+		} else if err != nil {
+			return result{err: &Error{Kind: ErrUnauthorized, Message: "the token source failed", Err: redact.Error(err, "")}}
+		}
+		req.credential.token = current
+		res := next(ctx, req)
+		if res.err == nil {
+			tokens.Accept(current)
+		} else if errors.Is(res.err.Kind, ErrUnauthorized) && res.answer.status != http.StatusForbidden {
+			res.newToken = tokens.Reject(current)
+		}
+		return res
+	}
+}

@@ -1,0 +1,155 @@
+// Package claim keeps two calls with one idempotency key from both mailing a signer, where the
+// vendor does not. Each key has one record, in memory and in the user's store if there is one.
+package claim
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/signpace/signpace/internal/store"
+)
+
+// keptFor is how long a record lasts after its last change.
+const keptFor = 24 * time.Hour
+
+// ErrTaken means that another call has changed the record since this one read it.
+var ErrTaken = errors.New("another call has taken over the idempotency key")
+
+// Book holds the claims of a client and its tenants.
+type Book struct {
+	Locks // make the calls of one process wait for each other without polling
+
+	shared *store.Link // nil without a store
+	memory memory      // kept under a store too, to take over if that fails
+}
+
+// NewBook returns a book that shares its claims through link, unless that is nil.
+func NewBook(link *store.Link) *Book { return &Book{shared: link} }
+
+// Claim is one call's view of one key's record. It is not safe for concurrent use.
+type Claim struct {
+	book        *Book
+	name        string
+	fingerprint string
+	holder      string
+	seen        []byte // the value in the store, as this call last read or wrote it
+}
+
+// Open returns the claim with the given name, for a send of the content that has this fingerprint.
+func (b *Book) Open(name, fingerprint string) *Claim {
+	return &Claim{book: b, name: name, fingerprint: fingerprint, holder: rand.Text()}
+}
+
+type contextKey struct{}
+
+// With returns a context that carries c to a provider.
+func With(ctx context.Context, c *Claim) context.Context {
+	return context.WithValue(ctx, contextKey{}, c)
+}
+
+// From returns the claim of the send that ctx belongs to.
+func From(ctx context.Context) *Claim {
+	c, _ := ctx.Value(contextKey{}).(*Claim)
+	return c
+}
+
+// Status is what earlier calls with the key have recorded.
+type Status struct {
+	// Known means that there is a record for the same content. Shared means that it comes from
+	// the store, and so covers every process.
+	Known, Shared bool
+	EnvelopeID    string
+	// HeldFor is how much longer another call holds the key, if it makes no progress.
+	HeldFor time.Duration
+	// InDoubtFor is how much longer a request that can mail may still be running.
+	InDoubtFor time.Duration
+}
+
+// Read returns the key's status. settle is how long the vendor may take over a request, and so
+// how long a holder that has died keeps the key. Read fails only if ctx ends.
+func (c *Claim) Read(ctx context.Context, settle time.Duration) (Status, error) {
+	local := c.status(c.book.memory.get(c.name), time.Now(), settle)
+	local.HeldFor = 0 // in one process, the lock has done the waiting
+	if c.book.shared == nil {
+		return local, nil
+	}
+	var shared Status
+	err := c.book.shared.Update(ctx, c.name, func(old []byte, now time.Time) ([]byte, time.Duration, error) {
+		r, err := decode(old)
+		c.seen, shared = bytes.Clone(old), c.status(r, now, settle)
+		return nil, 0, err
+	})
+	if err != nil {
+		return local, interruption(ctx, err)
+	}
+	shared.Shared, shared.InDoubtFor = true, max(shared.InDoubtFor, local.InDoubtFor)
+	return shared, nil
+}
+
+func (c *Claim) status(r record, now time.Time, settle time.Duration) Status {
+	// A time in the future comes from a clock that was set back, and must not block the key for long.
+	left := min(max(r.Since.Add(settle).Sub(now), 0), settle)
+	s := Status{Known: r.Fingerprint == c.fingerprint}
+	if s.Known {
+		s.EnvelopeID = r.EnvelopeID
+	}
+	if r.Step == Mailing {
+		s.InDoubtFor = left
+	}
+	if r.Holder != "" && r.Holder != c.holder && !r.Since.After(now.Add(settle)) {
+		s.HeldFor = left
+	}
+	return s
+}
+
+// Hold records that this call is at step. It fails with ErrTaken if another call has changed the
+// record since the last Read or Hold. While the store is down, it records in memory alone.
+func (c *Claim) Hold(ctx context.Context, step Step, envelopeID string) error {
+	return c.write(ctx, step, envelopeID, c.holder)
+}
+
+// Release records how the call ended, and frees the key. It takes at most half the time that ctx
+// has left. If it fails, the key is freed after the settle time.
+func (c *Claim) Release(ctx context.Context, step Step, envelopeID string) {
+	ctx, cancel := store.Parting(ctx)
+	defer cancel()
+	_ = c.write(ctx, step, envelopeID, "")
+}
+
+func (c *Claim) write(ctx context.Context, step Step, envelopeID, holder string) error {
+	at := func(now time.Time) record {
+		return record{Fingerprint: c.fingerprint, Step: step, EnvelopeID: envelopeID, Holder: holder, Since: now}
+	}
+	c.book.memory.put(c.name, at(time.Now()))
+	if c.book.shared == nil {
+		return nil
+	}
+	var written []byte
+	err := c.book.shared.Update(ctx, c.name, func(old []byte, now time.Time) (_ []byte, _ time.Duration, err error) {
+		written = nil
+		if bytes.Equal(old, c.seen) {
+			written, err = at(now).encode()
+		}
+		return written, keptFor, err
+	})
+	switch {
+	case err != nil:
+		return interruption(ctx, err)
+	case written == nil:
+		return ErrTaken
+	}
+	c.seen = written
+	return nil
+}
+
+// interruption returns an error if the caller ran out of time, and nil if the store is down.
+func interruption(ctx context.Context, err error) error {
+	if errors.Is(err, store.ErrInterrupted) {
+		return cmp.Or(ctx.Err(), context.DeadlineExceeded)
+	}
+	return nil
+}
