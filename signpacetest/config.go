@@ -30,13 +30,13 @@ type Config struct {
 	Limit  int
 	Window time.Duration
 
-	// The account's allowances. dailyquota has Calls, letssign has Envelopes, and
+	// Each account's allowances. dailyquota has Calls, letssign has Envelopes, and
 	// Documenso has all three.
 	Calls, Envelopes, Mails Allowance
 
 	Latency        time.Duration // the mean round trip; each is random, up to twice that
 	Skew           time.Duration // how far the server's clock is ahead
-	NeighbourEvery time.Duration // another consumer calls on the key this often
+	NeighbourEvery time.Duration // another consumer calls on the first account this often
 	Seed           uint64        // for ids, latencies and faults at a Rate
 
 	// Webhook, unless nil, gets the vendor's webhooks, made with WebhookSecret, which must be set.

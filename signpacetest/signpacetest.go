@@ -19,10 +19,11 @@ import (
 	"github.com/signpace/signpace/internal/vendors"
 )
 
-// APIKey is the one key that a fake vendor accepts.
+// APIKey is the key of a fake vendor's first account, until [Server.ExpireKey] replaces it.
 const APIKey = "signpacetest-key"
 
-// Server is a fake vendor with one account. It is safe for concurrent use.
+// Server is a fake vendor. It starts with one account, and [Server.AddAccount] adds more.
+// It is safe for concurrent use.
 type Server struct {
 	mock     *mockserver.Server
 	provider signpace.Provider
@@ -75,9 +76,10 @@ func (s *Server) Close() {
 	}
 }
 
-// NewClient returns another client for the server, which shares no state with the others.
+// NewClient returns another client for the first account, with that account's current key.
+// It shares no state with the other clients.
 func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
-	return signpace.New(s.Provider(), APIKey, append([]signpace.Option{
+	return signpace.New(s.Provider(), s.Key(), append([]signpace.Option{
 		signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()}),
 	}, opts...)...)
 }
@@ -128,30 +130,32 @@ func (s *Server) Expect(tb testing.TB, faults ...Fault) {
 // Heal removes the faults that are left.
 func (s *Server) Heal() { s.mock.Heal() }
 
-// Spend takes n tokens now, as another consumer of the key would.
+// Spend takes n tokens now, as another consumer of the first account would.
 func (s *Server) Spend(n int) { s.mock.Spend(n) }
 
-// SetLimit changes the number of calls per window, as a change of plan would. It
-// must be above zero.
+// SetLimit changes the first account's number of calls per window, as a change of plan
+// would. It must be above zero. On Documenso it changes the limit that all accounts share.
 func (s *Server) SetLimit(limit int) { s.mock.SetLimit(limit) }
 
-// Stats returns the server's counts so far.
+// Stats returns the counts so far, over all accounts.
 func (s *Server) Stats() Stats { return Stats(s.mock.Stats()) }
 
-// Outbox returns every invitation and reminder that went out, oldest first.
-func (s *Server) Outbox() []Mail {
+// Outbox returns every invitation and reminder that went out from any account, oldest first.
+func (s *Server) Outbox() []Mail { return publicMails(s.mock.Outbox()) }
+
+func publicMails(outbox []mockserver.Mail) []Mail {
 	var mails []Mail
-	for _, m := range s.mock.Outbox() {
+	for _, m := range outbox {
 		mails = append(mails, Mail(m))
 	}
 	return mails
 }
 
-// AddTemplate stores a template and returns its id.
+// AddTemplate stores a template in the first account and returns its id.
 func (s *Server) AddTemplate(t Template) string { return s.mock.AddTemplate(mockserver.Template(t)) }
 
-// Sign signs as the recipient with the given address, if it is their turn. The
-// webhooks that follow are delivered before it returns.
+// Sign signs as the recipient with the given address, if it is their turn. The envelope
+// may be in any account. The webhooks that follow are delivered before it returns.
 func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envelopeID, email) }
 
 // Decline is [Server.Sign] for a refusal.

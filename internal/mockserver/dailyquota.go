@@ -16,8 +16,8 @@ type dailyQuota struct {
 	daily Limiter
 }
 
-func newDailyQuota(s *Server) vendor {
-	return &dailyQuota{sparse{s}, NewClock(cmp.Or(s.cfg.Calls.Limit, 50_000), cmp.Or(s.cfg.Calls.Window, day))}
+func newDailyQuota(a *Account) vendor {
+	return &dailyQuota{sparse{a}, NewClock(cmp.Or(a.cfg.Calls.Limit, 50_000), cmp.Or(a.cfg.Calls.Window, day))}
 }
 
 func (d *dailyQuota) admit(r *request) *reply {

@@ -16,13 +16,17 @@ func Documenso() Model { return documensoModel("documenso", 1000, false) }
 func DocumensoLegacy() Model { return documensoModel("documenso-legacy", 100, true) }
 
 func documensoModel(name string, limit int, legacy bool) Model {
-	return Model{Name: name, basePath: "/api/v2", limit: limit, newLimiter: NewClock, newVendor: func(s *Server) vendor {
-		return &documenso{s, legacy, newAllowance(s.cfg.Calls), newAllowance(s.cfg.Envelopes), newAllowance(s.cfg.Mails)}
-	}}
+	newVendor := func(a *Account) vendor {
+		return &documenso{
+			Account: a, legacy: legacy,
+			calls: newAllowance(a.cfg.Calls), documents: newAllowance(a.cfg.Envelopes), mails: newAllowance(a.cfg.Mails),
+		}
+	}
+	return Model{Name: name, basePath: "/api/v2", limit: limit, limitByAddress: true, newLimiter: NewClock, newVendor: newVendor}
 }
 
 type documenso struct {
-	*Server
+	*Account
 	legacy                  bool
 	calls, documents, mails allowance
 }
@@ -80,6 +84,16 @@ func (d *documenso) failure(r *request, status int, code, message string) *reply
 		data["appError"] = object{"code": code, "message": message}
 	}
 	return jsonReply(status, object{"message": message, "code": outer, "data": data})
+}
+
+// expiredKey answers 400 with a body that says 401, or 500 on a download, as the real server does.
+func (d *documenso) expiredKey(r *request) *reply {
+	if isDownload(r) {
+		return d.failure(r, http.StatusInternalServerError, "EXPIRED_CODE", "Something went wrong")
+	}
+	rep := d.failure(r, http.StatusUnauthorized, "EXPIRED_CODE", "Expired token")
+	rep.status = http.StatusBadRequest
+	return rep
 }
 
 func (d *documenso) badRequest(r *request, code, message string) *reply {

@@ -68,9 +68,9 @@ func (s *Server) takeFault(r *request) Fault {
 }
 
 // scripted returns the error reply that f asks for.
-func (s *Server) scripted(r *request, f Fault) *reply {
+func (a *Account) scripted(r *request, f Fault) *reply {
 	status := cmp.Or(f.StatusCode, http.StatusBadGateway)
-	rep := s.vendor.failure(r, status, f.Code, http.StatusText(status))
+	rep := a.vendor.failure(r, status, f.Code, http.StatusText(status))
 	if f.RetryAfter > 0 {
 		rep.retryAfter(f.RetryAfter)
 	}

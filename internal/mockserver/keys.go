@@ -16,32 +16,32 @@ type keyRecord struct {
 	reply       *reply // nil while the first request runs
 }
 
-func (s *Server) keyOf(r *request) string {
-	if !s.vendor.keyed(r) {
+func (a *Account) keyOf(r *request) string {
+	if !a.vendor.keyed(r) {
 		return ""
 	}
 	return r.header.Get("Idempotency-Key")
 }
 
 // lockKey claims the request's key, or returns the reply to a repeat.
-func (s *Server) lockKey(r *request) *reply {
-	key := s.keyOf(r)
+func (a *Account) lockKey(r *request) *reply {
+	key := a.keyOf(r)
 	if key == "" {
 		return nil
 	}
 	if len(key) > 255 || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }) {
-		return s.vendor.failure(r, http.StatusBadRequest, "invalid_idempotency_key", "The key must be 1 to 255 printable ASCII characters.")
+		return a.vendor.failure(r, http.StatusBadRequest, "invalid_idempotency_key", "The key must be 1 to 255 printable ASCII characters.")
 	}
 	fingerprint := r.fingerprint()
-	switch record := s.keys[key]; {
+	switch record := a.keys[key]; {
 	case record == nil:
-		s.keys[key] = &keyRecord{fingerprint: fingerprint}
+		a.keys[key] = &keyRecord{fingerprint: fingerprint}
 		return nil
 	case record.fingerprint != fingerprint:
-		return s.vendor.failure(r, http.StatusUnprocessableEntity, "idempotency_key_reuse", "The key was used with another body.")
+		return a.vendor.failure(r, http.StatusUnprocessableEntity, "idempotency_key_reuse", "The key was used with another body.")
 	case record.reply == nil:
-		return s.vendor.failure(r, http.StatusConflict, "idempotency_in_progress", "The first request is still running.").
-			retryAfter(min(time.Minute, s.cfg.Window))
+		return a.vendor.failure(r, http.StatusConflict, "idempotency_in_progress", "The first request is still running.").
+			retryAfter(min(time.Minute, a.cfg.Window))
 	default:
 		replay := record.reply.clone()
 		replay.header.Set("Idempotent-Replayed", "true")
@@ -50,11 +50,11 @@ func (s *Server) lockKey(r *request) *reply {
 }
 
 // settleKey keeps a success for replays, and frees the key after a failure.
-func (s *Server) settleKey(r *request, rep *reply) {
-	if key := s.keyOf(r); key != "" && rep.status < http.StatusMultipleChoices {
-		s.keys[key].reply = rep.clone()
+func (a *Account) settleKey(r *request, rep *reply) {
+	if key := a.keyOf(r); key != "" && rep.status < http.StatusMultipleChoices {
+		a.keys[key].reply = rep.clone()
 	} else {
-		delete(s.keys, key)
+		delete(a.keys, key)
 	}
 }
 

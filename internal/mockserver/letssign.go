@@ -19,11 +19,11 @@ func LetsSign() Model {
 }
 
 type letsSign struct {
-	*Server
+	*Account
 	monthlyCap allowance
 }
 
-func newLetsSign(s *Server) vendor { return &letsSign{s, newAllowance(s.cfg.Envelopes)} }
+func newLetsSign(a *Account) vendor { return &letsSign{a, newAllowance(a.cfg.Envelopes)} }
 
 func (l *letsSign) admit(r *request) *reply {
 	if r.route.pattern == letsSignMe {
@@ -49,6 +49,9 @@ func (l *letsSign) finish(r *request, rep *reply) {
 func (*letsSign) failure(_ *request, status int, code, message string) *reply {
 	return jsonReply(status, object{"error": message, "code": cmp.Or(code, commonCode(status))})
 }
+
+// expiredKey answers as for an unknown key, which is how the vendor refuses a revoked one.
+func (l *letsSign) expiredKey(r *request) *reply { return l.invalidKey(r) }
 
 func commonCode(status int) string {
 	return cmp.Or(map[int]string{

@@ -7,14 +7,15 @@ import "time"
 type Model struct {
 	Name string
 
-	basePath   string // what follows the host in the base URL
-	limit      int    // requests per window, unless Config sets another
-	newLimiter func(limit int, window time.Duration) Limiter
-	newVendor  func(*Server) vendor
+	basePath       string // what follows the host in the base URL
+	limit          int    // requests per window, unless Config sets another
+	limitByAddress bool   // the limit is on the caller's address, so all accounts share it
+	newLimiter     func(limit int, window time.Duration) Limiter
+	newVendor      func(*Account) vendor
 }
 
-// vendor is the behaviour that differs between the fake vendors. Its methods and its
-// routes' handlers run with Server.mu held.
+// vendor is the behaviour that differs between the fake vendors. Each account has its
+// own instance. Its methods and its routes' handlers run with Server.mu held.
 type vendor interface {
 	// routes lists the endpoints, with paths below the base path.
 	routes() routes
@@ -26,6 +27,8 @@ type vendor interface {
 	finish(r *request, rep *reply)
 	// failure builds an error reply. An empty code means the vendor's usual one for the status.
 	failure(r *request, status int, code, message string) *reply
+	// expiredKey builds the reply to a request whose API key has expired or was revoked.
+	expiredKey(r *request) *reply
 	// keyed reports whether the vendor honours Idempotency-Key on this request.
 	keyed(r *request) bool
 	// announce queues the webhooks for an event.

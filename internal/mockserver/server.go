@@ -6,6 +6,7 @@ package mockserver
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"math/rand/v2"
 	"net/http"
@@ -16,7 +17,7 @@ import (
 
 // Config is documented at signpacetest.Config.
 type Config struct {
-	Key string // the only API key accepted; empty accepts any
+	Key string // the first account's API key; if empty, that account accepts any key
 
 	Limit  int
 	Window time.Duration
@@ -38,23 +39,26 @@ type Stats struct {
 	NeighbourRefused             int
 }
 
-// Server is one fake vendor with one account.
+// Server is one fake vendor with one or more accounts.
 type Server struct {
-	cfg          Config
-	basePath     string
-	api, control router
-	closed       chan struct{}
-	busy         sync.WaitGroup
+	cfg     Config
+	model   Model
+	control router
+	first   *Account // also counts the other consumer's calls, and requests with an unknown key
+	closed  chan struct{}
+	busy    sync.WaitGroup
 
 	mu        sync.Mutex // never held while sleeping
-	vendor    vendor
-	limiter   Limiter
+	accounts  []*Account
+	byKey     map[string]*Account // every API key that was issued, expired ones included
 	random    *rand.Rand
 	faults    []*Injected
 	neighbour time.Time // when the other consumer calls next
 	stats     Stats
-	keys      map[string]*keyRecord
-	store
+	allMail   []Mail                       // every account's outbox, in the order of sending
+	pdfs      map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
+	webhooks  []webhook                    // not yet delivered
+	serial    int                          // shared by the accounts, so that their ids never collide
 }
 
 // New returns a server that must be closed.
@@ -67,19 +71,17 @@ func New(model Model, cfg Config) (*Server, error) {
 	}
 	cfg.Window = cmp.Or(cfg.Window, time.Minute)
 	s := &Server{
-		cfg: cfg, basePath: model.basePath, closed: make(chan struct{}), keys: map[string]*keyRecord{}, store: newStore(),
+		cfg: cfg, model: model, closed: make(chan struct{}), byKey: map[string]*Account{}, pdfs: map[[sha256.Size]byte][]byte{},
 		random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
 	}
-	s.limiter = model.newLimiter(cmp.Or(cfg.Limit, model.limit), cfg.Window)
-	s.vendor = model.newVendor(s)
-	s.api = newRouter(model.basePath, s.vendor.routes())
+	s.first = s.AddAccount()
 	s.control = newRouter(controlPath, s.controlRoutes())
 	s.neighbour = s.now().Add(cfg.NeighbourEvery)
 	return s, nil
 }
 
 // BasePath is what follows the host in the vendor's base URL.
-func (s *Server) BasePath() string { return s.basePath }
+func (s *Server) BasePath() string { return s.model.basePath }
 
 // Close cuts delays short and waits for the work in the background.
 func (s *Server) Close() {
@@ -102,10 +104,10 @@ func (s *Server) Stats() (stats Stats) {
 	return stats
 }
 
-// SetLimit changes the number of requests allowed per window.
-func (s *Server) SetLimit(limit int) { s.locked(func() { s.limiter.SetLimit(limit) }) }
+// SetLimit changes the number of requests that the first account may make per window.
+func (s *Server) SetLimit(limit int) { s.locked(func() { s.first.limiter.SetLimit(limit) }) }
 
-// Spend takes n tokens as another consumer of the key would.
+// Spend takes n tokens as another consumer of the first account would.
 func (s *Server) Spend(n int) {
 	s.locked(func() {
 		s.catchUpNeighbour()
@@ -124,7 +126,7 @@ func (s *Server) catchUpNeighbour() {
 }
 
 func (s *Server) spendAt(at time.Time) {
-	if !s.limiter.Take(at).Allowed {
+	if !s.first.limiter.Take(at).Allowed {
 		s.stats.NeighbourRefused++
 	}
 }
@@ -156,12 +158,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		s.serveControl(raw).write(w, false)
 		return
 	}
-	r, err := readRequest(raw, s.basePath)
+	r, err := readRequest(raw, s.model.basePath)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	r.route = s.api.find(raw)
+	account := s.accountFor(r.apiKey())
+	r.route = account.api.find(raw)
 	var fault Fault
 	var there, back time.Duration
 	s.locked(func() { fault, there, back = s.takeFault(r), s.leg(), s.leg() })
@@ -169,7 +172,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	if fault.LoseRequest {
 		panic(http.ErrAbortHandler)
 	}
-	rep := s.answer(r, fault)
+	rep := account.answer(r, fault)
 	s.sleep(back + fault.Delay)
 	if fault.LoseReply {
 		panic(http.ErrAbortHandler)
@@ -182,18 +185,18 @@ func (s *Server) leg() time.Duration { return time.Duration(s.random.Int64N(int6
 
 // answer builds the reply. If the fault discards the real reply and delays the work, the
 // work runs in the background, so that the client sees the failure first.
-func (s *Server) answer(r *request, fault Fault) *reply {
+func (a *Account) answer(r *request, fault Fault) *reply {
 	var rep *reply
-	s.locked(func() { rep = s.receive(r, fault) })
+	a.locked(func() { rep = a.receive(r, fault) })
 	if rep == nil {
 		work := func() (rep *reply) {
-			s.sleep(fault.CommitAfter)
-			s.locked(func() { rep = s.commit(r) })
+			a.sleep(fault.CommitAfter)
+			a.locked(func() { rep = a.commit(r) })
 			return rep
 		}
 		discarded := fault.LoseReply || fault.StatusCode != 0
 		if discarded && fault.CommitAfter > 0 {
-			s.busy.Go(func() { work() })
+			a.busy.Go(func() { work() })
 		} else {
 			rep = work()
 		}
@@ -201,53 +204,54 @@ func (s *Server) answer(r *request, fault Fault) *reply {
 			rep = nil
 		}
 	}
-	s.locked(func() {
+	a.locked(func() {
 		if rep == nil {
-			rep = s.scripted(r, fault)
+			rep = a.scripted(r, fault)
 		}
 		if rep.status == http.StatusTooManyRequests {
-			s.stats.Refused++
+			a.stats.Refused++
 		}
-		s.vendor.finish(r, rep)
-		rep.header.Set("Date", s.now().Format(http.TimeFormat))
+		a.vendor.finish(r, rep)
+		rep.header.Set("Date", a.now().Format(http.TimeFormat))
 	})
 	return rep
 }
 
 // receive runs the checks that come before the work: the limiters, a scripted error, the
 // API key and the idempotency key. It returns nil if the request passes them all.
-func (s *Server) receive(r *request, fault Fault) *reply {
-	s.stats.Requests++
-	s.catchUpNeighbour()
-	r.now = s.now()
+func (a *Account) receive(r *request, fault Fault) *reply {
+	a.stats.Requests++
+	a.catchUpNeighbour()
+	r.now = a.now()
 	if fault.StatusCode == http.StatusTooManyRequests && !fault.AfterWork {
-		return s.scripted(r, fault)
+		return a.scripted(r, fault)
 	}
-	refusal := s.vendor.admit(r)
+	refusal := a.vendor.admit(r)
 	if refusal != nil {
 		return refusal
 	}
 	if fault.StatusCode != 0 && !fault.AfterWork {
-		return s.scripted(r, fault)
+		return a.scripted(r, fault)
 	}
-	if key := r.apiKey(); key == "" || s.cfg.Key != "" && key != s.cfg.Key {
-		return s.vendor.failure(r, http.StatusUnauthorized, "", "Invalid token")
+	refusal = a.authenticate(r)
+	if refusal != nil {
+		return refusal
 	}
-	return s.lockKey(r)
+	return a.lockKey(r)
 }
 
 // commit does the request's work and starts the delivery of its webhooks.
-func (s *Server) commit(r *request) *reply {
-	r.now = s.now()
+func (a *Account) commit(r *request) *reply {
+	r.now = a.now()
 	handle := r.route.handle
 	if handle == nil {
-		handle = s.vendor.notFound
+		handle = a.vendor.notFound
 	}
 	rep := handle(r)
-	s.settleKey(r, rep)
-	hooks := s.takeWebhooks()
+	a.settleKey(r, rep)
+	hooks := a.takeWebhooks()
 	if len(hooks) > 0 {
-		s.busy.Go(func() { s.deliver(hooks) })
+		a.busy.Go(func() { a.deliver(hooks) })
 	}
 	return rep
 }

@@ -16,11 +16,11 @@ type signKoi struct {
 	routeLimiters map[string]Limiter // by pattern
 }
 
-func newSignKoi(s *Server) vendor {
-	return &signKoi{sparse{s}, map[string]Limiter{
-		sparseRemind:      NewFixed(6, s.cfg.Window),
-		sparseResend:      NewFixed(10, s.cfg.Window),
-		sparseTestWebhook: NewFixed(10, s.cfg.Window),
+func newSignKoi(a *Account) vendor {
+	return &signKoi{sparse{a}, map[string]Limiter{
+		sparseRemind:      NewFixed(6, a.cfg.Window),
+		sparseResend:      NewFixed(10, a.cfg.Window),
+		sparseTestWebhook: NewFixed(10, a.cfg.Window),
 	}}
 }
 

@@ -8,9 +8,11 @@ import (
 
 // sparse serves the vendors that document their limits but not their endpoints.
 // The mock makes up the bodies, so that tests have requests to pace and mail to count.
-type sparse struct{ *Server }
+type sparse struct{ *Account }
 
 func (sparse) keyed(r *request) bool { return r.method != http.MethodGet }
+
+func (s sparse) expiredKey(r *request) *reply { return s.invalidKey(r) }
 
 func (sparse) announce(string, *envelope, *recipient) {}
 

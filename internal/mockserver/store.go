@@ -28,14 +28,12 @@ const (
 	cancelled = "cancelled"
 )
 
+// store holds one account's data.
 type store struct {
 	envelopes  []*envelope // oldest first
 	byID       map[string]*envelope
 	recipients map[string]*recipient
-	pdfs       map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
 	outbox     []Mail
-	webhooks   []webhook // not yet delivered
-	serial     int
 }
 
 type envelope struct {
@@ -73,7 +71,7 @@ type field struct {
 }
 
 func newStore() store {
-	return store{byID: map[string]*envelope{}, recipients: map[string]*recipient{}, pdfs: map[[sha256.Size]byte][]byte{}}
+	return store{byID: map[string]*envelope{}, recipients: map[string]*recipient{}}
 }
 
 func (s *Server) next() int {
@@ -93,11 +91,11 @@ func (s *Server) letters() string {
 	return string(word)
 }
 
-func (s *Server) keep(e *envelope) {
-	e.number, e.created = s.next(), s.now()
-	s.envelopes, s.byID[e.id] = append(s.envelopes, e), e
+func (a *Account) keep(e *envelope) {
+	e.number, e.created = a.next(), a.now()
+	a.envelopes, a.byID[e.id] = append(a.envelopes, e), e
 	if !e.template {
-		s.stats.Envelopes++
+		a.stats.Envelopes++
 	}
 }
 
@@ -109,12 +107,12 @@ func (s *Server) addFile(e *envelope, id, name string, data []byte) {
 	e.files = append(e.files, file{id, name, s.pdfs[sum]})
 }
 
-func (s *Server) addRecipient(e *envelope, r recipient) *recipient {
-	r.envelope, r.number, r.id, r.state = e, s.next(), s.uuid(), pending
+func (a *Account) addRecipient(e *envelope, r recipient) *recipient {
+	r.envelope, r.number, r.id, r.state = e, a.next(), a.uuid(), pending
 	if r.cc {
 		r.state = signed
 	}
-	e.recipients, s.recipients[r.id] = append(e.recipients, &r), &r
+	e.recipients, a.recipients[r.id] = append(e.recipients, &r), &r
 	return &r
 }
 
@@ -130,35 +128,43 @@ func (r *recipient) expired(now time.Time) bool {
 	return r.state == pending && !r.expires.IsZero() && !now.Before(r.expires)
 }
 
-func (s *Server) mail(r *recipient, reminder bool) {
-	s.outbox = append(s.outbox, Mail{To: r.email, EnvelopeID: r.envelope.id, Reminder: reminder})
+func (a *Account) mail(r *recipient, reminder bool) {
+	mail := Mail{To: r.email, EnvelopeID: r.envelope.id, Reminder: reminder}
+	a.outbox = append(a.outbox, mail)
+	a.allMail = append(a.allMail, mail)
 	if r.mailed.IsZero() {
-		r.mailed = s.now()
+		r.mailed = a.now()
 	}
 }
 
 // open sends an envelope on a vendor that has no drafts.
-func (s *Server) open(e *envelope) {
+func (a *Account) open(e *envelope) {
 	e.state = pending
-	s.keep(e)
+	a.keep(e)
 	for _, r := range e.recipients {
-		r.expires = s.now().Add(e.lifetime)
+		r.expires = a.now().Add(e.lifetime)
 	}
-	s.inviteAwaited(e)
+	a.inviteAwaited(e)
 }
 
-func (s *Server) inviteAwaited(e *envelope) {
+func (a *Account) inviteAwaited(e *envelope) {
 	for _, r := range e.recipients {
 		if r.awaited() && r.mailed.IsZero() {
-			s.mail(r, false)
-			s.vendor.announce("invited", e, r)
+			a.mail(r, false)
+			a.vendor.announce("invited", e, r)
 		}
 	}
 }
 
-// Outbox returns every invitation and reminder so far.
+// Outbox returns every account's invitations and reminders, oldest first.
 func (s *Server) Outbox() (mails []Mail) {
-	s.locked(func() { mails = slices.Clone(s.outbox) })
+	s.locked(func() { mails = slices.Clone(s.allMail) })
+	return mails
+}
+
+// Outbox returns the account's invitations and reminders, oldest first.
+func (a *Account) Outbox() (mails []Mail) {
+	a.locked(func() { mails = slices.Clone(a.outbox) })
 	return mails
 }
 
@@ -171,26 +177,26 @@ func (s *Server) Decline(envelopeID, email string) error { return s.act(envelope
 func (s *Server) act(envelopeID, email, outcome string) (err error) {
 	var hooks []webhook
 	s.locked(func() {
-		err = s.record(envelopeID, email, outcome)
+		err = s.ownerOf(envelopeID).record(envelopeID, email, outcome)
 		hooks = s.takeWebhooks()
 	})
 	s.deliver(hooks)
 	return err
 }
 
-func (s *Server) record(envelopeID, email, outcome string) error {
-	e := s.byID[envelopeID]
+func (a *Account) record(envelopeID, email, outcome string) error {
+	e := a.byID[envelopeID]
 	if e == nil || e.state != pending {
 		return fmt.Errorf("the mock has no pending envelope %q", envelopeID)
 	}
 	i := slices.IndexFunc(e.recipients, func(r *recipient) bool {
-		return strings.EqualFold(r.email, email) && r.awaited() && !r.expired(s.now())
+		return strings.EqualFold(r.email, email) && r.awaited() && !r.expired(a.now())
 	})
 	if i < 0 {
 		return fmt.Errorf("envelope %q is not waiting for %q", envelopeID, email)
 	}
 	r := e.recipients[i]
-	r.state, r.acted = outcome, s.now()
+	r.state, r.acted = outcome, a.now()
 	for _, other := range e.recipients { // keep signing times a millisecond apart, even in virtual time
 		if other != r && !other.acted.Before(r.acted.Truncate(time.Millisecond)) {
 			r.acted = other.acted.Add(time.Millisecond)
@@ -199,25 +205,25 @@ func (s *Server) record(envelopeID, email, outcome string) error {
 	if outcome == declined {
 		e.state = declined
 	}
-	s.vendor.announce(outcome, e, r)
+	a.vendor.announce(outcome, e, r)
 	if !slices.ContainsFunc(e.recipients, func(r *recipient) bool { return r.state != signed }) {
 		e.state = signed
-		s.vendor.announce("completed", e, r)
+		a.vendor.announce("completed", e, r)
 	} else if e.sequential && outcome == signed {
-		s.inviteAwaited(e)
+		a.inviteAwaited(e)
 	}
 	return nil
 }
 
-// AddEnvelope stores a pending envelope with one signer and mails them. It is for tests
-// of a provider that can act on envelopes but can't send one.
+// AddEnvelope stores a pending envelope with one signer in the first account, and mails
+// the signer. It is for tests of a provider that can act on envelopes but can't send one.
 func (s *Server) AddEnvelope(email string) (envelopeID, recipientID string) {
 	var hooks []webhook
 	s.locked(func() {
 		e := &envelope{id: s.uuid(), lifetime: 14 * day}
 		s.addFile(e, e.id, "document.pdf", samplepdf.New())
-		signer := s.addRecipient(e, recipient{email: email})
-		s.open(e)
+		signer := s.first.addRecipient(e, recipient{email: email})
+		s.first.open(e)
 		envelopeID, recipientID = e.id, signer.id
 		hooks = s.takeWebhooks()
 	})
@@ -232,19 +238,22 @@ type Template struct {
 	Labels []string
 }
 
+// AddTemplate stores a template in the first account and returns its id.
+func (s *Server) AddTemplate(t Template) string { return s.first.AddTemplate(t) }
+
 // AddTemplate stores a template and returns its id.
-func (s *Server) AddTemplate(t Template) (id string) {
-	s.locked(func() {
-		e := &envelope{id: "envelope_" + s.letters(), title: t.Title, template: true, state: draft, lifetime: 14 * day}
-		s.addFile(e, "envelope_item_"+s.letters(), t.Title+".pdf", samplepdf.New(t.Title))
+func (a *Account) AddTemplate(t Template) (id string) {
+	a.locked(func() {
+		e := &envelope{id: "envelope_" + a.letters(), title: t.Title, template: true, state: draft, lifetime: 14 * day}
+		a.addFile(e, "envelope_item_"+a.letters(), t.Title+".pdf", samplepdf.New(t.Title))
 		for _, slot := range t.Slots {
-			r := s.addRecipient(e, recipient{email: "placeholder@example.com", name: slot, role: "SIGNER"})
-			e.fields = append(e.fields, field{number: s.next(), recipient: r.number, kind: "SIGNATURE"})
+			r := a.addRecipient(e, recipient{email: "placeholder@example.com", name: slot, role: "SIGNER"})
+			e.fields = append(e.fields, field{number: a.next(), recipient: r.number, kind: "SIGNATURE"})
 		}
 		for _, label := range t.Labels {
-			e.fields = append(e.fields, field{number: s.next(), kind: "TEXT", label: label})
+			e.fields = append(e.fields, field{number: a.next(), kind: "TEXT", label: label})
 		}
-		s.keep(e)
+		a.keep(e)
 		id = e.id
 	})
 	return id

@@ -247,7 +247,7 @@ func TestTheMockAgreesWithEveryRecording(t *testing.T) {
 		replayEnvelopes(r)
 		replayLimits(r)
 		unplayed := slices.DeleteFunc(slices.Sorted(maps.Keys(r.all)), func(number int) bool { return r.played[number] })
-		assert.Equal(t, []int{66, 79, 80}, unplayed, "the mock has no expired tokens, and no events about templates")
+		assert.Equal(t, []int{79, 80}, unplayed, "the mock has no events about templates")
 	})
 }
 
@@ -277,6 +277,9 @@ func replayEnvelopes(r *replayer) {
 	r.distribute(declined)
 	require.NoError(r.t, cmp.Or(r.vendor.Sign(approved, "erin@example.com"), r.vendor.Decline(declined, "erin@example.com")))
 	r.replay(72, 73, 81, 82, 83, 100, 101)
+
+	r.vendor.ExpireKey()
+	r.replay(66)
 }
 
 func replayLimits(r *replayer) {

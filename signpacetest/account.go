@@ -1,0 +1,32 @@
+package signpacetest
+
+import "github.com/signpace/signpace/internal/mockserver"
+
+// Account is one customer of a fake vendor. It has its own envelopes, templates, idempotency
+// keys, allowances and outbox. It also has its own rate limit, except on Documenso, which
+// limits the caller's address. It is safe for concurrent use.
+type Account struct {
+	mock *mockserver.Account
+}
+
+// AddAccount adds an account with a new key, no data, and the limits in the server's [Config].
+func (s *Server) AddAccount() *Account { return &Account{mock: s.mock.AddAccount()} }
+
+// Key returns the first account's current key, which starts as [APIKey].
+func (s *Server) Key() string { return s.mock.FirstAccount().Key() }
+
+// ExpireKey is [Account.ExpireKey] for the first account.
+func (s *Server) ExpireKey() (newKey string) { return s.mock.FirstAccount().ExpireKey() }
+
+// Key returns the account's current key.
+func (a *Account) Key() string { return a.mock.Key() }
+
+// ExpireKey replaces the account's key. The server then refuses the old key as its vendor
+// refuses an expired or revoked one. The new key has the same budget and data.
+func (a *Account) ExpireKey() (newKey string) { return a.mock.ExpireKey() }
+
+// Outbox returns the invitations and reminders that went out from this account, oldest first.
+func (a *Account) Outbox() []Mail { return publicMails(a.mock.Outbox()) }
+
+// AddTemplate stores a template in this account and returns its id.
+func (a *Account) AddTemplate(t Template) string { return a.mock.AddTemplate(mockserver.Template(t)) }
