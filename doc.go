@@ -18,7 +18,11 @@
 // Every reply's rate-limit headers update a ledger. Calls leave at once while
 // more than 15% of the limit is left; the rest is spread over the time to the
 // next refill. Calls wait first come, first served, with [Urgent] ones ahead. A
-// call whose wait is sure to outlast its context fails at once, unsent.
+// call whose wait is sure to outlast its context fails at once, unsent, with a time to
+// come back. [NextStep] tells a queue worker what to do with any error.
+//
+// [WithStore] shares the budget between processes, and [Client.ForTenant] gives a client
+// for each customer's account.
 //
 // # Retries
 //

@@ -1,0 +1,235 @@
+package signpace_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+const latency = 80 * time.Millisecond
+
+// mapStore is a Store in memory, with the delay of a local network.
+type mapStore struct {
+	mu     sync.Mutex
+	values map[string][]byte
+}
+
+func (m *mapStore) Update(ctx context.Context, key string, change func([]byte, time.Time) []byte) error {
+	time.Sleep(time.Millisecond)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.values == nil {
+		m.values = map[string][]byte{}
+	}
+	if value := change(m.values[key], time.Now()); value != nil {
+		m.values[key] = value
+	}
+	return nil
+}
+
+// processes returns n clients that share only a store, or one client with none.
+func processes(t *testing.T, vendor *signpacetest.Server, n int) []*signpace.Client {
+	t.Helper()
+	var store signpace.Option
+	if n > 1 {
+		store = signpace.WithStore(&mapStore{})
+	}
+	clients := make([]*signpace.Client, n)
+	for i := range clients {
+		var err error
+		clients[i], err = vendor.NewClient(store)
+		require.NoError(t, err)
+	}
+	return clients
+}
+
+// runJobs works as a job queue does. It returns the time taken and the tries of each job.
+func runJobs(t *testing.T, clients []*signpace.Client, jobs, workers int, timeout time.Duration) (time.Duration, []int) {
+	t.Helper()
+	start, tries, ready := time.Now(), make([]int, jobs), make(chan int, jobs)
+	var open sync.WaitGroup
+	open.Add(jobs)
+	for n := range jobs {
+		ready <- n
+	}
+	for worker := range workers {
+		go func() {
+			for n := range ready {
+				tries[n]++
+				ctx, cancel := context.WithTimeout(t.Context(), timeout)
+				_, err := clients[worker%len(clients)].Envelopes.Send(ctx, offer(personNumber(n)), signpace.WithIdempotencyKey(fmt.Sprint("offer-", n)))
+				cancel()
+				if step, at := signpace.NextStep(err); step == signpace.StepRetry && tries[n] < 50 {
+					time.AfterFunc(time.Until(at), func() { ready <- n })
+					continue
+				}
+				assert.NoError(t, err)
+				open.Done()
+			}
+		}()
+	}
+	open.Wait()
+	close(ready)
+	return time.Since(start), tries
+}
+
+func assertMailedOnce(t *testing.T, vendor *signpacetest.Server, people int) {
+	t.Helper()
+	counts := mailCounts(vendor)
+	assert.Len(t, counts, people)
+	assert.Len(t, vendor.Outbox(), people)
+}
+
+func TestAJobQueueWithShortDeadlinesUsesTheWholeBudget(t *testing.T) {
+	const jobs = 400
+	for _, c := range []struct {
+		vendor          signpacetest.Vendor
+		limit, requests int // a minute, and for a job: on Documenso look, create, read and distribute
+	}{{signpacetest.LetsSign, 60, 1}, {signpacetest.Documenso, 100, 4}, {signpacetest.Documenso, 1000, 4}} {
+		for _, n := range []int{1, 4} {
+			t.Run(fmt.Sprintf("%s at %d a minute in %d processes", c.vendor, c.limit, n), func(t *testing.T) {
+				virtually(t, func(t *testing.T) {
+					_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: c.vendor, Limit: c.limit, Latency: latency})
+					took, tries := runJobs(t, processes(t, vendor, n), jobs, 12, 6*sec)
+					needed := time.Duration(jobs*c.requests) * time.Minute / time.Duration(c.limit)
+					t.Logf("%.3f times the time needed, at most %d tries, %+v", took.Seconds()/needed.Seconds(), slices.Max(tries), vendor.Stats())
+					assert.LessOrEqual(t, took, needed*115/100)
+					assert.LessOrEqual(t, slices.Max(tries), 3)
+					assert.Zero(t, vendor.Stats().Refused)
+					assertMailedOnce(t, vendor, jobs)
+				})
+			})
+		}
+	}
+}
+
+func TestUrgentSendsWithShortDeadlinesSucceedBesideABatch(t *testing.T) {
+	for _, c := range []struct {
+		vendor       signpacetest.Vendor
+		limit, sends int
+	}{{signpacetest.LetsSign, 60, 1200}, {signpacetest.Documenso, 100, 666}} {
+		run := func(t *testing.T, every time.Duration) (took time.Duration, urgent []error) {
+			t.Helper()
+			virtually(t, func(t *testing.T) {
+				client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: c.vendor, Limit: c.limit, Latency: latency})
+				done := make(chan time.Duration)
+				go func() { done <- drive(12, c.sends, func(n int) { send(t, client, offer(personNumber(n))) }) }()
+				for took == 0 {
+					select {
+					case took = <-done:
+					case <-time.After(every):
+						ctx, cancel := context.WithTimeout(signpace.Urgent(t.Context()), 5*sec)
+						_, err := client.Envelopes.Send(ctx, offer(signer), signpace.WithIdempotencyKey(fmt.Sprint("urgent-", len(urgent))))
+						cancel()
+						urgent = append(urgent, err)
+					}
+				}
+				assert.Zero(t, vendor.Stats().Refused)
+			})
+			return took, urgent
+		}
+		t.Run(string(c.vendor), func(t *testing.T) {
+			alone, _ := run(t, time.Hour)
+			for _, every := range []time.Duration{37 * sec, 53 * sec} {
+				took, urgent := run(t, every)
+				t.Logf("%d urgent sends: the batch takes %.3f times as long; the first: %v", len(urgent), took.Seconds()/alone.Seconds(), urgent[0])
+				assert.LessOrEqual(t, took, alone*11/10)
+				assert.Equal(t, make([]error, len(urgent)-1), urgent[1:])
+			}
+		})
+	}
+}
+
+func TestACallBehindALongQueueFailsAtOnceWithAnAppointment(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		client, vendor := signpacetest.New(t, signpacetest.Config{Latency: latency})
+		var batch sync.WaitGroup
+		batch.Go(func() { drive(600, 600, func(n int) { send(t, client, offer(personNumber(n))) }) })
+		time.Sleep(5 * sec)
+
+		var appointments []time.Time
+		for range 2 {
+			ctx, cancel := context.WithTimeout(t.Context(), 90*sec)
+			start := time.Now()
+			_, err := client.Envelopes.Send(ctx, offer(signer))
+			cancel()
+			require.ErrorIs(t, err, signpace.ErrRateLimited)
+			assert.Zero(t, time.Since(start))
+			appointments = append(appointments, failure(t, err).RetryAt)
+		}
+		assert.InDelta(t, 9.5, time.Until(appointments[0]).Minutes(), 1)
+		assert.Equal(t, sec, appointments[1].Sub(appointments[0]), "one turn later")
+		batch.Wait()
+		assert.Zero(t, vendor.Stats().Refused)
+	})
+}
+
+func TestAppointmentsThatNobodyKeepsAreDropped(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		client := script(window(0, 60)).client(t, letssign.New())
+		turnedAway := func() time.Duration {
+			ctx, cancel := context.WithTimeout(t.Context(), sec)
+			defer cancel()
+			return time.Until(failure(t, read(ctx, client)).RetryAt)
+		}
+		require.NoError(t, read(t.Context(), client))
+		for range 3600 {
+			turnedAway()
+		}
+		require.Greater(t, turnedAway(), time.Hour)
+		time.Sleep(5 * time.Minute)
+		require.NoError(t, read(t.Context(), client))
+		assert.Less(t, turnedAway(), 2*time.Minute)
+	})
+}
+
+func TestASendThatWasCutShortGoesOnWhereItWas(t *testing.T) {
+	for _, n := range []int{1, 2} {
+		virtually(t, func(t *testing.T) {
+			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Latency: latency})
+			vendor.Expect(t, signpacetest.Fault{Match: "/distribute", LoseRequest: true})
+			clients := processes(t, vendor, n)
+			try := func(client *signpace.Client) error {
+				ctx, cancel := context.WithTimeout(t.Context(), 4*sec)
+				defer cancel()
+				_, err := client.Envelopes.Send(ctx, offer(signer), signpace.WithIdempotencyKey("k"))
+				return err
+			}
+			require.ErrorIs(t, try(clients[0]), signpace.ErrOutcomeUnknown)
+			time.Sleep(20 * sec)
+			require.NoError(t, try(clients[n-1]))
+			assertMailedOnce(t, vendor, 1)
+			assert.Equal(t, 1, vendor.Stats().Envelopes)
+		})
+	}
+}
+
+func TestASendOfSeveralRequestsIsAdmittedWhole(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Limit: 20, Latency: latency})
+		drive(30, 30, func(n int) {
+			ctx, cancel := context.WithTimeout(t.Context(), 6*sec)
+			defer cancel()
+			var reply signpace.Reply
+			_, err := client.Envelopes.Send(ctx, offer(personNumber(n)), signpace.WithReply(&reply), signpace.WithIdempotencyKey(fmt.Sprint(n)))
+			if err != nil {
+				assert.Zero(t, reply.Requests, "%v", err)
+			}
+		})
+		assert.GreaterOrEqual(t, len(vendor.Outbox()), 5)
+		assert.Len(t, vendor.Outbox(), vendor.Stats().Envelopes, "no draft is left over")
+	})
+}
