@@ -29,6 +29,7 @@ type documenso struct {
 	*Account
 	legacy                  bool
 	calls, documents, mails allowance
+	search                  searchIndex
 }
 
 func (d *documenso) admit(r *request) *reply {

@@ -119,7 +119,7 @@ func (d *documenso) list(r *request) *reply {
 	}
 	matches := d.filter(r)
 	data, count := []object{}, 0
-	for _, e := range slices.Backward(d.envelopes) {
+	for _, e := range slices.Backward(d.search.candidates(d.envelopes, r.query.Get("query"))) {
 		if !matches(e) {
 			continue
 		}
@@ -141,7 +141,7 @@ func (d *documenso) filter(r *request) func(*envelope) bool {
 		if onlyExpired && !slices.ContainsFunc(e.recipients, func(p *recipient) bool { return p.expired(r.now) }) {
 			return false
 		}
-		return like(e.externalID) || like(e.title) || slices.ContainsFunc(e.recipients, func(p *recipient) bool { return like(p.email) || like(p.name) })
+		return slices.ContainsFunc(e.searchedTexts(), like)
 	}
 }
 
