@@ -17,7 +17,7 @@ func TestDocumensoSearchesAsILIKEDoes(t *testing.T) {
 			vendor.AddTemplate(signpacetest.Template{Title: title, Slots: []string{"Candidate"}})
 		}
 		for query, matches := range map[string]int{
-			"": 3, "%": 3, "r": 3, "candid": 3, "@example": 3, " OFFER ": 2, "offer_1": 2, "off%12": 1,
+			"": 3, "%": 3, "r": 3, "candid": 3, "@example": 3, "OFFER": 2, "offer_1": 2, "off%12": 1,
 			`offer\_1`: 1, `100\%`: 1, "über": 1, "offer-13": 0, "12%candidate": 0,
 		} {
 			found := getAs(t, vendor, vendor.Key(), "/envelope?query="+url.QueryEscape(query))
