@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/internal/token"
 )
 
@@ -16,6 +15,9 @@ import (
 //
 // After a 401 the client asks once more, however many calls met it, and passes the token that
 // was rejected. The source should then get a new one. Otherwise rejected is empty.
+//
+// The source runs on its own goroutine, and a panic in it counts as a failure. ctx has the values
+// of the call that asked, and ends after a minute. A call that ends sooner leaves the token to the next.
 type TokenSource func(ctx context.Context, rejected string) (string, error)
 
 // WithTokenSource makes a [Client] use tokens that expire. Pass an empty API key with it. If
@@ -94,7 +96,7 @@ func authorize(next layer) layer {
 		if err != nil && ctx.Err() != nil {
 			return result{err: &Error{Err: ctx.Err()}}
 		} else if err != nil {
-			return result{err: &Error{Kind: ErrUnauthorized, Message: "the token source failed", Err: redact.Error(err, "")}}
+			return result{err: &Error{Kind: ErrUnauthorized, Message: "the token source failed", Err: err}}
 		}
 		req.credential.token = current
 		res := next(ctx, req)

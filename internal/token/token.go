@@ -4,10 +4,13 @@ package token
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/signpace/signpace/internal/redact"
 )
 
 const (
@@ -16,6 +19,8 @@ const (
 	// restFor is how long the source is left alone after it has failed, or has given a token that is
 	// rejected too. Otherwise every call would ask it in turn.
 	restFor = 5 * time.Second
+	// timeout is how long the source has for one token.
+	timeout = time.Minute
 )
 
 // ErrMalformed is a token that can't go into a header.
@@ -33,12 +38,12 @@ func Clean(token string) (string, error) {
 // Source returns the current token. rejected is empty, or a token that the server has just refused.
 type Source = func(ctx context.Context, rejected string) (string, error)
 
-// Cache is safe for concurrent use. Only one call asks the source at a time.
+// Cache is safe for concurrent use. It makes one request to the source at a time.
 type Cache struct {
 	source Source
-	asking chan struct{} // holds a value while a call asks the source
 
 	mu       sync.Mutex
+	pending  *request // nil unless the source is being asked
 	token    string
 	err      error
 	askedAt  time.Time
@@ -46,56 +51,95 @@ type Cache struct {
 	onTrial  bool // token replaced a rejected one, and has not been accepted yet
 }
 
-// NewCache returns a cache that has not asked source yet.
-func NewCache(source Source) *Cache { return &Cache{source: source, asking: make(chan struct{}, 1)} }
-
-// Get returns the token to send.
-func (c *Cache) Get(ctx context.Context) (string, error) {
-	if token, current, err := c.cached(); current {
-		return token, err
-	}
-	select {
-	case c.asking <- struct{}{}:
-		defer func() { <-c.asking }()
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-	rejected, current, err := c.cached()
-	if current { // another call has asked meanwhile
-		return rejected, err
-	}
-	token, err := c.source(ctx, rejected)
-	if err == nil {
-		token, err = Clean(token)
-	} else if ctx.Err() != nil {
-		return "", ctx.Err() // the next call may have more time
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.err, c.askedAt = err, time.Now()
-	if err == nil {
-		c.token, c.rejected, c.onTrial = token, false, rejected != ""
-	}
-	return token, err
+// request is one call of the source.
+type request struct {
+	answered chan struct{}
+	deadline time.Time
 }
 
-// cached returns the source's last answer if that still holds. Otherwise it returns the
-// rejected token, if there is one.
-func (c *Cache) cached() (token string, current bool, _ error) {
+// NewCache returns a cache that has not asked source yet.
+func NewCache(source Source) *Cache { return &Cache{source: source} }
+
+// Get returns the token to send. It returns when ctx ends, even if the source does not.
+func (c *Cache) Get(ctx context.Context) (string, error) {
+	for {
+		token, pending, err := c.lookUp(ctx)
+		if pending == nil {
+			return token, err
+		}
+		select {
+		case <-pending.answered:
+		case <-time.After(time.Until(pending.deadline)):
+			return "", errNoAnswer
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+}
+
+var errNoAnswer = fmt.Errorf("no token within %s: %w", timeout, context.DeadlineExceeded)
+
+// lookUp returns the source's last answer if that still holds, or else the request to wait for.
+func (c *Cache) lookUp(ctx context.Context) (string, *request, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := time.Since(c.askedAt)
 	switch {
 	case c.err != nil && age < restFor:
-		return "", true, c.err
-	case c.rejected:
-		return c.token, false, nil
-	case c.err == nil && age < keepFor:
-		return c.token, true, nil
+		return "", nil, c.err
+	case c.err == nil && !c.rejected && age < keepFor:
+		return c.token, nil, nil
+	case c.pending == nil:
+		rejected := ""
+		if c.rejected {
+			rejected = c.token
+		}
+		c.pending = &request{answered: make(chan struct{}), deadline: time.Now().Add(timeout)}
+		go c.ask(ctx, c.pending, rejected)
 	}
-	return "", false, nil
+	return "", c.pending, nil
 }
+
+// ask outlasts the call that started it. Otherwise calls with short deadlines would never get a
+// token from a slow source, and a cancelled refresh could lose a refresh token that works only once.
+func (c *Cache) ask(ctx context.Context, r *request, rejected string) {
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.deadline)
+	defer cancel()
+	token, err := "", errors.New("it did not return")
+	defer func() {
+		if cause := recover(); cause != nil { // no caller could recover it on this goroutine
+			err = fmt.Errorf("it panicked: %v", cause)
+		}
+		c.record(token, rejected, err)
+		close(r.answered)
+	}()
+	token, err = c.source(ctx, rejected)
+	if err == nil {
+		token, err = Clean(token)
+	}
+}
+
+func (c *Cache) record(token, rejected string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending, c.err, c.askedAt = nil, nil, time.Now()
+	if err != nil {
+		c.err = sourceError{redact.Error(err, c.token).Error(), err}
+		return
+	}
+	// If the token was rejected during this request, the source has yet to be told.
+	untold := c.rejected && rejected == "" && token == c.token
+	c.token, c.rejected, c.onTrial = token, untold, rejected != ""
+}
+
+// sourceError is a source's error, with the last token and any query string taken out of its text.
+type sourceError struct {
+	text  string
+	cause error
+}
+
+func (e sourceError) Error() string { return e.text }
+func (e sourceError) Unwrap() error { return e.cause }
 
 // Accept records that the server took token.
 func (c *Cache) Accept(token string) {
