@@ -66,10 +66,15 @@ func (p *Pass) Leave() {
 
 // Close turns away the sends that have not begun, and waits for the others or for ctx.
 func (g *Gate) Close(ctx context.Context) error {
+	empty := g.shut()
 	select {
-	case <-g.shut():
-		return nil
+	case <-empty:
 	case <-ctx.Done():
+	}
+	select {
+	case <-empty: // also if ctx has ended, since no send is left
+		return nil
+	default:
 		return ctx.Err()
 	}
 }
