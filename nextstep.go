@@ -3,7 +3,10 @@ package signpace
 import (
 	"errors"
 	"net"
+	"net/http"
 	"time"
+
+	"github.com/signpace/signpace/internal/roundtrip"
 )
 
 // Step is what a queue worker should do with a job.
@@ -21,6 +24,8 @@ const (
 //
 // A write in doubt is retried only if the call had [WithIdempotencyKey]. Without it a repeat would
 // be a new send, so NextStep gives up, and err still matches [ErrOutcomeUnknown].
+//
+// A context's error is retried, and so is an error that did not come from signpace.
 func NextStep(err error) (Step, time.Time) {
 	if err == nil {
 		return StepDone, time.Time{}
@@ -46,8 +51,15 @@ func (e *Error) usualWait() (_ time.Duration, passing bool) {
 		return 15 * time.Minute, true // the shortest interval at which every vendor allows polling
 	case errors.Is(e.Kind, ErrShuttingDown):
 		return time.Second, true
+	case e.Kind == nil && e.misconfigured():
+		return 0, false
 	case e.Kind == nil, errors.Is(e.Kind, ErrRateLimited), errors.Is(e.Kind, ErrIdempotencyInProgress), errors.Is(e.Kind, ErrIncompleteList):
 		return 15 * time.Second, true
 	}
 	return 15 * time.Second, errors.Is(e.Kind, ErrUnauthorized) && unreachable // the token server is down
+}
+
+// misconfigured reports whether the failure comes from a wrong base URL or certificate.
+func (e *Error) misconfigured() bool {
+	return e.StatusCode/100 == 3 || e.StatusCode == http.StatusNotImplemented || roundtrip.Untrusted(e.Err)
 }

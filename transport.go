@@ -81,6 +81,7 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 
 	res := t.send(original.Context(), req)
 	if res.response == nil {
+		res.err.keyGiven = req.Keyed
 		return nil, res.err
 	}
 	return res.response, nil
