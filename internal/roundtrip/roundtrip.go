@@ -37,6 +37,10 @@ type Result struct {
 
 // Do sends r through transport.
 func Do(ctx context.Context, transport http.RoundTripper, r Request) (result Result) {
+	// A transport would only return the context's error, which does not say that nothing left.
+	if err := ended(ctx); err != nil {
+		return Result{Err: err, Unsent: true}
+	}
 	a := &attempt{}
 	a.begin(ctx, r)
 	defer func() {
@@ -70,6 +74,14 @@ func Do(ctx context.Context, transport http.RoundTripper, r Request) (result Res
 		a.body, resp.Body = resp.Body, a
 	}
 	return Result{Response: resp, Resent: a.trace.resent.Load()}
+}
+
+// ended also catches a deadline that has passed before the context's timer has fired.
+func ended(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
 }
 
 // attempt holds what must last until the reply has been read. It stands in for the reply's
