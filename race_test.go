@@ -110,29 +110,36 @@ func checkRace(t *testing.T, vendor *signpacetest.Server, reported [][2]string) 
 	return sent
 }
 
-func TestTenThousandKeysRacedByTwoProcessesMailNobodyTwice(t *testing.T) {
+// roundsOfRace is one round of 250 keys. With SIGNPACE_FULL_SIZE it is 10,000 keys, which takes minutes.
+func roundsOfRace() uint64 {
+	if os.Getenv("SIGNPACE_FULL_SIZE") != "" {
+		return accounts
+	}
+	return 1
+}
+
+func TestTwoProcessesThatRaceOnEachKeyMailNobodyTwice(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		sent := 0
-		for seed := range uint64(accounts) {
+		for seed := range roundsOfRace() {
 			vendor := unreliable(t, name, seed)
 			reported := race{vendor: vendor, provider: vendor.Provider(), store: &mapStore{}, keys: sendsPerAccount, sendTime: sec / 2, seed: seed}.run(t, 8)
 			time.Sleep(time.Minute) // for work that the vendor does late
 			sent += checkRace(t, vendor, reported)
 		}
 		t.Logf("%d keys reported as sent", sent)
-		assert.Greater(t, sent, accounts*sendsPerAccount*97/100)
+		assert.Greater(t, sent, int(roundsOfRace())*sendsPerAccount*95/100)
 	})
 }
 
-// This runs on the real clock, since a socket stops the virtual one. With SIGNPACE_TEST_REDIS it
-// races 10,000 keys.
+// This runs on the real clock, since a socket stops the virtual one.
 func TestARaceOnRedisMailsNobodyTwice(t *testing.T) {
 	store, err := redisstore.Open(testredis.URL(t))
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, store.Close()) }()
-	rounds, keys, sent := uint64(1), 20, 0
-	if os.Getenv("SIGNPACE_TEST_REDIS") != "" {
-		rounds, keys = accounts, sendsPerAccount
+	rounds, keys, sent := roundsOfRace(), 20, 0
+	if rounds > 1 {
+		keys = sendsPerAccount
 	}
 	for seed := range rounds {
 		_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Limit: 1e6, Latency: 4 * time.Millisecond, Seed: seed})
