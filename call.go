@@ -92,6 +92,9 @@ func (c *Call) ClaimIdempotencyKey() (key string, given bool) {
 // not left half done. The count need not be exact, and retries don't count.
 func (c *Call) Plan(requests int) { c.plan.Expect(requests) }
 
+// BaseURL returns the client's base URL, with no slash at its end.
+func (c *Call) BaseURL() string { return c.client.profile.BaseURL }
+
 // Fingerprint returns 32 hexadecimal digits that stand for a send's content. The
 // same parameters give the same digits in every release.
 func (c *Call) Fingerprint() string { return c.fingerprint }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/signpace/signpace/internal/replybody"
 )
 
 // Download streams the signed PDF of an envelope with one file to w. Until the
@@ -18,7 +20,7 @@ func (s *EnvelopeService) Download(ctx context.Context, id string, w io.Writer, 
 // DownloadFile is [EnvelopeService.Download] for one of several [Envelope.Files].
 func (s *EnvelopeService) DownloadFile(ctx context.Context, id, fileID string, w io.Writer, opts ...CallOption) error {
 	return operate(ctx, s.client, "Envelopes.Download", []string{id}, opts, func(ctx context.Context, op EnvelopeDownloader, call *Call) error {
-		return op.DownloadEnvelope(ctx, call, id, fileID, w)
+		return downloadPDF(w, func(w io.Writer) error { return op.DownloadEnvelope(ctx, call, id, fileID, w) })
 	})
 }
 
@@ -26,19 +28,40 @@ func (s *EnvelopeService) DownloadFile(ctx context.Context, id, fileID string, w
 // did what and when. Some vendors give it for any envelope that has ended.
 func (s *EnvelopeService) DownloadAuditTrail(ctx context.Context, id string, w io.Writer, opts ...CallOption) error {
 	return operate(ctx, s.client, "Envelopes.DownloadAuditTrail", []string{id}, opts, func(ctx context.Context, op AuditTrailDownloader, call *Call) error {
-		return op.DownloadAuditTrail(ctx, call, id, w)
+		return downloadPDF(w, func(w io.Writer) error { return op.DownloadAuditTrail(ctx, call, id, w) })
 	})
 }
 
 // Save downloads the signed PDF to path, readable by its owner alone. The file
 // appears, or replaces an older one, only when it is complete.
 func (s *EnvelopeService) Save(ctx context.Context, id, path string, opts ...CallOption) error {
+	return save(path, func(w io.Writer) error { return s.Download(ctx, id, w, opts...) })
+}
+
+// SaveAuditTrail is [EnvelopeService.Save] for the audit trail.
+func (s *EnvelopeService) SaveAuditTrail(ctx context.Context, id, path string, opts ...CallOption) error {
+	return save(path, func(w io.Writer) error { return s.DownloadAuditTrail(ctx, id, w, opts...) })
+}
+
+// downloadPDF keeps anything but a PDF, such as a proxy's sign-in page, from reaching w.
+func downloadPDF(w io.Writer, download func(io.Writer) error) error {
+	if w == nil {
+		return invalid("w", "the writer is nil")
+	}
+	pdf := replybody.PDFWriter{To: w}
+	if err := download(&pdf); err != nil {
+		return err
+	}
+	return pdf.Finish()
+}
+
+func save(path string, download func(io.Writer) error) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), ".signpace-*.partial")
 	if err != nil {
 		return &Error{Kind: ErrInvalidRequest, Field: "path", Message: "can't write in " + filepath.Dir(path), Err: errors.Unwrap(err)}
 	}
 	defer func() { _ = os.Remove(partial.Name()) }()
-	if err := s.Download(ctx, id, partial, opts...); err != nil {
+	if err := download(partial); err != nil {
 		_ = partial.Close()
 		return err
 	}

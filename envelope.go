@@ -15,10 +15,16 @@ type Envelope struct {
 	// IdempotencyKey is the key that it was sent with. Send always fills it where a
 	// key was used; other calls only where the vendor stores it.
 	IdempotencyKey string
+	Reference      string // as in [SendParams]
+	InApp          bool   // as in [SendParams]
 	Recipients     []Recipient
 	Files          []EnvelopeFile
-	CreatedAt      time.Time
-	Deleted        bool // the vendor hides it from lists but still answers for it
+	// The times are zero until the thing has happened, and where the vendor does not tell.
+	// Some tell more to [EnvelopeService.GetWithHistory].
+	CreatedAt, SentAt, CompletedAt time.Time
+	// Problem, unless empty, says why a pending envelope is unlikely ever to complete.
+	Problem string
+	Deleted bool // the vendor hides it from lists but still answers for it
 	// Raw is the vendor's reply, with every field that signpace does not know. It
 	// may hold signing links.
 	Raw json.RawMessage
@@ -45,7 +51,11 @@ type Recipient struct {
 	RawStatus   string
 	Mail        MailStatus
 	ExpiresAt   time.Time
-	// SigningURL lets whoever holds it sign. Some vendors give it only to Send.
+	// As for an [Envelope]'s times. SentAt and ViewedAt are the first, or at some vendors the last.
+	SentAt, ViewedAt, SignedAt time.Time
+	DeclineReason              string
+	// SigningURL lets whoever holds it sign. Some vendors give it only to Send, and some only
+	// to [EnvelopeService.SigningLink].
 	SigningURL string
 }
 
@@ -85,4 +95,6 @@ const (
 	MailUnknown MailStatus = ""
 	MailSent    MailStatus = "sent"
 	MailNotSent MailStatus = "not_sent"
+	MailBounced MailStatus = "bounced" // see [EnvelopeService.Correct]
+	MailNone    MailStatus = "none"    // the recipient signs in your app, and gets no invitation
 )

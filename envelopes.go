@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/signpace/signpace/internal/paging"
@@ -23,7 +24,7 @@ type EnvelopeService struct{ client *Client }
 // call with the key, so a doubt stands until a repeat succeeds.
 func (s *EnvelopeService) Send(ctx context.Context, params SendParams, opts ...CallOption) (env *Envelope, err error) {
 	err = operate(ctx, s.client, "Envelopes.Send", nil, opts, func(ctx context.Context, op EnvelopeSender, call *Call) error {
-		params, what, err := params.prepared(ctx, s.client.profile.MaxFileSize)
+		params, what, err := params.prepared(ctx, s.client.profile)
 		if err != nil {
 			return err
 		}
@@ -49,28 +50,18 @@ func (s *EnvelopeService) Get(ctx context.Context, id string, opts ...CallOption
 	return env, err
 }
 
-// GetMany returns the envelopes in the order of ids, and leaves out those that the
-// vendor does not know. It takes as few requests as the vendor allows.
-func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...CallOption) (envs []*Envelope, err error) {
-	err = operate(ctx, s.client, "Envelopes.GetMany", ids, opts, func(ctx context.Context, op EnvelopeGetter, call *Call) (err error) {
-		if batch, ok := op.(EnvelopeBatchGetter); ok {
-			envs, err = batch.GetEnvelopes(ctx, call, ids)
-			return err
+// GetWithHistory is [EnvelopeService.Get] with every time that the vendor knows, such as when each
+// recipient was mailed and opened it. At some vendors that takes further requests.
+func (s *EnvelopeService) GetWithHistory(ctx context.Context, id string, opts ...CallOption) (env *Envelope, err error) {
+	err = operate(ctx, s.client, "Envelopes.GetWithHistory", []string{id}, opts, func(ctx context.Context, op EnvelopeGetter, call *Call) (err error) {
+		if history, ok := op.(EnvelopeHistoryGetter); ok {
+			env, err = history.GetEnvelopeWithHistory(ctx, call, id)
+		} else {
+			env, err = op.GetEnvelope(ctx, call, id)
 		}
-		for _, id := range ids {
-			env, err := op.GetEnvelope(ctx, call, id)
-			if err == nil {
-				envs = append(envs, env)
-			} else if !errors.Is(err, ErrNotFound) {
-				return err
-			}
-		}
-		return nil
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return envs, nil
+	return env, err
 }
 
 // ListParams filter [EnvelopeService.List]. The zero value lists everything.
@@ -96,7 +87,8 @@ func (s *EnvelopeService) List(ctx context.Context, params ListParams, opts ...C
 	})
 }
 
-// Remind mails the invitation again to everyone whose signature is awaited.
+// Remind mails the invitation again to everyone whose signature is awaited. If the envelope
+// was sent with [SendParams.InApp], it mails nobody and says so with [ErrInvalidRequest].
 func (s *EnvelopeService) Remind(ctx context.Context, id string, opts ...CallOption) error {
 	return operate(ctx, s.client, "Envelopes.Remind", []string{id}, opts, func(ctx context.Context, op EnvelopeReminder, call *Call) error {
 		return op.RemindEnvelope(ctx, call, id)
@@ -117,6 +109,20 @@ func (s *EnvelopeService) Cancel(ctx context.Context, id string, opts ...CallOpt
 	})
 }
 
+// CancelWithReason is [EnvelopeService.Cancel] with a reason, which the vendor records and may mail
+// to the recipients. With a blank reason it is Cancel.
+func (s *EnvelopeService) CancelWithReason(ctx context.Context, id, reason string, opts ...CallOption) error {
+	if strings.TrimSpace(reason) == "" {
+		return s.Cancel(ctx, id, opts...)
+	}
+	return operate(ctx, s.client, "Envelopes.CancelWithReason", []string{id}, opts, func(ctx context.Context, op EnvelopeReasonCanceller, call *Call) error {
+		if err := checkText("reason", reason); err != nil {
+			return err
+		}
+		return op.CancelEnvelopeWithReason(ctx, call, id, reason)
+	})
+}
+
 // Delete removes an envelope. Its idempotency key is forgotten with it.
 func (s *EnvelopeService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return operate(ctx, s.client, "Envelopes.Delete", []string{id}, opts, func(ctx context.Context, op EnvelopeDeleter, call *Call) error {
@@ -131,7 +137,8 @@ const (
 
 // Wait polls until the envelope is completed, declined, expired or cancelled, and
 // returns it: see its Status for which. The pauses grow from two seconds to two
-// minutes, and once a poll has worked an outage does not end the wait.
+// minutes, and once a poll has worked an outage does not end the wait. An envelope
+// with a [Envelope.Problem] ends it with [ErrStuck].
 //
 // For many envelopes, prefer webhooks or [EnvelopeService.GetMany].
 func (s *EnvelopeService) Wait(ctx context.Context, id string, opts ...CallOption) (*Envelope, error) {
@@ -139,6 +146,9 @@ func (s *EnvelopeService) Wait(ctx context.Context, id string, opts ...CallOptio
 		env, err := s.Get(ctx, id, opts...)
 		if err == nil && env.Status.Final() {
 			return env, nil
+		}
+		if err == nil && env.Problem != "" {
+			return nil, &Error{Kind: ErrStuck, EnvelopeID: id, Message: env.Problem}
 		}
 		if err != nil {
 			kind := asError(err).Kind

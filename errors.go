@@ -38,9 +38,12 @@ var (
 	ErrInvalidRequest = errors.New("invalid request")
 	// ErrNotReady is a download from an envelope that is not completed.
 	ErrNotReady = errors.New("not ready")
+	// ErrStuck ends a wait for an envelope that is unlikely ever to complete.
+	ErrStuck = errors.New("the envelope is stuck")
 	// ErrShuttingDown is a send that [Client.Shutdown] turned away.
 	ErrShuttingDown = errors.New("the client is shutting down")
-	// ErrIncompleteList ends a list that changed while it was read, so that items were missed.
+	// ErrIncompleteList ends a list that has missed items, because it changed while it was read
+	// or the vendor cut it short.
 	ErrIncompleteList = errors.New("incomplete list")
 )
 
@@ -69,6 +72,8 @@ type Error struct {
 	RetryAt        time.Time
 	IdempotencyKey string // to repeat the call with
 	EnvelopeID     string // if the call got as far as making one
+
+	Unread []string // the ids that [EnvelopeService.GetMany] did not read
 
 	Err error // the cause, such as the context's error
 
@@ -120,6 +125,9 @@ func (e *Error) facts() []string {
 		if f[1] != "" {
 			facts = append(facts, f[0]+f[1])
 		}
+	}
+	if len(e.Unread) > 0 {
+		facts = append(facts, fmt.Sprintf("%d ids not read, from %q on", len(e.Unread), redact.Clip(e.Unread[0])))
 	}
 	if e.Attempts > 1 {
 		facts = append(facts, fmt.Sprint(e.Attempts, " attempts"))

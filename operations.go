@@ -21,7 +21,25 @@ type EnvelopeGetter interface {
 	GetEnvelope(ctx context.Context, call *Call, id string) (*Envelope, error)
 }
 
-// EnvelopeBatchGetter saves [EnvelopeService.GetMany] a request per envelope.
+// EnvelopeHistoryGetter provides [EnvelopeService.GetWithHistory], for a vendor that keeps some
+// times apart from the envelope.
+type EnvelopeHistoryGetter interface {
+	GetEnvelopeWithHistory(ctx context.Context, call *Call, id string) (*Envelope, error)
+}
+
+// SigningLinkGetter provides [EnvelopeService.SigningLink].
+type SigningLinkGetter interface {
+	GetSigningLink(ctx context.Context, call *Call, id, recipientID string) (*SigningLink, error)
+}
+
+// RecipientCorrector provides [EnvelopeService.Correct]. It must read before it writes, since
+// callers may repeat a correction that has already been made.
+type RecipientCorrector interface {
+	CorrectRecipient(ctx context.Context, call *Call, id string, params CorrectParams) (*Correction, error)
+}
+
+// EnvelopeBatchGetter saves [EnvelopeService.GetMany] a request per envelope. It gets at most
+// [Profile.BatchSize] ids at a time.
 type EnvelopeBatchGetter interface {
 	GetEnvelopes(ctx context.Context, call *Call, ids []string) ([]*Envelope, error)
 }
@@ -44,6 +62,11 @@ type EnvelopeResender interface {
 // EnvelopeCanceller provides [EnvelopeService.Cancel].
 type EnvelopeCanceller interface {
 	CancelEnvelope(ctx context.Context, call *Call, id string) error
+}
+
+// EnvelopeReasonCanceller provides [EnvelopeService.CancelWithReason]. The reason is not blank.
+type EnvelopeReasonCanceller interface {
+	CancelEnvelopeWithReason(ctx context.Context, call *Call, id, reason string) error
 }
 
 // EnvelopeDeleter provides [EnvelopeService.Delete].
@@ -98,10 +121,17 @@ func operate[Operation any](ctx context.Context, c *Client, name string, ids []s
 			return &Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf("%s is not known to offer %s", c.profile.Name, name)}
 		}
 		for _, id := range ids {
-			if id == "" || id == "." || id == ".." { // escaping leaves these, and each changes a path
-				return invalid("id", "%q is not an id", id)
+			if err := checkID(id); err != nil {
+				return err
 			}
 		}
 		return run(ctx, op, call)
 	})
+}
+
+func checkID(id string) error {
+	if id == "" || id == "." || id == ".." { // escaping leaves these, and each changes a path
+		return invalid("id", "%q is not an id", id)
+	}
+	return nil
 }

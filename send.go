@@ -1,24 +1,21 @@
 package signpace
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/signpace/signpace/internal/address"
-	"github.com/signpace/signpace/internal/claim"
-	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/fingerprint"
-	"github.com/signpace/signpace/internal/gate"
 	"github.com/signpace/signpace/internal/upload"
 )
 
@@ -35,6 +32,15 @@ type SendParams struct {
 	Title            string // by default the first file's name
 	Subject, Message string // of the invitation
 	ExpiresInDays    int    // zero for the vendor's default
+
+	// InApp mails no invitation. Your app gets each signer's link from [EnvelopeService.SigningLink].
+	InApp bool
+	// ReturnURL is the http or https page where a signer lands afterwards. Anyone can visit it,
+	// so don't take a visit for a signature.
+	ReturnURL string
+	// Reference is your own id for the envelope, such as an order number, of up to 100 bytes.
+	// It comes back on the envelope and its webhooks. Unlike an idempotency key, it need not be unique.
+	Reference string
 
 	// Extra holds further fields for the vendor's request, under its own names.
 	Extra map[string]any
@@ -101,9 +107,17 @@ const (
 	FieldText      FieldType = "text"
 )
 
+// The further types that only a [TemplateField] has. One that signpace does not know has the vendor's word.
+const (
+	FieldNumber   FieldType = "number"
+	FieldRadio    FieldType = "radio"
+	FieldCheckbox FieldType = "checkbox"
+	FieldDropdown FieldType = "dropdown"
+)
+
 // prepared checks what every vendor requires. It returns a normalised copy, so
 // that goroutines can share the caller's slices, and what to fingerprint.
-func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams, fingerprint.Content, error) {
+func (p SendParams) prepared(ctx context.Context, profile Profile) (SendParams, fingerprint.Content, error) {
 	switch {
 	case len(p.Files) == 0:
 		return p, nil, invalid("Files", "there is no file")
@@ -111,7 +125,7 @@ func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams
 		return p, nil, invalid("Signers", "there is no signer")
 	}
 	p.Files, p.Signers, p.CC = slices.Clone(p.Files), slices.Clone(p.Signers), slices.Clone(p.CC)
-	what, err := describeInvitation(p.Title, p.Subject, p.Message, p.ExpiresInDays, p.Extra)
+	what, err := invitation{p.Title, p.Subject, p.Message, p.ExpiresInDays, p.InApp, p.ReturnURL, p.Reference, p.Extra}.describe(profile)
 	if err != nil {
 		return p, nil, err
 	}
@@ -130,7 +144,7 @@ func (p SendParams) prepared(ctx context.Context, maxFileSize int64) (SendParams
 		what.AddPerson("cc"+strconv.Itoa(i), p.CC[i], "")
 	}
 	for i := range p.Files {
-		if err := p.Files[i].check(ctx, maxFileSize); err != nil && ctx.Err() != nil {
+		if err := p.Files[i].check(ctx, profile.MaxFileSize); err != nil && ctx.Err() != nil {
 			return p, nil, ctx.Err()
 		} else if err != nil {
 			return p, nil, &Error{Kind: ErrInvalidRequest, Field: fmt.Sprintf("Files[%d]", i), Err: err}
@@ -155,22 +169,55 @@ func addExtra(what fingerprint.Content, entry, field string, extra map[string]an
 	return nil
 }
 
-// describeInvitation covers the parameters that files and templates share.
-func describeInvitation(title, subject, message string, expiresInDays int, extra map[string]any) (fingerprint.Content, error) {
-	if expiresInDays < 0 {
+// invitation is the parameters that files and templates share.
+type invitation struct {
+	title, subject, message string
+	expiresInDays           int
+	inApp                   bool
+	returnURL, reference    string
+	extra                   map[string]any
+}
+
+const maxReference = 100 // the least that a vendor keeps
+
+// describe leaves a zero parameter out, so that adding one changes no earlier send's fingerprint.
+func (in invitation) describe(profile Profile) (fingerprint.Content, error) {
+	unsupported := func(field string) error {
+		return &Error{Kind: errors.ErrUnsupported, Field: field, Message: profile.Name + " is not known to offer it"}
+	}
+	switch {
+	case in.inApp && !profile.Offers.InApp:
+		return nil, unsupported("InApp")
+	case in.returnURL != "" && !profile.Offers.ReturnURL:
+		return nil, unsupported("ReturnURL")
+	case in.reference != "" && !profile.Offers.Reference:
+		return nil, unsupported("Reference")
+	case in.expiresInDays < 0:
 		return nil, invalid("ExpiresInDays", "is negative")
+	case in.returnURL != "" && !isWebPage(in.returnURL):
+		return nil, invalid("ReturnURL", "must look like https://host/path")
+	case len(in.reference) > maxReference, in.reference != strings.TrimSpace(in.reference), strings.ContainsFunc(in.reference, unicode.IsControl):
+		return nil, invalid("Reference", "must have at most %d bytes, no control character, and no space at either end", maxReference)
 	}
 	what := fingerprint.Content{}
-	for _, text := range [][2]string{{"Title", title}, {"Subject", subject}, {"Message", message}} {
+	for _, text := range [][2]string{{"Title", in.title}, {"Subject", in.subject}, {"Message", in.message}, {"ReturnURL", in.returnURL}, {"Reference", in.reference}} {
 		if err := checkText(text[0], text[1]); err != nil {
 			return nil, err
 		}
 		what.Add(strings.ToLower(text[0]), text[1])
 	}
-	if expiresInDays > 0 {
-		what.Add("expires", strconv.Itoa(expiresInDays))
+	if in.expiresInDays > 0 {
+		what.Add("expires", strconv.Itoa(in.expiresInDays))
 	}
-	return what, addExtra(what, "extra", "Extra", extra)
+	if in.inApp {
+		what.Add("inapp", "true")
+	}
+	return what, addExtra(what, "extra", "Extra", in.extra)
+}
+
+func isWebPage(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != ""
 }
 
 // checkText refuses what JSON encoding would silently replace.
@@ -231,40 +278,4 @@ func (f Field) problem(files int) string {
 		return "give an Anchor, or a Page (from 1) with a Width and a Height"
 	}
 	return ""
-}
-
-// sendOnce runs a provider's send. No other send in this process has its key meanwhile, and a
-// shutdown lets it finish once it has made its first write.
-func (c *Call) sendOnce(ctx context.Context, what fingerprint.Content, send func(context.Context) (*Envelope, error)) (*Envelope, error) {
-	c.fingerprint = what.Sum()
-	if c.checkOnly { // it must neither wait for a claim nor touch the store
-		return send(claim.With(ctx, claim.NewBook(nil).Open("", c.fingerprint)))
-	}
-	ctx, pass, err := c.client.sends.Enter(ctx)
-	if err != nil {
-		return nil, &Error{Kind: ErrShuttingDown}
-	}
-	defer pass.Leave()
-
-	env, err := c.sendClaimed(departure.Before(ctx, pass.Begin), send)
-	if err != nil && errors.Is(context.Cause(ctx), gate.ErrClosed) {
-		return nil, &Error{Kind: ErrShuttingDown, OutcomeUnknown: errors.Is(err, ErrOutcomeUnknown)}
-	} else if err != nil {
-		return nil, err
-	}
-	env.IdempotencyKey = c.key
-	return env, nil
-}
-
-func (c *Call) sendClaimed(ctx context.Context, send func(context.Context) (*Envelope, error)) (*Envelope, error) {
-	if !c.keyGiven {
-		c.spareKey = rand.Text() // so that the claim has the right name if the provider uses a key
-	}
-	name := claim.Name(c.budgets.account.Name, cmp.Or(c.key, c.spareKey))
-	unlock, err := c.client.claims.Lock(ctx, name)
-	if err != nil {
-		return nil, &Error{Kind: ErrIdempotencyInProgress, OutcomeUnknown: true, Err: err}
-	}
-	defer unlock()
-	return send(claim.With(ctx, c.client.claims.Open(name, c.fingerprint)))
 }

@@ -20,6 +20,7 @@ type Template struct {
 	ID, Title string
 	Slots     []string        // the names of the recipients to fill in, in order
 	Labels    []string        // of the fields that can be prefilled; lists leave them out
+	Fields    []TemplateField // those fields, in full
 	Raw       json.RawMessage // the vendor's reply
 }
 
@@ -29,14 +30,16 @@ type TemplateSendParams struct {
 	TemplateID string
 	// Recipients must fill every slot, or the template's placeholder would be mailed.
 	Recipients []TemplateRecipient
-	// Values prefill the template's fields, by label.
+	// Values prefill the template's fields, by label. [TemplateField] gives their forms.
 	Values map[string]string
 
 	// These are as in [SendParams].
-	Title            string
-	Subject, Message string
-	ExpiresInDays    int
-	Extra            map[string]any
+	Title                string
+	Subject, Message     string
+	ExpiresInDays        int
+	InApp                bool
+	ReturnURL, Reference string
+	Extra                map[string]any
 }
 
 // TemplateRecipient fills one of a template's slots.
@@ -56,7 +59,7 @@ type TemplateListParams struct {
 // this call, it takes no key, and an attempt in doubt is not repeated.
 func (s *TemplateService) Send(ctx context.Context, params TemplateSendParams, opts ...CallOption) (env *Envelope, err error) {
 	err = operate(ctx, s.client, "Templates.Send", []string{params.TemplateID}, opts, func(ctx context.Context, op TemplateSender, call *Call) error {
-		params, what, err := params.prepared()
+		params, what, err := params.prepared(s.client.profile)
 		if err != nil {
 			return err
 		}
@@ -67,7 +70,7 @@ func (s *TemplateService) Send(ctx context.Context, params TemplateSendParams, o
 }
 
 // Check returns the error that Send would return before its first request, if
-// any. It makes none, so it does not compare params with the template.
+// any. It makes none, so it does not compare params with the template: see [Template.CheckValues].
 func (s *TemplateService) Check(ctx context.Context, params TemplateSendParams, opts ...CallOption) error {
 	_, err := s.Send(ctx, params, append(slices.Clone(opts), checkOnly)...)
 	return err
@@ -94,11 +97,11 @@ func (s *TemplateService) List(ctx context.Context, params TemplateListParams, o
 	})
 }
 
-func (p TemplateSendParams) prepared() (TemplateSendParams, fingerprint.Content, error) {
+func (p TemplateSendParams) prepared(profile Profile) (TemplateSendParams, fingerprint.Content, error) {
 	if len(p.Recipients) == 0 {
 		return p, nil, invalid("Recipients", "there is no recipient")
 	}
-	what, err := describeInvitation(p.Title, p.Subject, p.Message, p.ExpiresInDays, p.Extra)
+	what, err := invitation{p.Title, p.Subject, p.Message, p.ExpiresInDays, p.InApp, p.ReturnURL, p.Reference, p.Extra}.describe(profile)
 	if err != nil {
 		return p, nil, err
 	}

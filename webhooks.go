@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
+	"time"
 )
 
 const maxWebhookBody = 1 << 20
@@ -24,6 +26,7 @@ const (
 	WebhookDeclined  WebhookType = "declined"
 	WebhookExpired   WebhookType = "expired"
 	WebhookCancelled WebhookType = "cancelled"
+	WebhookBounced   WebhookType = "bounced" // an invitation did not reach its address
 	WebhookUnknown   WebhookType = "unknown" // see RawType
 )
 
@@ -36,9 +39,13 @@ type WebhookEvent struct {
 	RawType     string
 	EnvelopeID  string
 	RecipientID string // if the event is about one recipient and shows which
-	// IdempotencyKey is the key that the envelope was sent with, where the vendor stores it.
-	IdempotencyKey string
-	Raw            json.RawMessage // the body, which may hold signing links
+	// RecipientIDs has everyone whom the delivery shows to have viewed, signed, declined or lapsed,
+	// as Type says. Act on these: some vendors report what happens together in one event.
+	RecipientIDs []string
+	At           time.Time // when it happened, or else when the vendor sent the event
+	// IdempotencyKey and Reference are those that the envelope was sent with, where the vendor stores them.
+	IdempotencyKey, Reference string
+	Raw                       json.RawMessage // the body, which may hold signing links
 }
 
 // LogValue keeps signing links out of logs.
@@ -50,49 +57,67 @@ func (e WebhookEvent) LogValue() slog.Value {
 // new one can overlap, and returns its event. body must be the bytes as received,
 // 1 MiB at most. A delivery that fails the check gives [ErrUnauthorized].
 func VerifyWebhook(provider Provider, header http.Header, body []byte, secrets ...string) (*WebhookEvent, error) {
-	verifier, err := webhookVerifier(provider, secrets)
+	verifier, err := newWebhookVerifier(provider, secrets)
 	if err != nil {
 		return nil, err
 	}
 	if len(body) > maxWebhookBody {
 		return nil, invalid("body", "a webhook may have %d bytes at most", maxWebhookBody)
 	}
-	event, err := verifier.VerifyWebhook(header, body, secrets)
-	if err != nil {
-		return nil, asError(err)
-	}
-	return event, nil
+	return verifier.verify(header, body)
 }
 
-func webhookVerifier(provider Provider, secrets []string) (WebhookVerifier, error) {
+type webhookVerifier struct {
+	provider WebhookVerifier
+	secrets  []string
+}
+
+func newWebhookVerifier(provider Provider, secrets []string) (*webhookVerifier, error) {
 	verifier, ok := provider.(WebhookVerifier)
 	if !ok {
 		return nil, &Error{Kind: errors.ErrUnsupported, Message: "this vendor's webhooks are not known"}
 	}
-	if len(secrets) == 0 || slices.Contains(secrets, "") {
+	if len(secrets) == 0 || slices.ContainsFunc(secrets, func(s string) bool { return trimSecret(s) == "" }) {
 		return nil, invalid("secrets", "a missing or empty secret would let anyone in")
 	}
-	return verifier, nil
+	v := &webhookVerifier{provider: verifier}
+	for _, secret := range secrets {
+		v.secrets = append(v.secrets, slices.Compact([]string{secret, trimSecret(secret)})...)
+	}
+	return v, nil
+}
+
+// trimSecret drops what a secret gains by being kept in a file: a byte order mark and a line break.
+func trimSecret(secret string) string { return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")) }
+
+func (v *webhookVerifier) verify(header http.Header, body []byte) (*WebhookEvent, error) {
+	event, err := v.provider.VerifyWebhook(header, body, v.secrets)
+	if err != nil {
+		return nil, asError(err)
+	}
+	if event.RecipientIDs == nil && event.RecipientID != "" {
+		event.RecipientIDs = []string{event.RecipientID}
+	}
+	return event, nil
 }
 
 // NewWebhookHandler returns a handler that verifies deliveries as [VerifyWebhook]
 // does and passes their events to handle. It answers 401 to a failed check, and 500
 // if handle returns an error, so that the vendor delivers the event again.
 func NewWebhookHandler(provider Provider, handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
-	verifier, err := webhookVerifier(provider, secrets)
+	verifier, err := newWebhookVerifier(provider, secrets)
 	if err != nil {
 		return nil, err
 	}
 	if handle == nil {
 		return nil, invalid("handle", "the function is nil")
 	}
-	return &webhookHandler{verifier: verifier, handle: handle, secrets: slices.Clone(secrets)}, nil
+	return &webhookHandler{verifier: verifier, handle: handle}, nil
 }
 
 type webhookHandler struct {
-	verifier WebhookVerifier
+	verifier *webhookVerifier
 	handle   func(context.Context, *WebhookEvent) error
-	secrets  []string
 }
 
 func (h *webhookHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -112,7 +137,7 @@ func (h *webhookHandler) serve(w http.ResponseWriter, r *http.Request) int {
 	} else if err != nil {
 		return http.StatusBadRequest
 	}
-	event, err := h.verifier.VerifyWebhook(r.Header, body, h.secrets)
+	event, err := h.verifier.verify(r.Header, body)
 	switch {
 	case errors.Is(err, ErrUnauthorized):
 		return http.StatusUnauthorized

@@ -97,7 +97,7 @@ func (c *Claim) status(r record, now time.Time, settle time.Duration) Status {
 	if s.Known {
 		s.EnvelopeID = r.EnvelopeID
 	}
-	if r.Step == Mailing {
+	if r.Step == Mailing || r.Step == Sent { // a vendor may show only later that it has mailed
 		s.InDoubtFor = left
 	}
 	if r.Holder != "" && r.Holder != c.holder && !r.Since.After(now.Add(settle)) {

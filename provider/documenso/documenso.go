@@ -43,6 +43,10 @@ var _ interface {
 	signpace.EnvelopeSender
 	signpace.EnvelopeGetter
 	signpace.EnvelopeBatchGetter
+	signpace.EnvelopeHistoryGetter
+	signpace.SigningLinkGetter
+	signpace.RecipientCorrector
+	signpace.EnvelopeReasonCanceller
 	signpace.EnvelopeLister
 	signpace.EnvelopeReminder
 	signpace.EnvelopeResender
@@ -91,6 +95,8 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		Refill:         signpace.RefillFixed,
 		ExactReset:     true,
 		LimitByAddress: true,
+		BatchSize:      idsPerRequest,
+		Offers:         signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
 		Routes: append([]signpace.Route{
 			{Pattern: "/{path...}", Bucket: callsBucket},
 			{Pattern: "POST /envelope/get-many", ReadOnly: true},

@@ -2,10 +2,10 @@ package documenso
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/signpace/signpace"
@@ -14,44 +14,70 @@ import (
 
 // envelope covers the full form, the list form and the reply to distribute.
 type envelope struct {
-	ID         string      `json:"id"`
-	Type       string      `json:"type"`
-	ExternalID string      `json:"externalId"`
-	Title      string      `json:"title"`
-	Status     string      `json:"status"`
-	CreatedAt  string      `json:"createdAt"`
-	DeletedAt  string      `json:"deletedAt"`
-	Recipients []recipient `json:"recipients"`
-	Fields     []field     `json:"fields"`
-	Items      []item      `json:"envelopeItems"`
-	Meta       struct {
-		SigningOrder string `json:"signingOrder"`
-	} `json:"documentMeta"`
+	ID          string      `json:"id"`
+	Type        string      `json:"type"`
+	ExternalID  string      `json:"externalId"`
+	Title       string      `json:"title"`
+	Status      string      `json:"status"`
+	CreatedAt   string      `json:"createdAt"`
+	CompletedAt string      `json:"completedAt"`
+	DeletedAt   string      `json:"deletedAt"`
+	Recipients  []recipient `json:"recipients"`
+	Fields      []field     `json:"fields"`
+	Items       []item      `json:"envelopeItems"`
+	Meta        meta        `json:"documentMeta"`
+}
+
+type meta struct {
+	SigningOrder       string `json:"signingOrder"`
+	DistributionMethod string `json:"distributionMethod"`
 }
 
 type recipient struct {
-	ID            int    `json:"id"`
-	Email         string `json:"email"`
-	Name          string `json:"name"`
-	Role          string `json:"role"`
-	SigningOrder  int    `json:"signingOrder"`
-	ReadStatus    string `json:"readStatus"`
-	SigningStatus string `json:"signingStatus"`
-	SendStatus    string `json:"sendStatus"`
-	SignedAt      string `json:"signedAt"`
-	ExpiresAt     string `json:"expiresAt"`
-	LapseNotedAt  string `json:"expirationNotifiedAt"`
-	SigningURL    string `json:"signingUrl"`
+	ID              int    `json:"id"`
+	Email           string `json:"email"`
+	Name            string `json:"name"`
+	Role            string `json:"role"`
+	SigningOrder    int    `json:"signingOrder"`
+	ReadStatus      string `json:"readStatus"`
+	SigningStatus   string `json:"signingStatus"`
+	SendStatus      string `json:"sendStatus"`
+	SignedAt        string `json:"signedAt"`
+	ExpiresAt       string `json:"expiresAt"`
+	LapseNotedAt    string `json:"expirationNotifiedAt"`
+	SigningURL      string `json:"signingUrl"`
+	Token           string `json:"token"`
+	RejectionReason string `json:"rejectionReason"`
+	AuthOptions     struct {
+		AccessAuth []string `json:"accessAuth"`
+		ActionAuth []string `json:"actionAuth"`
+	} `json:"authOptions"`
 }
 
 type field struct {
-	ID          int    `json:"id"`
-	RecipientID int    `json:"recipientId"`
-	Type        string `json:"type"`
-	Meta        struct {
-		Label string `json:"label"`
-	} `json:"fieldMeta"`
+	ID          int                  `json:"id"`
+	RecipientID int                  `json:"recipientId"`
+	Type        string               `json:"type"`
+	Inserted    bool                 `json:"inserted"` // it has a value
+	Meta        wire.Kept[fieldMeta] `json:"fieldMeta"`
+
+	ItemID string      `json:"envelopeItemId"`
+	Page   int         `json:"page"`
+	X      json.Number `json:"positionX"` // a number in requests, and a string in replies
+	Y      json.Number `json:"positionY"`
+	Width  json.Number `json:"width"`
+	Height json.Number `json:"height"`
 }
+
+type fieldMeta struct {
+	Label    string `json:"label"`
+	ReadOnly bool   `json:"readOnly"`
+	Values   []struct {
+		Value string `json:"value"`
+	} `json:"values"`
+}
+
+func (f field) label() string { return f.Meta.Value.Label }
 
 type item struct {
 	ID    string `json:"id"`
@@ -67,22 +93,32 @@ func (e *envelope) sort() {
 
 func (e *envelope) draft() bool { return e.Status == "DRAFT" }
 
+// noMail is the distribution method of an envelope that is signed in the app.
+const noMail = "NONE"
+
+func (e *envelope) inApp() bool { return e.Meta.DistributionMethod == noMail }
+
 func toEnvelope(reply wire.Kept[envelope]) *signpace.Envelope {
 	e := reply.Value
 	e.sort()
-	key, _ := parseExternalID(e.ExternalID)
+	external, turns := parseExternalID(e.ExternalID), e.turns()
 	env := &signpace.Envelope{
-		ID: e.ID, Title: e.Title, Status: toStatus(e.Status), RawStatus: e.Status, IdempotencyKey: key,
+		ID: e.ID, Title: e.Title, Status: toStatus(e.Status), RawStatus: e.Status, IdempotencyKey: external.key,
+		Reference: external.reference, InApp: e.inApp(), Problem: e.problem(),
 		CreatedAt: wire.Time(e.CreatedAt), Deleted: e.DeletedAt != "", Raw: reply.Raw,
+	}
+	if e.Status == "COMPLETED" { // a cancellation sets the time too
+		env.CompletedAt = wire.Time(e.CompletedAt)
 	}
 	for _, it := range e.Items {
 		env.Files = append(env.Files, signpace.EnvelopeFile{ID: it.ID, Name: it.Title})
 	}
 	for _, r := range e.Recipients {
-		status := e.statusOf(r)
+		status := e.statusOf(r, turns)
 		env.Recipients = append(env.Recipients, signpace.Recipient{
 			ID: strconv.Itoa(r.ID), Email: r.Email, Name: r.Name, Role: r.Role, CC: r.Role == "CC", Order: r.SigningOrder,
-			Status: status, RawStatus: r.SigningStatus, Mail: r.mail(), ExpiresAt: wire.Time(r.ExpiresAt), SigningURL: r.SigningURL,
+			Status: status, RawStatus: r.SigningStatus, Mail: e.mailOf(r), ExpiresAt: wire.Time(r.ExpiresAt), SigningURL: r.SigningURL,
+			SignedAt: r.signedAt(), DeclineReason: r.RejectionReason,
 		})
 		// The server has no status for expiry, and takes a moment to pass a rejection on.
 		if e.Status == "PENDING" && env.Status != signpace.StatusDeclined && (status == signpace.StatusDeclined || status == signpace.StatusExpired) {
@@ -108,7 +144,7 @@ func toStatus(raw string) signpace.Status {
 	return signpace.StatusUnknown
 }
 
-func (e *envelope) statusOf(r recipient) signpace.Status {
+func (e *envelope) statusOf(r recipient, turns turns) signpace.Status {
 	switch {
 	case r.SigningStatus == "SIGNED" || r.Role == "CC":
 		return signpace.StatusCompleted
@@ -120,7 +156,7 @@ func (e *envelope) statusOf(r recipient) signpace.Status {
 		return signpace.StatusDraft
 	case e.Status == "CANCELLED" || e.Status == "REJECTED":
 		return signpace.StatusCancelled
-	case e.queued(r):
+	case turns.queued(r):
 		return signpace.StatusQueued
 	case r.expired():
 		return signpace.StatusExpired
@@ -136,17 +172,53 @@ const (
 	sequential = "SEQUENTIAL"
 )
 
-// queued follows the server, which invites by number, those without one last, and then
-// by id. Lists don't give the signing order, so there only rising numbers count.
-func (e *envelope) queued(r recipient) bool {
-	turn := func(r recipient) int { return cmp.Or(r.SigningOrder, math.MaxInt) }
-	return e.Meta.SigningOrder != parallel && r.SendStatus != "SENT" && slices.ContainsFunc(e.Recipients, func(other recipient) bool {
-		before := other.SigningOrder > 0 && other.SigningOrder < r.SigningOrder
-		if e.Meta.SigningOrder == sequential {
-			before = cmp.Or(cmp.Compare(turn(other), turn(r)), cmp.Compare(other.ID, r.ID)) < 0
+// turns tells who is queued. It follows the server, which invites by number, those without one last,
+// and then by id. Lists don't give the signing order, so there only rising numbers count.
+type turns struct {
+	order string
+	next  recipient // the first who has not signed
+}
+
+func (e *envelope) turns() turns {
+	t := turns{order: e.Meta.SigningOrder, next: recipient{ID: math.MaxInt}}
+	for _, r := range e.Recipients {
+		if r.Role != "CC" && r.SigningStatus != "SIGNED" && r.before(t.next) {
+			t.next = r
 		}
-		return before && other.Role != "CC" && other.SigningStatus != "SIGNED"
-	})
+	}
+	return t
+}
+
+func (r recipient) before(other recipient) bool {
+	return cmp.Or(cmp.Compare(cmp.Or(r.SigningOrder, math.MaxInt), cmp.Or(other.SigningOrder, math.MaxInt)), cmp.Compare(r.ID, other.ID)) < 0
+}
+
+func (t turns) queued(r recipient) bool {
+	switch {
+	case t.order == parallel, r.SendStatus == "SENT":
+		return false
+	case t.order == sequential:
+		return t.next.before(r)
+	}
+	return t.next.SigningOrder > 0 && t.next.SigningOrder < r.SigningOrder
+}
+
+// longestSealing is far more than the server needs to seal a PDF after the last signature.
+const longestSealing = 15 * time.Minute
+
+// problem notices an envelope that everyone has signed, and that the server fails to seal.
+func (e *envelope) problem() string {
+	var last string
+	for _, r := range e.Recipients {
+		if r.Role != "CC" && r.SigningStatus != "SIGNED" {
+			return ""
+		}
+		last = max(last, r.SignedAt)
+	}
+	if at := wire.Time(last); e.Status != "PENDING" || at.IsZero() || time.Since(at) < longestSealing {
+		return ""
+	}
+	return "everyone has signed, but the server has not sealed the PDF; the likely cause is a field on a page that the PDF lacks, or one that a CC owns"
 }
 
 func (r recipient) expired() bool {
@@ -154,25 +226,24 @@ func (r recipient) expired() bool {
 	return !at.IsZero() && !at.After(time.Now())
 }
 
-func (r recipient) mail() signpace.MailStatus {
+// signedAt is zero for a rejection, which sets the server's time too.
+func (r recipient) signedAt() time.Time {
+	if r.SigningStatus != "SIGNED" {
+		return time.Time{}
+	}
+	return wire.Time(r.SignedAt)
+}
+
+func (e *envelope) mailOf(r recipient) signpace.MailStatus {
 	switch {
 	case r.Role == "CC": // marked SENT from creation, whatever happens
 		return signpace.MailUnknown
+	case e.inApp():
+		return signpace.MailNone
 	case r.SendStatus == "SENT":
 		return signpace.MailSent
 	case r.SendStatus == "NOT_SENT":
 		return signpace.MailNotSent
 	}
 	return signpace.MailUnknown
-}
-
-// externalIDPrefix starts format 1 of the externalId: "sp:<key>:<fingerprint>".
-const externalIDPrefix = "sp:"
-
-func parseExternalID(id string) (key, fingerprint string) {
-	rest, ours := strings.CutPrefix(id, externalIDPrefix)
-	if i := strings.LastIndexByte(rest, ':'); ours && i > 0 {
-		return rest[:i], rest[i+1:]
-	}
-	return "", ""
 }

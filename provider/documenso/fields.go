@@ -62,13 +62,29 @@ func needsSecondStep(s signpace.Signer) bool {
 	return needsDefault(s) || slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Anchor != "" })
 }
 
+// checkOwners refuses a draft in which the PDF's tags have given a field to someone who won't
+// sign. The server would mail it, and never complete it.
+func checkOwners(draft *envelope, invited int) error {
+	owners := map[int]bool{}
+	for _, f := range draft.Fields {
+		owners[f.RecipientID] = true
+	}
+	if len(draft.Recipients) > invited || slices.ContainsFunc(draft.Recipients, func(r recipient) bool { return r.Role == "CC" && owners[r.ID] }) {
+		return wire.Invalid("Signers", "the PDF has tags for more signers than were given, so the envelope could never be completed; add the signers or remove the tags")
+	}
+	return nil
+}
+
 // settleFields does only what the draft shows to be undone, so it is safe to call again.
 func settleFields(ctx context.Context, call *signpace.Call, draft *envelope, signers []signpace.Signer) error {
+	tagged := map[int]bool{}
 	for _, f := range draft.Fields {
-		tagged := func(other field) bool {
-			return other.RecipientID == f.RecipientID && other.Type == f.Type && other.Meta.Label != defaultLabel
+		if f.Type == "SIGNATURE" && f.label() != defaultLabel {
+			tagged[f.RecipientID] = true
 		}
-		if f.Meta.Label == defaultLabel && f.Type == "SIGNATURE" && slices.ContainsFunc(draft.Fields, tagged) {
+	}
+	for _, f := range draft.Fields {
+		if f.Type == "SIGNATURE" && f.label() == defaultLabel && tagged[f.RecipientID] {
 			if err := post(ctx, call, "field/delete", wire.Object{"fieldId": f.ID}, nil); err != nil {
 				return err
 			}
@@ -96,7 +112,7 @@ func missingAnchors(draft *envelope, signers []signpace.Signer) ([]wire.Object, 
 				return nil, wire.Invalid("Signers", "the draft lacks a signer or a file that an anchor needs; it was edited at the vendor")
 			}
 			owner := unmatched[at].ID
-			if slices.ContainsFunc(draft.Fields, func(had field) bool { return had.RecipientID == owner && had.Meta.Label == anchorLabel(f) }) {
+			if slices.ContainsFunc(draft.Fields, func(had field) bool { return had.RecipientID == owner && had.label() == anchorLabel(f) }) {
 				continue
 			}
 			o := wire.Object{

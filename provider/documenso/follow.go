@@ -1,6 +1,7 @@
 package documenso
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -27,6 +29,11 @@ func post(ctx context.Context, call *signpace.Call, action string, body, out any
 func envelopePath(id string) string { return "/envelope/" + url.PathEscape(id) }
 
 func get(ctx context.Context, call *signpace.Call, id string) (wire.Kept[envelope], error) {
+	if digits, ok := strings.CutPrefix(id, documentPrefix); ok {
+		if number, err := strconv.Atoi(digits); err == nil {
+			return getByNumber(ctx, call, number)
+		}
+	}
 	var reply wire.Kept[envelope]
 	if err := call.Do(ctx, signpace.Request{Path: envelopePath(id)}, &reply); err != nil {
 		return reply, err
@@ -50,19 +57,34 @@ func getEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace
 }
 
 func (*provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {
+	replies, err := getMany(ctx, call, "envelopeId", ids)
 	var envs []*signpace.Envelope
-	for batch := range slices.Chunk(ids, idsPerRequest) {
-		var reply page
-		if err := post(ctx, call, "get-many", wire.Object{"ids": wire.Object{"type": "envelopeId", "ids": batch}}, &reply); err != nil {
-			return nil, err
-		}
-		for _, id := range batch {
-			if i := slices.IndexFunc(reply.Data, func(e wire.Kept[envelope]) bool { return e.Value.ID == id }); i >= 0 {
-				envs = append(envs, toEnvelope(reply.Data[i]))
-			}
-		}
+	for _, reply := range replies {
+		envs = append(envs, toEnvelope(reply))
 	}
-	return envs, nil
+	return envs, err
+}
+
+func getMany[ID string | int](ctx context.Context, call *signpace.Call, kind string, ids []ID) ([]wire.Kept[envelope], error) {
+	var reply page
+	if err := post(ctx, call, "get-many", wire.Object{"ids": wire.Object{"type": kind, "ids": ids}}, &reply); err != nil {
+		return nil, err
+	}
+	if reply.Data == nil { // must not pass for "none of them is known"
+		return nil, errNotAList()
+	}
+	return reply.Data, nil
+}
+
+// documentPrefix starts the id that an older server's webhooks give, which is a number.
+const documentPrefix = "document_"
+
+func getByNumber(ctx context.Context, call *signpace.Call, number int) (wire.Kept[envelope], error) {
+	replies, err := getMany(ctx, call, "documentId", []int{number})
+	if len(replies) == 0 {
+		return wire.Kept[envelope]{}, cmp.Or[error](err, &signpace.Error{Kind: signpace.ErrNotFound, Field: "id"})
+	}
+	return replies[0], nil
 }
 
 // RemindEnvelope implements [signpace.EnvelopeReminder]. It also renews expired links.
@@ -92,7 +114,15 @@ func (p *provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, 
 	if len(awaited) == 0 {
 		return wire.Invalid("id", "the envelope is %s, and there is nobody to remind", env.Status)
 	}
-	return post(ctx, call, "redistribute", wire.Object{"envelopeId": id, "recipients": awaited}, nil)
+	err = post(ctx, call, "redistribute", wire.Object{"envelopeId": env.ID, "recipients": awaited}, nil)
+	if err == nil && env.InApp {
+		return wire.Invalid("id", "nobody was mailed, because the envelope is signed in the app; its links were renewed")
+	}
+	return err
+}
+
+func (*provider) CancelEnvelopeWithReason(ctx context.Context, call *signpace.Call, id, reason string) error {
+	return post(ctx, call, "cancel", wire.Object{"envelopeId": id, "reason": reason}, nil)
 }
 
 func (*provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id string) error {
@@ -130,8 +160,9 @@ func (p *provider) DownloadEnvelope(ctx context.Context, call *signpace.Call, id
 }
 
 func (p *provider) DownloadAuditTrail(ctx context.Context, call *signpace.Call, id string, w io.Writer) error {
-	if _, err := p.ready(ctx, call, id, signpace.Status.Final); err != nil {
+	env, err := p.ready(ctx, call, id, signpace.Status.Final)
+	if err != nil {
 		return err
 	}
-	return call.Download(ctx, envelopePath(id)+"/audit-log/download", w)
+	return call.Download(ctx, envelopePath(env.ID)+"/audit-log/download", w)
 }

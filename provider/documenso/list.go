@@ -28,10 +28,18 @@ func fetchPage(ctx context.Context, call *signpace.Call, filter url.Values, numb
 		return reply, err
 	}
 	if reply.Data == nil { // must not pass for "nothing was sent with this key"
-		return reply, &signpace.Error{Message: "the reply is not a list of envelopes; check the base URL"}
+		return reply, errNotAList()
 	}
 	return reply, nil
 }
+
+func errNotAList() error {
+	return &signpace.Error{Message: "the reply is not a list of envelopes; check the base URL"}
+}
+
+// mostMatches is where the server stops matching names and addresses. It counts over all its
+// teams, so a search can be cut short even though it shows fewer.
+const mostMatches = 1000
 
 // escapeSearch keeps text from acting as a SQL LIKE pattern.
 func escapeSearch(text string) string {
@@ -51,6 +59,12 @@ func listFilter(kind, search string, extra url.Values) url.Values {
 func list[T any](ctx context.Context, call *signpace.Call, filter url.Values, number int, convert func(wire.Kept[envelope]) *T) (signpace.Page[T], error) {
 	reply, err := fetchPage(ctx, call, filter, number)
 	result := signpace.Page[T]{Total: reply.Count, More: reply.more(number)}
+	if err == nil && filter.Has("query") && reply.Count >= mostMatches {
+		if len(reply.Data) == 0 {
+			return result, &signpace.Error{Kind: signpace.ErrIncompleteList, Message: "Documenso stops matching names and addresses at 1,000 envelopes, so there may be more; narrow the search"}
+		}
+		result.More = true // so that the list ends with that error, after the last match
+	}
 	for _, e := range reply.Data {
 		result.Items = append(result.Items, convert(e))
 	}

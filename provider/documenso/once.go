@@ -15,10 +15,11 @@ import (
 
 // onceSender is Documenso's steps for package once.
 type onceSender struct {
-	call   *signpace.Call
-	settle time.Duration
-	folder string // a search covers one folder
-	order  string // the draft's signing order, which the reply to distribute leaves out
+	call      *signpace.Call
+	settle    time.Duration
+	folder    string // a search covers one folder
+	reference string
+	meta      meta // the draft's, which the reply to distribute leaves out
 
 	// create makes the draft and returns its id.
 	create func(ctx context.Context, externalID string) (string, error)
@@ -28,13 +29,22 @@ type onceSender struct {
 
 // send takes the envelope from nothing to distributed, in about that many requests.
 func (s *onceSender) send(ctx context.Context, requests int) (*signpace.Envelope, error) {
-	return once.Send(ctx, s.call, once.Vendor{
+	key, _ := s.call.ClaimIdempotencyKey()
+	external, err := externalID{key: key, fingerprint: s.call.Fingerprint(), reference: s.reference}.encode()
+	if err != nil {
+		return nil, err
+	}
+	env, err := once.Send(ctx, s.call, once.Vendor{
 		Settle: s.settle, Requests: requests, Look: s.look, Send: s.distribute,
-		Get: func(ctx context.Context, id string) (*signpace.Envelope, error) { return getEnvelope(ctx, s.call, id) },
-		Draft: func(ctx context.Context, key string) (string, error) {
-			return s.create(ctx, externalIDPrefix+key+":"+s.call.Fingerprint())
-		},
+		Get:   func(ctx context.Context, id string) (*signpace.Envelope, error) { return getEnvelope(ctx, s.call, id) },
+		Draft: func(ctx context.Context, _ string) (string, error) { return s.create(ctx, external) },
 	})
+	if err != nil {
+		return nil, err
+	}
+	env.Reference = s.reference
+	addLinks(s.call, env)
+	return env, nil
 }
 
 // look returns the key's envelope that was sent, else its oldest draft, else nil.
@@ -76,9 +86,9 @@ func (s *onceSender) search(ctx context.Context, key string) (found *wire.Kept[e
 		read, counted = read+len(page.Data), page.Count
 		for i, match := range page.Data {
 			// The server matches substrings in any case, also in titles and names.
-			switch theirs, fingerprint := parseExternalID(match.Value.ExternalID); {
-			case theirs != key:
-			case fingerprint != s.call.Fingerprint():
+			switch theirs := parseExternalID(match.Value.ExternalID); {
+			case theirs.key != key:
+			case theirs.fingerprint != s.call.Fingerprint():
 				return nil, false, &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: match.Value.ID}
 			case found == nil || found.Value.draft():
 				found = &page.Data[i]
@@ -99,7 +109,7 @@ func (s *onceSender) distribute(ctx context.Context, id string) (*signpace.Envel
 		e = &signpace.Error{Err: err}
 	}
 	e.EnvelopeID = id
-	if e.StatusCode == http.StatusBadRequest && errors.Is(e, signpace.ErrInvalidRequest) && !e.OutcomeUnknown {
+	if rejected := e.StatusCode == http.StatusBadRequest || e.Request == ""; rejected && errors.Is(e, signpace.ErrInvalidRequest) && !e.OutcomeUnknown {
 		return s.abandon(ctx, id, e)
 	}
 	return nil, e
@@ -125,11 +135,11 @@ func (s *onceSender) tryDistribute(ctx context.Context, id string) (*signpace.En
 	if reply.Value.ID == "" {
 		return nil, wire.NoID(true)
 	}
-	reply.Value.Status, reply.Value.Meta.SigningOrder = "PENDING", s.order // the reply has neither
+	reply.Value.Status, reply.Value.Meta = "PENDING", s.meta // the reply has neither
 	return toEnvelope(reply), nil
 }
 
-// abandon deletes a draft that the server rejects as it stands, so that the key is
+// abandon deletes a draft that can't be sent as it stands, so that the key is
 // free for the corrected content. After any other failure, a repeat can use the draft.
 func (s *onceSender) abandon(ctx context.Context, id string, e *signpace.Error) (*signpace.Envelope, error) {
 	// Any error that the server has no status for is a 400, also one after the work.

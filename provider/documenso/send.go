@@ -26,17 +26,18 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
-	sender := p.newSender(call, params.Extra)
-	meta, _ := payload["meta"].(wire.Object)
-	order, _ := meta["signingOrder"].(string)
-	sender.order = cmp.Or(order, parallel)
+	sender := p.newSender(call, params.Reference, params.Extra)
+	sender.meta = meta{SigningOrder: parallel}.with(payload["meta"])
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		return createDraft(ctx, call, "create", payload, externalID, params.Files)
 	}
 	requests := 2 // create and distribute
-	if slices.ContainsFunc(params.Signers, needsSecondStep) {
+	if len(params.CC) > 0 || slices.ContainsFunc(params.Signers, needsSecondStep) {
 		requests++
 		sender.complete = func(ctx context.Context, draft *envelope) error {
+			if err := checkOwners(draft, len(params.Signers)+len(params.CC)); err != nil {
+				return err
+			}
 			return settleFields(ctx, call, draft, params.Signers)
 		}
 	}
@@ -48,9 +49,17 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	return env, nil
 }
 
-func (p *provider) newSender(call *signpace.Call, extra wire.Object) *onceSender {
+func (p *provider) newSender(call *signpace.Call, reference string, extra wire.Object) *onceSender {
 	folder, _ := extra["folderId"].(string)
-	return &onceSender{call: call, settle: p.settle, folder: folder}
+	return &onceSender{call: call, settle: p.settle, folder: folder, reference: reference}
+}
+
+// with returns m as the settings in a request change it.
+func (m meta) with(settings any) meta {
+	given, _ := settings.(wire.Object)
+	order, _ := given["signingOrder"].(string)
+	method, _ := given["distributionMethod"].(string)
+	return meta{SigningOrder: cmp.Or(order, m.SigningOrder), DistributionMethod: cmp.Or(method, m.DistributionMethod)}
 }
 
 // checkExtra protects the fields by which a send is found again.
@@ -68,6 +77,7 @@ func createPayload(p signpace.SendParams) (wire.Object, error) {
 	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
 		return nil, err
 	}
+	setDelivery(meta, p.InApp, p.ReturnURL)
 	var recipients []wire.Object
 	for i, s := range p.Signers {
 		field := fmt.Sprintf("Signers[%d]", i)
@@ -100,9 +110,18 @@ func invitation(title, subject, message string, expiresInDays int) (wire.Object,
 	return settings, cmp.Or(checkLength("Title", title, maxTitle), checkLength("Subject", subject, maxSubject), checkLength("Message", message, maxMessage))
 }
 
-// checkLength counts as JavaScript does.
+func setDelivery(settings wire.Object, inApp bool, returnURL string) {
+	wire.Set(settings, "redirectUrl", returnURL)
+	if inApp {
+		settings["distributionMethod"] = noMail
+	}
+}
+
+// length counts as JavaScript does.
+func length(text string) int { return len(utf16.Encode([]rune(text))) }
+
 func checkLength(field, text string, most int) error {
-	if n := len(utf16.Encode([]rune(text))); n > most {
+	if n := length(text); n > most {
 		return wire.Invalid(field, "Documenso takes %d characters at most, not %d", most, n)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -33,7 +32,23 @@ func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string
 func toTemplate(reply wire.Kept[envelope]) *signpace.Template {
 	e := reply.Value
 	e.sort()
-	return &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Labels: e.labels(), Raw: reply.Raw}
+	template := &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Raw: reply.Raw}
+	slotOf := map[int]string{}
+	for i, r := range e.Recipients {
+		slotOf[r.ID] = template.Slots[i]
+	}
+	for _, f := range e.Fields {
+		if !f.prefillable() {
+			continue
+		}
+		shown := signpace.TemplateField{Label: f.label(), Type: signpace.FieldType(strings.ToLower(f.Type)), Slot: slotOf[f.RecipientID], ReadOnly: f.Meta.Value.ReadOnly}
+		for _, option := range f.Meta.Value.Values {
+			shown.Options = append(shown.Options, option.Value)
+		}
+		template.Fields = append(template.Fields, shown)
+	}
+	template.Labels = wire.Labels(template.Fields)
+	return template
 }
 
 func (e *envelope) slots() []string {
@@ -44,18 +59,8 @@ func (e *envelope) slots() []string {
 	return slots
 }
 
-func (e *envelope) labels() []string {
-	var labels []string
-	for _, f := range e.Fields {
-		if f.prefillable() && !slices.Contains(labels, f.Meta.Label) {
-			labels = append(labels, f.Meta.Label)
-		}
-	}
-	return labels
-}
-
 func (f field) prefillable() bool {
-	return f.Meta.Label != "" && slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN", "DATE"}, f.Type)
+	return f.label() != "" && slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN", "DATE"}, f.Type)
 }
 
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
@@ -69,21 +74,23 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	wire.Set(override, "title", params.Title)
+	setDelivery(override, params.InApp, params.ReturnURL)
 
-	sender := p.newSender(call, params.Extra)
+	sender := p.newSender(call, params.Reference, params.Extra)
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		template, err := getTemplate(ctx, call, params.TemplateID)
 		if err != nil {
 			return "", err
 		}
-		sender.order = template.Value.Meta.SigningOrder
-		recipients, slotErr := fillSlots(&template.Value, params.Recipients)
-		prefill, valueErr := fillValues(&template.Value, params.Values)
-		if err := cmp.Or(slotErr, valueErr); err != nil {
+		template.Value.sort()
+		recipients, err := fillSlots(&template.Value, params.Recipients)
+		if err = cmp.Or(err, toTemplate(template).CheckValues(params.Values)); err != nil {
 			return "", err
 		}
-		payload := wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}
-		return createDraft(ctx, call, "use", wire.Merge(payload, params.Extra), externalID, nil)
+		prefill := fillValues(&template.Value, params.Values)
+		payload := wire.Merge(wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
+		sender.meta = template.Value.Meta.with(payload["override"])
+		return createDraft(ctx, call, "use", payload, externalID, nil)
 	}
 	return sender.send(ctx, 3) // read the template, use it, and distribute
 }
@@ -109,25 +116,24 @@ func fillSlots(template *envelope, people []signpace.TemplateRecipient) ([]wire.
 	return recipients, nil
 }
 
-func fillValues(template *envelope, values map[string]string) ([]wire.Object, error) {
-	labels := template.labels()
-	for _, label := range slices.Sorted(maps.Keys(values)) {
-		if !slices.Contains(labels, label) {
-			return nil, wire.Invalid("Values", "the template has no field labelled %q, only %q", label, labels)
-		}
-	}
+func fillValues(template *envelope, values map[string]string) []wire.Object {
 	prefill := []wire.Object{}
 	for _, f := range template.Fields {
-		value, given := values[f.Meta.Label]
-		if !given || !f.prefillable() {
+		value, given := values[f.label()]
+		if !given || !f.prefillable() || value == "" && f.Type != "TEXT" {
 			continue
 		}
 		// Without the label, the server would drop the field's own.
-		o := wire.Object{"id": f.ID, "type": strings.ToLower(f.Type), "value": value, "label": f.Meta.Label}
-		if f.Type == "CHECKBOX" {
+		o := wire.Object{"id": f.ID, "type": strings.ToLower(f.Type), "value": value, "label": f.label()}
+		switch f.Type {
+		case "CHECKBOX":
 			o["value"] = strings.Split(value, "\n")
+		case "DATE":
+			// The server shows a date in its own zone. It reads a bare date as midnight in UTC, which
+			// is the day before in the west, and a time with no zone as its own.
+			o["value"] = value + "T12:00:00"
 		}
 		prefill = append(prefill, o)
 	}
-	return prefill, nil
+	return prefill
 }

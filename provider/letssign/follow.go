@@ -26,6 +26,19 @@ func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string
 	return env, nil
 }
 
+// GetSigningLink implements [signpace.SigningLinkGetter]. It is the link that was mailed.
+func (p *provider) GetSigningLink(ctx context.Context, call *signpace.Call, id, recipientID string) (*signpace.SigningLink, error) {
+	env, err := p.GetEnvelope(ctx, call, id)
+	if err != nil {
+		return nil, err
+	}
+	r, err := wire.AwaitedRecipient(env, recipientID)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Link(r.SigningURL, r.ExpiresAt)
+}
+
 // signersWith returns the ids of the envelope's signers who have one of the statuses.
 func signersWith(env *signpace.Envelope, statuses ...signpace.Status) []string {
 	var ids []string

@@ -1,6 +1,7 @@
 package letssign
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -23,7 +24,8 @@ const tolerance = 5 * time.Minute
 // the signed string is not known. It is inferred, from the header's form, to be the
 // time, a dot and the body.
 func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
-	if err := checkSignature(header.Get("X-LetsSign-Signature"), body, secrets); err != nil {
+	signedAt, err := checkSignature(header.Get("X-LetsSign-Signature"), body, secrets)
+	if err != nil {
 		return nil, err
 	}
 	// Only the body is signed, so the event's headers are not read.
@@ -32,12 +34,14 @@ func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 		EventID    string `json:"event_id"`
 		RequestID  string `json:"request_id"`
 		DocumentID string `json:"document_id"`
+		SealedAt   string `json:"tsa_signed_at"`
 	}]
 	if err := json.Unmarshal(body, &delivery); err != nil {
 		return nil, wire.BadWebhook(err)
 	}
 	d := delivery.Value
 	event := &signpace.WebhookEvent{Type: webhookType(d.Event), RawType: d.Event, EnvelopeID: d.DocumentID, Raw: delivery.Raw}
+	event.At = cmp.Or(wire.Time(d.SealedAt), signedAt)
 	perSigner := strings.HasPrefix(d.Event, "signing_request.")
 	if perSigner {
 		event.RecipientID = d.RequestID
@@ -50,7 +54,8 @@ func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 	return event, nil
 }
 
-func checkSignature(header string, body []byte, secrets []string) error {
+// checkSignature returns the time that the vendor signed.
+func checkSignature(header string, body []byte, secrets []string) (time.Time, error) {
 	var stamp string
 	var signatures [][]byte
 	for element := range strings.SplitSeq(header, ",") {
@@ -71,12 +76,13 @@ func checkSignature(header string, body []byte, secrets []string) error {
 		return slices.ContainsFunc(signatures, func(got []byte) bool { return hmac.Equal(got, want) })
 	})
 	if !signed {
-		return wire.Forged("X-LetsSign-Signature is missing or matches no secret")
+		return time.Time{}, wire.Forged("X-LetsSign-Signature is missing or matches no secret")
 	}
-	if seconds, err := strconv.ParseInt(stamp, 10, 64); err != nil || time.Since(time.Unix(seconds, 0)).Abs() > tolerance {
-		return wire.Forged(fmt.Sprintf("the signature's time is more than %s from this machine's", tolerance))
+	seconds, err := strconv.ParseInt(stamp, 10, 64)
+	if err != nil || time.Since(time.Unix(seconds, 0)).Abs() > tolerance {
+		return time.Time{}, wire.Forged(fmt.Sprintf("the signature's time is more than %s from this machine's", tolerance))
 	}
-	return nil
+	return time.Unix(seconds, 0).UTC(), nil
 }
 
 func webhookType(event string) signpace.WebhookType {

@@ -86,3 +86,15 @@ func Unsupported(field, why string) *signpace.Error {
 func NoID(write bool) *signpace.Error {
 	return &signpace.Error{OutcomeUnknown: write, Message: "the reply has no envelope id; check the base URL"}
 }
+
+// Labels returns each label of fields once.
+func Labels(fields []signpace.TemplateField) []string {
+	var labels []string
+	seen := map[string]bool{}
+	for _, f := range fields {
+		if !seen[f.Label] {
+			labels, seen[f.Label] = append(labels, f.Label), true
+		}
+	}
+	return labels
+}
