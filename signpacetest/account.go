@@ -29,4 +29,6 @@ func (a *Account) ExpireKey() (newKey string) { return a.mock.ExpireKey() }
 func (a *Account) Outbox() []Mail { return publicMails(a.mock.Outbox()) }
 
 // AddTemplate stores a template in this account and returns its id.
-func (a *Account) AddTemplate(t Template) string { return a.mock.AddTemplate(mockserver.Template(t)) }
+func (a *Account) AddTemplate(t Template) string {
+	return a.mock.AddTemplate(mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels})
+}

@@ -33,8 +33,8 @@ func TestDocumensosOverlappingRoutes(t *testing.T) {
 	for path, want := range map[string]string{
 		"/envelope/":                        "^400 .*Invalid envelope ID",
 		"/envelope/item/audit-log/download": "^404 .*Envelope item not found",
-		"/envelope/x/audit-log/download":    "^404 .*Envelope not found",
-		"/envelope/x/certificate/download":  "^404 .*Envelope not found",
+		"/envelope/x/audit-log/download":    "^404 .*Document not found",
+		"/envelope/x/certificate/download":  "^404 .*Document not found",
 		"/envelope/x/other/download":        `^404 {"error":"Not found"}`,
 	} {
 		assert.Regexp(t, want, ask(t, vendor, "GET "+path, "", ""), path)

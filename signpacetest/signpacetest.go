@@ -152,7 +152,9 @@ func publicMails(outbox []mockserver.Mail) []Mail {
 }
 
 // AddTemplate stores a template in the first account and returns its id.
-func (s *Server) AddTemplate(t Template) string { return s.mock.AddTemplate(mockserver.Template(t)) }
+func (s *Server) AddTemplate(t Template) string {
+	return s.mock.AddTemplate(mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels})
+}
 
 // Sign signs as the recipient with the given address, if it is their turn. The envelope
 // may be in any account. The webhooks that follow are delivered before it returns.

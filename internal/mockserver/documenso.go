@@ -139,6 +139,11 @@ func (d *documenso) routes() routes {
 		"POST /envelope/distribute":            d.metered(d.withTarget(d.distribute)),
 		"POST /envelope/field/create-many":     d.metered(d.withTarget(d.addFields)),
 		"POST /envelope/field/delete":          d.metered(d.withTarget(d.removeField)),
+		"POST /envelope/update":                d.metered(d.update),
+		"POST /envelope/recipient/create-many": d.metered(d.withRecipients(d.addRecipients)),
+		"POST /envelope/recipient/update-many": d.metered(d.withRecipients(d.updateRecipients)),
+		"POST /envelope/recipient/delete":      d.metered(d.withTarget(d.removeRecipient)),
+		"GET /envelope/{first}/{second}":       d.routePair,
 		"POST /envelope/use":                   d.metered(d.use),
 		"POST /envelope/get-many":              d.metered(d.getMany),
 		"POST /envelope/redistribute":          d.metered(d.withTarget(d.redistribute)),
@@ -159,6 +164,17 @@ func (d *documenso) routeRecord(r *request) *reply {
 	return d.metered(d.downloadRecord)(r)
 }
 
+// routePair serves "recipient/{id}" and "{id}/audit-log", which ServeMux would reject as conflicting.
+func (d *documenso) routePair(r *request) *reply {
+	switch {
+	case r.pathValue("first") == "recipient":
+		return d.metered(d.getRecipient)(r)
+	case r.pathValue("second") == "audit-log":
+		return d.metered(d.auditLog)(r)
+	}
+	return d.notFound(r)
+}
+
 // metered counts a request against the organisation's limit on calls before handling it.
 func (d *documenso) metered(handle handler) handler {
 	return func(r *request) *reply {
@@ -172,22 +188,4 @@ func (d *documenso) metered(handle handler) handler {
 
 func (d *documenso) notFound(r *request) *reply {
 	return d.failure(r, http.StatusNotFound, "", "Not found")
-}
-
-func (d *documenso) announce(kind string, e *envelope, _ *recipient) {
-	if d.cfg.Webhook == nil {
-		return
-	}
-	events := map[string][]string{
-		"created": {"DOCUMENT_CREATED"}, "distributed": {"DOCUMENT_SENT"}, "reminded": {"DOCUMENT_REMINDER_SENT"},
-		signed: {"DOCUMENT_RECIPIENT_COMPLETED", "DOCUMENT_SIGNED"}, declined: {"DOCUMENT_REJECTED"},
-		"completed": {"DOCUMENT_COMPLETED"}, cancelled: {"DOCUMENT_CANCELLED"},
-	}
-	for _, event := range events[kind] {
-		payload := d.listForm(e)
-		payload["id"], payload["envelopeId"] = e.number, e.id
-		d.queueWebhook(object{"event": event, "payload": payload, "createdAt": stamp(d.now())}, func([]byte) http.Header {
-			return http.Header{"X-Documenso-Secret": {d.cfg.WebhookSecret}}
-		})
-	}
 }

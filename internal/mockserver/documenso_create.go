@@ -9,19 +9,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const (
 	maxItems    = 5
 	maxItemSize = 50_000_000
 )
-
-type fieldInput struct {
-	Type, Placeholder, EnvelopeItemID string
-	RecipientID, Page                 int
-	FieldMeta                         struct{ Label string }
-}
 
 type recipientInput struct {
 	ID, SigningOrder  int
@@ -35,30 +28,18 @@ func (in recipientInput) malformed() bool {
 		slices.ContainsFunc(in.Fields, func(f fieldInput) bool { return f.Page < 1 })
 }
 
-type settingsInput struct {
-	Title, SigningOrder      string
-	EnvelopeExpirationPeriod struct{ Amount int } // in days, the only unit that the mock knows
-}
-
-func (in settingsInput) lifetime() time.Duration {
-	return time.Duration(cmp.Or(in.EnvelopeExpirationPeriod.Amount, 90)) * day
-}
-
 type payloadInput struct {
 	Title, Type, ExternalID, FolderID, EnvelopeID string
 	Recipients                                    []recipientInput
 	Meta, Override                                settingsInput
 	DistributeDocument                            bool
-	PrefillFields                                 []struct {
-		ID           int
-		Value, Label string
-	}
+	PrefillFields                                 []prefillInput
 }
 
-func (d *documenso) newEnvelope(in payloadInput, title string, settings settingsInput) *envelope {
+func (d *documenso) newEnvelope(in payloadInput, title string) *envelope {
 	return &envelope{
 		id: "envelope_" + d.letters(), title: title, externalID: strings.TrimSpace(in.ExternalID), folder: in.FolderID,
-		state: draft, sequential: settings.SigningOrder == "SEQUENTIAL", lifetime: settings.lifetime(),
+		state: draft, lifetime: 90 * day,
 	}
 }
 
@@ -68,16 +49,27 @@ func (d *documenso) addPerson(e *envelope, in recipientInput) *recipient {
 	})
 }
 
-func (d *documenso) addField(e *envelope, owner int, in fieldInput) field {
-	e.fields = append(e.fields, field{number: d.next(), recipient: owner, kind: in.Type, label: in.FieldMeta.Label})
-	return e.fields[len(e.fields)-1]
-}
-
 var tagPattern = regexp.MustCompile(`(?i)\{\{\s*([a-z_]+)\s*,\s*r(\d+)`)
+
+// addTaggedFields gives each tag's field to the first recipient who has the address of the
+// one that the tag names, even if that is a CC. The position of such a field is made up.
+func (d *documenso) addTaggedFields(e *envelope, item file) {
+	for _, tag := range tagPattern.FindAllSubmatch(item.data[:min(len(item.data), 1<<20)], -1) {
+		n, _ := strconv.Atoi(string(tag[2]))
+		if n < 1 || n > len(e.recipients) {
+			continue
+		}
+		owner := e.recipients[n-1]
+		if owner.email != "" {
+			owner = e.recipients[slices.IndexFunc(e.recipients, func(p *recipient) bool { return p.email == owner.email })]
+		}
+		d.addField(e, owner.number, fieldInput{Type: strings.ToUpper(string(tag[1])), EnvelopeItemID: item.id, box: defaultBox()})
+	}
+}
 
 func (d *documenso) create(r *request) *reply {
 	var in payloadInput
-	if json.Unmarshal(r.part("payload").data, &in) != nil || in.Title == "" || len(in.ExternalID) > 255 ||
+	if json.Unmarshal(r.part("payload").data, &in) != nil || in.Title == "" || len(in.ExternalID) > 255 || in.Meta.malformed() ||
 		in.Type != "DOCUMENT" && in.Type != "TEMPLATE" || slices.ContainsFunc(in.Recipients, recipientInput.malformed) {
 		return d.invalidInput(r)
 	}
@@ -85,11 +77,15 @@ func (d *documenso) create(r *request) *reply {
 	if refusal := d.checkUploads(r, uploads); refusal != nil {
 		return refusal
 	}
-	e := d.newEnvelope(in, in.Title, in.Meta)
+	e := d.newEnvelope(in, in.Title)
+	in.Meta.apply(e)
 	if e.template = in.Type == "TEMPLATE"; !e.template {
 		if refusal := d.charge(r, d.documents); refusal != nil {
 			return refusal
 		}
+	}
+	for _, upload := range uploads {
+		d.addFile(e, "envelope_item_"+d.letters(), upload.filename, upload.data)
 	}
 	for _, person := range in.Recipients {
 		owner := d.addPerson(e, person)
@@ -97,16 +93,11 @@ func (d *documenso) create(r *request) *reply {
 			d.addField(e, owner.number, f)
 		}
 	}
-	for _, upload := range uploads {
-		d.addFile(e, "envelope_item_"+d.letters(), upload.filename, upload.data)
-		for _, tag := range tagPattern.FindAllSubmatch(upload.data[:min(len(upload.data), 1<<20)], -1) {
-			if n, _ := strconv.Atoi(string(tag[2])); n >= 1 && n <= len(e.recipients) {
-				d.addField(e, e.recipients[n-1].number, fieldInput{Type: strings.ToUpper(string(tag[1]))})
-			}
-		}
+	for _, item := range e.files {
+		d.addTaggedFields(e, item)
 	}
 	d.keep(e)
-	d.announce("created", e, nil)
+	d.publish(created, e, nil)
 	return ok(object{"id": e.id})
 }
 
@@ -130,7 +121,7 @@ func (d *documenso) checkUploads(r *request, uploads []part) *reply {
 // use leaves the template's own address on any recipient that the payload omits.
 func (d *documenso) use(r *request) *reply {
 	var in payloadInput
-	if json.Unmarshal(r.part("payload").data, &in) != nil {
+	if json.Unmarshal(r.part("payload").data, &in) != nil || in.Override.malformed() || len(in.ExternalID) > 255 {
 		return d.invalidInput(r)
 	}
 	template := d.byID[in.EnvelopeID]
@@ -142,24 +133,34 @@ func (d *documenso) use(r *request) *reply {
 			return d.badRequest(r, "INVALID_BODY", fmt.Sprintf("Recipient with ID %d not found in the template.", given.ID))
 		}
 	}
-	if refusal := d.charge(r, d.documents); refusal != nil {
+	fields, refusal := d.prefill(r, template.fields, in.PrefillFields)
+	if refusal != nil {
+		return refusal
+	}
+	refusal = d.charge(r, d.documents)
+	if refusal != nil {
 		return refusal
 	}
 	in.ExternalID = cmp.Or(in.ExternalID, template.externalID)
-	e := d.newEnvelope(in, cmp.Or(in.Override.Title, template.title), in.Override)
-	e.sequential = template.sequential
-	d.copyTemplate(e, template, in)
+	e := d.newEnvelope(in, cmp.Or(in.Override.Title, template.title))
+	e.source, e.sequential, e.silent = template, template.sequential, template.silent
+	e.subject, e.message, e.returnURL = template.subject, template.message, template.returnURL
+	in.Override.SigningOrder = "" // the order is always the template's
+	in.Override.apply(e)
+	d.copyTemplate(e, template, in, fields)
 	d.keep(e)
-	d.announce("created", e, nil)
+	d.publish(created, e, nil)
 	if in.DistributeDocument && d.distribute(r, e, targetInput{}).status != http.StatusOK {
 		return d.badRequest(r, "DOCUMENT_SEND_FAILED", "DOCUMENT_SEND_FAILED") // and the draft stays
 	}
 	return ok(object{"id": e.id, "recipients": links(r, e)})
 }
 
-func (d *documenso) copyTemplate(e, template *envelope, in payloadInput) {
+func (d *documenso) copyTemplate(e, template *envelope, in payloadInput, fields []field) {
+	items := map[string]string{}
 	for _, f := range template.files {
-		d.addFile(e, "envelope_item_"+d.letters(), strings.TrimSuffix(f.name, ".pdf"), f.data)
+		items[f.id] = "envelope_item_" + d.letters()
+		d.addFile(e, items[f.id], strings.TrimSuffix(f.name, ".pdf"), f.data)
 	}
 	owners := map[int]int{}
 	for _, slot := range template.recipients {
@@ -170,45 +171,9 @@ func (d *documenso) copyTemplate(e, template *envelope, in payloadInput) {
 		person.Role, person.SigningOrder = slot.role, slot.order
 		owners[slot.number] = d.addPerson(e, person).number
 	}
-	for _, f := range template.fields {
-		for _, prefill := range in.PrefillFields {
-			if prefill.ID == f.number {
-				f.text, f.label = prefill.Value, prefill.Label
-			}
-		}
+	for _, f := range fields {
 		f.number, f.recipient = d.next(), owners[f.recipient]
+		f.fileID = items[f.fileID]
 		e.fields = append(e.fields, f)
 	}
-}
-
-func (d *documenso) addFields(r *request, e *envelope, in targetInput) *reply {
-	if e == nil {
-		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
-	}
-	for _, f := range in.Data {
-		item := slices.IndexFunc(e.files, func(item file) bool { return f.EnvelopeItemID == "" || item.id == f.EnvelopeItemID })
-		switch {
-		case item < 0 || !slices.ContainsFunc(e.recipients, func(p *recipient) bool { return p.number == f.RecipientID }):
-			return d.badRequest(r, "INVALID_REQUEST", "The field's item or recipient is not on the envelope")
-		case f.Placeholder == "" && f.Page < 1:
-			return d.invalidInput(r)
-		case !e.files[item].shows(f.Placeholder):
-			return d.badRequest(r, "INVALID_BODY", fmt.Sprintf("Placeholder %q not found in PDF", f.Placeholder))
-		}
-	}
-	added := []object{}
-	for _, f := range in.Data {
-		added = append(added, d.addField(e, f.RecipientID, f).form())
-	}
-	return ok(object{"data": added})
-}
-
-func (d *documenso) removeField(r *request, _ *envelope, in targetInput) *reply {
-	for _, e := range slices.Backward(d.envelopes) {
-		if i := slices.IndexFunc(e.fields, func(f field) bool { return f.number == in.FieldID }); i >= 0 {
-			e.fields = slices.Delete(e.fields, i, i+1)
-			return ok(object{"success": true})
-		}
-	}
-	return d.failure(r, http.StatusNotFound, "", "Field not found")
 }

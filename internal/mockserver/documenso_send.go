@@ -8,10 +8,12 @@ import (
 
 // targetInput is the JSON body of the calls that act on one envelope.
 type targetInput struct {
-	EnvelopeID string
-	FieldID    int
-	Recipients []int
-	Data       []fieldInput
+	EnvelopeID           string
+	FieldID, RecipientID int
+	Reason               string
+	Meta                 settingsInput
+	Recipients           []int
+	Data                 []fieldInput
 }
 
 // withTarget gives handle the envelope, or nil if there is none.
@@ -38,7 +40,10 @@ func (d *documenso) checkSendable(r *request, e *envelope) *reply {
 }
 
 // distribute answers 200 also when the email limit makes it drop the mail.
-func (d *documenso) distribute(r *request, e *envelope, _ targetInput) *reply {
+func (d *documenso) distribute(r *request, e *envelope, in targetInput) *reply {
+	if in.Meta.malformed() {
+		return d.invalidInput(r)
+	}
 	if refusal := d.checkSendable(r, e); refusal != nil {
 		return refusal
 	}
@@ -47,16 +52,23 @@ func (d *documenso) distribute(r *request, e *envelope, _ targetInput) *reply {
 			return d.badRequest(r, "MISSING_SIGNATURE_FIELD", "Signers must have at least one signature field.")
 		}
 	}
+	in.Meta.apply(e)
+	if e.state == draft {
+		d.log(distributed, e, nil)
+	}
 	e.state = pending
+	for i, f := range e.fields {
+		e.fields[i].filled = f.filled || len(f.values) > 0
+	}
 	for _, p := range e.recipients {
-		if !p.cc {
-			p.expires = r.now.Add(e.lifetime)
+		if p.state == pending {
+			p.renew(r.now)
 		}
-		if p.awaited() && !d.markedSent(p) && d.mails.take(r.now).Allowed {
+		if !e.silent && p.awaited() && !d.markedSent(p) && d.mails.take(r.now).Allowed {
 			d.mail(p, false)
 		}
 	}
-	d.announce("distributed", e, nil)
+	d.announce(distributed, e, nil)
 	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
 }
 
@@ -74,26 +86,36 @@ func (d *documenso) redistribute(r *request, e *envelope, in targetInput) *reply
 		return p.state != pending || !slices.Contains(in.Recipients, p.number)
 	})
 	for _, p := range chosen {
-		p.expires = r.now.Add(e.lifetime)
+		p.renew(r.now)
+		if e.silent {
+			continue
+		}
 		if refusal := d.charge(r, d.mails); refusal != nil {
 			return refusal
 		}
 	}
-	for _, p := range chosen {
-		d.mail(p, true)
+	if !e.silent {
+		for _, p := range chosen {
+			d.mail(p, true)
+		}
+		d.announce(reminded, e, nil)
 	}
-	d.announce("reminded", e, nil)
 	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
 }
 
-func (d *documenso) cancel(r *request, e *envelope, _ targetInput) *reply {
+func (d *documenso) cancel(r *request, e *envelope, in targetInput) *reply {
 	switch {
 	case e == nil:
 		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
 	case e.state != pending:
 		return d.badRequest(r, "INVALID_REQUEST", "Only pending documents can be cancelled")
 	}
-	e.state = cancelled
+	e.state, e.finished = cancelled, r.now
+	for _, p := range e.recipients {
+		if p.state != declined && !p.mailed.IsZero() {
+			d.notify(p, MailCancellation, in.Reason)
+		}
+	}
 	d.announce(cancelled, e, nil)
 	return ok(object{"success": true})
 }
@@ -103,7 +125,7 @@ func (d *documenso) remove(r *request, e *envelope, _ targetInput) *reply {
 	if e == nil {
 		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
 	}
-	if e.deleted = r.now; e.state == draft || e.state == pending {
+	if e.deleted = r.now; e.isOpen() {
 		delete(d.byID, e.id)
 	}
 	d.announce(cancelled, e, nil)

@@ -164,9 +164,9 @@ func (l *letsSign) send(r *request, e *envelope, pdf file, signers []letsSignSig
 	})
 }
 
-func signingURL(r *request, s *recipient) string { return "http://" + r.host + "/sign/" + s.token() }
+func signingURL(r *request, s *recipient) string { return s.link(r.host) }
 
-func (r *recipient) token() string { return "token" + r.id[:8] }
+func (r *recipient) token() string { return "token" + r.id[:8] + strconv.Itoa(r.number) }
 
 func (l *letsSign) signerStatus(s *recipient) string {
 	switch {
@@ -176,6 +176,8 @@ func (l *letsSign) signerStatus(s *recipient) string {
 		return "expired"
 	case s.state == pending && s.mailed.IsZero():
 		return "queued"
+	case s.state == pending && !s.opened.IsZero():
+		return viewed
 	}
 	return s.state
 }
@@ -243,10 +245,10 @@ func (l *letsSign) actOnSigner(r *request) *reply {
 }
 
 func (l *letsSign) announce(kind string, e *envelope, r *recipient) {
-	if l.cfg.Webhook == nil {
+	if l.cfg.Webhook == nil || kind == bounced { // the vendor has no event for a bounce
 		return
 	}
-	event := cmp.Or(map[string]string{"invited": "signing_request.sent", "completed": "document.completed"}[kind], "signing_request."+kind)
+	event := cmp.Or(map[string]string{invited: "signing_request.sent", completed: "document.completed"}[kind], "signing_request."+kind)
 	id := "evt_" + l.letters()
 	l.queueWebhook(object{"event": event, "event_id": id, "request_id": r.id, "document_id": e.id}, func(body []byte) http.Header {
 		at := l.now().Unix()

@@ -7,7 +7,7 @@ const trigramLength = 3
 
 // searchIndex narrows a text search down to a few envelopes. A client that searches before
 // each send would otherwise make a test's time grow with the square of its sends.
-// It relies on the searched texts not changing once an envelope is stored.
+// Code that changes the searched texts of a stored envelope must reset the index to its zero value.
 type searchIndex struct {
 	byTrigram map[string][]*envelope // oldest first
 	indexed   int                    // how many of the account's envelopes are in byTrigram

@@ -55,7 +55,9 @@ type Server struct {
 	faults    []*Injected
 	neighbour time.Time // when the other consumer calls next
 	stats     Stats
-	allMail   []Mail                       // every account's outbox, in the order of sending
+	host      string                       // of the latest request, for the links in mail
+	byToken   map[string]*recipient        // by the token in the signing link
+	allMail   []*Message                   // every account's outbox, in the order of sending
 	pdfs      map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
 	webhooks  []webhook                    // not yet delivered
 	serial    int                          // shared by the accounts, so that their ids never collide
@@ -72,7 +74,8 @@ func New(model Model, cfg Config) (*Server, error) {
 	cfg.Window = cmp.Or(cfg.Window, time.Minute)
 	s := &Server{
 		cfg: cfg, model: model, closed: make(chan struct{}), byKey: map[string]*Account{}, pdfs: map[[sha256.Size]byte][]byte{},
-		random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
+		byToken: map[string]*recipient{},
+		random:  rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
 	}
 	s.first = s.AddAccount()
 	s.control = newRouter(controlPath, s.controlRoutes())
@@ -242,6 +245,7 @@ func (a *Account) receive(r *request, fault Fault) *reply {
 
 // commit does the request's work and starts the delivery of its webhooks.
 func (a *Account) commit(r *request) *reply {
+	a.host = r.host
 	r.now = a.now()
 	handle := r.route.handle
 	if handle == nil {

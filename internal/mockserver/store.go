@@ -6,18 +6,11 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/signpace/signpace/internal/samplepdf"
 )
-
-// Mail is documented at signpacetest.Mail.
-type Mail struct {
-	To         string `json:"to"`
-	EnvelopeID string `json:"envelopeId"`
-	Reminder   bool   `json:"reminder"`
-}
 
 // The states of envelopes and recipients, which each vendor puts in its own words.
 const (
@@ -33,7 +26,7 @@ type store struct {
 	envelopes  []*envelope // oldest first
 	byID       map[string]*envelope
 	recipients map[string]*recipient
-	outbox     []Mail
+	outbox     []*Message
 }
 
 type envelope struct {
@@ -45,12 +38,18 @@ type envelope struct {
 	recipients                    []*recipient
 	fields                        []field
 	lifetime                      time.Duration
-	created, deleted              time.Time
+	created, finished, deleted    time.Time
+	subject, message              string
+	returnURL                     string    // where a signer lands after signing
+	silent                        bool      // nobody is mailed
+	source                        *envelope // the template that it was made from, or nil
+	history                       []event
 }
 
 type file struct {
 	id, name string
 	data     []byte
+	sum      [sha256.Size]byte
 }
 
 type recipient struct {
@@ -62,12 +61,42 @@ type recipient struct {
 	order             int
 	state             string
 	mailed, acted     time.Time
-	expires           time.Time
+	opened, expires   time.Time
+	expiryReported    time.Time
+	reason            string // for declining
 }
 
-type field struct {
-	number, recipient int
-	kind, label, text string
+// event is one entry in an envelope's history.
+type event struct {
+	kind string
+	at   time.Time
+	who  recipient // a copy from that time, or zero
+}
+
+// The kinds of event that are not also states.
+const (
+	created     = "created"
+	distributed = "distributed"
+	invited     = "invited"
+	reminded    = "reminded"
+	viewed      = "viewed"
+	lapsed      = "expired"
+	bounced     = "bounced"
+	completed   = "completed"
+)
+
+func (a *Account) log(kind string, e *envelope, r *recipient) {
+	entry := event{kind: kind, at: a.now()}
+	if r != nil {
+		entry.who = *r
+	}
+	e.history = append(e.history, entry)
+}
+
+// publish adds an event to the envelope's history and queues its webhooks.
+func (a *Account) publish(kind string, e *envelope, r *recipient) {
+	a.log(kind, e, r)
+	a.vendor.announce(kind, e, r)
 }
 
 func newStore() store {
@@ -104,7 +133,7 @@ func (s *Server) addFile(e *envelope, id, name string, data []byte) {
 	if s.pdfs[sum] == nil {
 		s.pdfs[sum] = data
 	}
-	e.files = append(e.files, file{id, name, s.pdfs[sum]})
+	e.files = append(e.files, file{id, name, s.pdfs[sum], sum})
 }
 
 func (a *Account) addRecipient(e *envelope, r recipient) *recipient {
@@ -112,8 +141,26 @@ func (a *Account) addRecipient(e *envelope, r recipient) *recipient {
 	if r.cc {
 		r.state = signed
 	}
+	a.byToken[r.token()] = &r
 	e.recipients, a.recipients[r.id] = append(e.recipients, &r), &r
 	return &r
+}
+
+// recipient returns the recipient with the given number, or nil.
+func (e *envelope) recipient(number int) *recipient {
+	for _, r := range e.recipients {
+		if r.number == number {
+			return r
+		}
+	}
+	return nil
+}
+
+func (e *envelope) isOpen() bool { return e.state == draft || e.state == pending }
+
+// renew starts the lifetime of r's link again.
+func (r *recipient) renew(now time.Time) {
+	r.expires, r.expiryReported = now.Add(r.envelope.lifetime), time.Time{}
 }
 
 // awaited reports whether it is r's turn.
@@ -128,15 +175,6 @@ func (r *recipient) expired(now time.Time) bool {
 	return r.state == pending && !r.expires.IsZero() && !now.Before(r.expires)
 }
 
-func (a *Account) mail(r *recipient, reminder bool) {
-	mail := Mail{To: r.email, EnvelopeID: r.envelope.id, Reminder: reminder}
-	a.outbox = append(a.outbox, mail)
-	a.allMail = append(a.allMail, mail)
-	if r.mailed.IsZero() {
-		r.mailed = a.now()
-	}
-}
-
 // open sends an envelope on a vendor that has no drafts.
 func (a *Account) open(e *envelope) {
 	e.state = pending
@@ -149,70 +187,11 @@ func (a *Account) open(e *envelope) {
 
 func (a *Account) inviteAwaited(e *envelope) {
 	for _, r := range e.recipients {
-		if r.awaited() && r.mailed.IsZero() {
+		if r.awaited() && r.mailed.IsZero() && !e.silent {
 			a.mail(r, false)
-			a.vendor.announce("invited", e, r)
+			a.vendor.announce(invited, e, r)
 		}
 	}
-}
-
-// Outbox returns every account's invitations and reminders, oldest first.
-func (s *Server) Outbox() (mails []Mail) {
-	s.locked(func() { mails = slices.Clone(s.allMail) })
-	return mails
-}
-
-// Outbox returns the account's invitations and reminders, oldest first.
-func (a *Account) Outbox() (mails []Mail) {
-	a.locked(func() { mails = slices.Clone(a.outbox) })
-	return mails
-}
-
-// Sign signs for a recipient, and delivers the webhooks before it returns.
-func (s *Server) Sign(envelopeID, email string) error { return s.act(envelopeID, email, signed) }
-
-// Decline is Sign for a refusal.
-func (s *Server) Decline(envelopeID, email string) error { return s.act(envelopeID, email, declined) }
-
-func (s *Server) act(envelopeID, email, outcome string) (err error) {
-	var hooks []webhook
-	s.locked(func() {
-		err = s.ownerOf(envelopeID).record(envelopeID, email, outcome)
-		hooks = s.takeWebhooks()
-	})
-	s.deliver(hooks)
-	return err
-}
-
-func (a *Account) record(envelopeID, email, outcome string) error {
-	e := a.byID[envelopeID]
-	if e == nil || e.state != pending {
-		return fmt.Errorf("the mock has no pending envelope %q", envelopeID)
-	}
-	i := slices.IndexFunc(e.recipients, func(r *recipient) bool {
-		return strings.EqualFold(r.email, email) && r.awaited() && !r.expired(a.now())
-	})
-	if i < 0 {
-		return fmt.Errorf("envelope %q is not waiting for %q", envelopeID, email)
-	}
-	r := e.recipients[i]
-	r.state, r.acted = outcome, a.now()
-	for _, other := range e.recipients { // keep signing times a millisecond apart, even in virtual time
-		if other != r && !other.acted.Before(r.acted.Truncate(time.Millisecond)) {
-			r.acted = other.acted.Add(time.Millisecond)
-		}
-	}
-	if outcome == declined {
-		e.state = declined
-	}
-	a.vendor.announce(outcome, e, r)
-	if !slices.ContainsFunc(e.recipients, func(r *recipient) bool { return r.state != signed }) {
-		e.state = signed
-		a.vendor.announce("completed", e, r)
-	} else if e.sequential && outcome == signed {
-		a.inviteAwaited(e)
-	}
-	return nil
 }
 
 // AddEnvelope stores a pending envelope with one signer in the first account, and mails
@@ -231,34 +210,6 @@ func (s *Server) AddEnvelope(email string) (envelopeID, recipientID string) {
 	return envelopeID, recipientID
 }
 
-// Template is documented at signpacetest.Template.
-type Template struct {
-	Title  string
-	Slots  []string
-	Labels []string
-}
-
-// AddTemplate stores a template in the first account and returns its id.
-func (s *Server) AddTemplate(t Template) string { return s.first.AddTemplate(t) }
-
-// AddTemplate stores a template and returns its id.
-func (a *Account) AddTemplate(t Template) (id string) {
-	a.locked(func() {
-		e := &envelope{id: "envelope_" + a.letters(), title: t.Title, template: true, state: draft, lifetime: 14 * day}
-		a.addFile(e, "envelope_item_"+a.letters(), t.Title+".pdf", samplepdf.New(t.Title))
-		for _, slot := range t.Slots {
-			r := a.addRecipient(e, recipient{email: "placeholder@example.com", name: slot, role: "SIGNER"})
-			e.fields = append(e.fields, field{number: a.next(), recipient: r.number, kind: "SIGNATURE"})
-		}
-		for _, label := range t.Labels {
-			e.fields = append(e.fields, field{number: a.next(), kind: "TEXT", label: label})
-		}
-		a.keep(e)
-		id = e.id
-	})
-	return id
-}
-
 const day = 24 * time.Hour
 
 func (f file) signed() []byte { return append(slices.Clip(f.data), "% signed at the mock\n"...) }
@@ -267,6 +218,22 @@ func (f file) signed() []byte { return append(slices.Clip(f.data), "% signed at 
 // it assumes that a compressed file contains any text.
 func (f file) shows(text string) bool {
 	return bytes.Contains(f.data, []byte(text)) || bytes.Contains(f.data, []byte("/FlateDecode"))
+}
+
+var pageCountPattern = regexp.MustCompile(`/Count (\d+)`)
+
+// lacksPage reports whether the file is known to end before the given page. The mock
+// does not parse PDFs, so it assumes that a file with no readable count has every page.
+func (f file) lacksPage(page int) bool {
+	if page <= 1 {
+		return false
+	}
+	pages := 0
+	for _, match := range pageCountPattern.FindAllSubmatch(f.data, -1) {
+		count, _ := strconv.Atoi(string(match[1]))
+		pages = max(pages, count)
+	}
+	return pages > 0 && page > pages
 }
 
 func auditTrail(e *envelope) []byte {

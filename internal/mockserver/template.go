@@ -1,0 +1,84 @@
+package mockserver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/signpace/signpace/internal/samplepdf"
+)
+
+// Template is documented at signpacetest.Template.
+type Template struct {
+	Title  string
+	Slots  []string
+	Labels []string
+	Fields []TemplateField
+}
+
+// TemplateField is documented at signpacetest.TemplateField.
+type TemplateField struct {
+	Label, Type, Slot  string
+	Options            []string
+	ReadOnly, Required bool
+}
+
+// AddTemplate stores a template in the first account and returns its id.
+func (s *Server) AddTemplate(t Template) string { return s.first.AddTemplate(t) }
+
+// AddTemplate stores a template and returns its id. It panics if a field names a slot that t lacks.
+func (a *Account) AddTemplate(t Template) (id string) {
+	var fields []TemplateField
+	for _, label := range t.Labels {
+		fields = append(fields, TemplateField{Label: label})
+	}
+	fields = append(fields, t.Fields...)
+	a.locked(func() {
+		e := &envelope{id: "envelope_" + a.letters(), title: t.Title, template: true, state: draft, lifetime: 14 * day}
+		a.addFile(e, "envelope_item_"+a.letters(), t.Title+".pdf", samplepdf.New(t.Title))
+		for _, slot := range t.Slots {
+			r := a.addRecipient(e, recipient{email: "placeholder@example.com", name: slot, role: "SIGNER"})
+			e.fields = append(e.fields, field{number: a.next(), recipient: r.number, kind: "SIGNATURE", box: defaultBox()})
+		}
+		for _, f := range fields {
+			e.fields = append(e.fields, field{
+				number: a.next(), recipient: slotNumber(e, f.Slot), kind: strings.ToUpper(cmp.Or(f.Type, "text")), label: f.Label,
+				box: defaultBox(), options: slices.Clone(f.Options), readOnly: f.ReadOnly, required: f.Required,
+			})
+		}
+		a.keep(e)
+		id = e.id
+	})
+	return id
+}
+
+// slotNumber returns the number of the named slot. An empty name means the first slot, if there is one.
+func slotNumber(template *envelope, name string) int {
+	for _, slot := range template.recipients {
+		if name == "" || name == slot.name {
+			return slot.number
+		}
+	}
+	if name != "" {
+		panic(fmt.Sprintf("mock: template %q has a field for the slot %q, which is not in Slots", template.title, name))
+	}
+	return 0
+}
+
+// Values is documented at signpacetest.Server.Values.
+func (s *Server) Values(envelopeID string) (values map[string]string) {
+	s.locked(func() {
+		e := s.ownerOf(envelopeID).byID[envelopeID]
+		if e == nil {
+			return
+		}
+		values = map[string]string{}
+		for _, f := range e.fields {
+			if len(f.values) > 0 {
+				values[cmp.Or(f.templateLabel, f.label)] = strings.Join(f.values, ", ")
+			}
+		}
+	})
+	return values
+}
