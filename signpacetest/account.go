@@ -27,8 +27,3 @@ func (a *Account) ExpireKey() (newKey string) { return a.mock.ExpireKey() }
 
 // Outbox returns the invitations and reminders that went out from this account, oldest first.
 func (a *Account) Outbox() []Mail { return publicMails(a.mock.Outbox()) }
-
-// AddTemplate stores a template in this account and returns its id.
-func (a *Account) AddTemplate(t Template) string {
-	return a.mock.AddTemplate(mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels})
-}

@@ -83,16 +83,9 @@ type Stats struct {
 	NeighbourRefused int
 }
 
-// Mail is one message to a signer.
+// Mail is one invitation or reminder. [Message] covers every kind of mail, with its content.
 type Mail struct {
 	To         string
 	EnvelopeID string
 	Reminder   bool
-}
-
-// Template describes a template for [Server.AddTemplate].
-type Template struct {
-	Title  string
-	Slots  []string // one signer each
-	Labels []string // the labels of its text fields
 }

@@ -151,18 +151,6 @@ func publicMails(outbox []mockserver.Mail) []Mail {
 	return mails
 }
 
-// AddTemplate stores a template in the first account and returns its id.
-func (s *Server) AddTemplate(t Template) string {
-	return s.mock.AddTemplate(mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels})
-}
-
-// Sign signs as the recipient with the given address, if it is their turn. The envelope
-// may be in any account. The webhooks that follow are delivered before it returns.
-func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envelopeID, email) }
-
-// Decline is [Server.Sign] for a refusal.
-func (s *Server) Decline(envelopeID, email string) error { return s.mock.Decline(envelopeID, email) }
-
 // PDF returns a valid one-page file that shows the given lines of ASCII text.
 func PDF(lines ...string) signpace.File {
 	return signpace.FileFromBytes("document.pdf", samplepdf.New(lines...))

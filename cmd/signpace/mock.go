@@ -37,9 +37,14 @@ func newMockCommand(known vendors.List) *cobra.Command {
 interrupted. It takes any API key, and mails nobody. Its own routes are:
 
   GET  /_mock/outbox                      who would have been mailed
+  GET  /_mock/messages                    every mail, with its kind, text and link
+  GET  /_mock/values?envelope=ID          the prefilled values
   GET  /_mock/stats                       requests, refusals and envelopes
-  POST /_mock/sign?envelope=ID&email=A    sign, or with /decline refuse
-  POST /_mock/template?slot=S&value=V     add a template; both may repeat`,
+  POST /_mock/sign?envelope=ID&email=A    sign; also /view, /expire and /bounce
+  POST /_mock/decline?envelope=ID&email=A refuse, with an optional &reason=R
+  POST /_mock/template?slot=S&value=V     add a template; both may repeat
+
+A signing link opens a page with a button that signs.`,
 		Example: `  signpace mock --provider letssign
   signpace mock --provider documenso --limit 20 --window 5s --lose-rate 0.1`,
 		Args: cobra.NoArgs,

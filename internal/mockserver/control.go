@@ -15,8 +15,21 @@ func (s *Server) controlRoutes() routes {
 			stats := s.Stats()
 			return ok(object{"requests": stats.Requests, "refused": stats.Refused, "envelopes": stats.Envelopes})
 		},
-		"POST /sign":    asSigner(s.Sign),
-		"POST /decline": asSigner(s.Decline),
+		"POST /sign":   asSigner(s.Sign),
+		"POST /view":   asSigner(s.View),
+		"POST /expire": asSigner(s.Expire),
+		"POST /bounce": asSigner(s.Bounce),
+		"POST /decline": func(r *request) *reply {
+			return asSigner(func(envelopeID, email string) error {
+				return s.DeclineWithReason(envelopeID, email, r.query.Get("reason"))
+			})(r)
+		},
+		"GET /messages": func(*request) *reply {
+			return ok(object{"messages": append([]Message{}, s.Messages()...)})
+		},
+		"GET /values": func(r *request) *reply {
+			return ok(object{"values": s.Values(r.query.Get("envelope"))})
+		},
 		"POST /template": func(r *request) *reply {
 			id := s.AddTemplate(Template{Title: r.query.Get("title"), Slots: r.query["slot"], Labels: r.query["value"]})
 			return ok(object{"id": id})
@@ -37,7 +50,7 @@ func asSigner(act func(envelopeID, email string) error) handler {
 func (s *Server) serveControl(raw *http.Request) *reply {
 	matched := s.control.find(raw)
 	if matched.handle == nil {
-		return jsonReply(http.StatusNotFound, object{"error": "want GET outbox or stats, or POST sign, decline or template"})
+		return jsonReply(http.StatusNotFound, object{"error": "want GET outbox, messages, values or stats, or POST sign, decline, view, expire, bounce or template"})
 	}
 	return matched.handle(&request{query: raw.URL.Query()})
 }

@@ -122,7 +122,7 @@ func (rep *reply) write(w http.ResponseWriter, cut bool) {
 	if cut {
 		rep.body = rep.body[:len(rep.body)/2]
 	}
-	_, _ = w.Write(rep.body) //nolint:gosec // the body is JSON or a PDF, sent with its Content-Type
+	_, _ = w.Write(rep.body) //nolint:gosec // the body is JSON, a PDF or escaped HTML, sent with its Content-Type
 }
 
 func secondsUp(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }

@@ -161,6 +161,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		s.serveControl(raw).write(w, false)
 		return
 	}
+	if strings.HasPrefix(raw.URL.Path, signingPath) {
+		s.serveSigningPage(raw).write(w, false)
+		return
+	}
 	r, err := readRequest(raw, s.model.basePath)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)

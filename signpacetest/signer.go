@@ -1,0 +1,31 @@
+package signpacetest
+
+// Sign signs as the recipient with the given address, if it is their turn. The envelope
+// may be in any account. The webhooks that follow are delivered before it returns.
+func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envelopeID, email) }
+
+// Decline is [Server.Sign] for a refusal.
+func (s *Server) Decline(envelopeID, email string) error { return s.mock.Decline(envelopeID, email) }
+
+// DeclineWithReason is [Server.Decline] with the signer's reason. letssign does not report the reason.
+func (s *Server) DeclineWithReason(envelopeID, email, reason string) error {
+	return s.mock.DeclineWithReason(envelopeID, email, reason)
+}
+
+// View opens the link of the recipient with the given address, if it is their turn.
+// Only a recipient's first view sends a webhook.
+func (s *Server) View(envelopeID, email string) error { return s.mock.View(envelopeID, email) }
+
+// SignAt opens a signing link and signs. It returns the URL where the signer lands
+// afterwards, which is empty if the envelope has none. It fails if the link has expired,
+// its recipient was removed, or it is not their turn.
+func (s *Server) SignAt(link string) (returnURL string, err error) { return s.mock.SignAt(link) }
+
+// Expire ends a recipient's link now, and sends the webhook for it and for each of the
+// envelope's other links that has run out. A link also stops working when its time is
+// up, but no webhook says so until Expire is called.
+func (s *Server) Expire(envelopeID, email string) error { return s.mock.Expire(envelopeID, email) }
+
+// Bounce marks the envelope's latest mail to the address as bounced in [Server.Messages].
+// Neither Documenso nor letssign reports a bounce, so their replies and webhooks don't show it.
+func (s *Server) Bounce(envelopeID, email string) error { return s.mock.Bounce(envelopeID, email) }
