@@ -27,20 +27,33 @@ import (
 
 // used is what the client reads of a reply or a webhook.
 type used struct {
-	ID                              json.RawMessage
-	Type, Status, Title, ExternalID string
-	DeletedAt                       present
-	Count, TotalPages               int
-	Recipients                      []struct {
+	ID                                  json.RawMessage
+	Type, Status, Title, ExternalID     string
+	DeletedAt, CompletedAt              present
+	Source                              string
+	DocumentMeta                        struct{ SigningOrder, DistributionMethod, RedirectURL, Subject, Message string }
+	Email, Name, ReadStatus, SendStatus string // of a reply that is one recipient
+	Count, TotalPages                   int
+	Recipients                          []struct {
 		ID                                                       int
 		Email, Name, Role, ReadStatus, SigningStatus, SendStatus string
 		SigningOrder                                             int
-		SignedAt, ExpiresAt, SigningURL                          present
+		SignedAt, ExpiresAt, SigningURL, ExpirationNotifiedAt    present
+		RejectionReason                                          string
 	}
 	Fields []struct {
-		ID        int
-		Type      string
-		FieldMeta struct{ Label string }
+		ID                                  int
+		Type                                string
+		Page                                int
+		PositionX, PositionY, Width, Height string
+		Inserted                            bool
+		FieldMeta                           struct {
+			Label, Text, Value, DefaultValue string
+			Values                           []struct {
+				Value   string
+				Checked bool
+			}
+		}
 	}
 	EnvelopeItems []struct {
 		ID, Title string
@@ -87,8 +100,8 @@ func (r *replayer) start(cfg signpacetest.Config) {
 
 var (
 	envelopeID  = regexp.MustCompile(`envelope_(item_)?[a-z]{16}`)
-	recipientID = regexp.MustCompile(`("recipients":\[(?:\{"id":)?|"recipientId":)(\d+)`)
-	fieldID     = regexp.MustCompile(`("prefillFields":\[\{"id":)(\d+)`)
+	recipientID = regexp.MustCompile(`("recipients":\[(?:\{"id":)?|"recipientId":|"data":\[\{"id":|/recipient/)(\d+)`)
+	fieldID     = regexp.MustCompile(`("prefillFields":\[\{"id":|\},\{"id":)(\d+)`)
 )
 
 func (r *replayer) translate(text []byte) []byte {
@@ -165,7 +178,9 @@ func (r *replayer) replay(numbers ...int) {
 		assert.Equal(r.t, rec.Response.Headers["x-ratelimit-limit"], header.Get("X-RateLimit-Limit"), number)
 		if rec.Response.BodyEncoding == "base64" {
 			assert.Equal(r.t, rec.Response.Headers["content-type"], header.Get("Content-Type"), number)
-			assert.Equal(r.t, number != 73, bytes.Equal(rec.body(), body), "%d: only the completed envelope's file is not the original", number)
+			if number < 138 { // the later recordings hold a stand-in for the real PDF
+				assert.Equal(r.t, number != 73, bytes.Equal(rec.body(), body), "%d: only the completed envelope's file is not the original", number)
+			}
 			continue
 		}
 		r.compare(number, rec.Response.Body, body)
@@ -180,7 +195,10 @@ func (r *replayer) compareWebhook(number int) {
 		Event   string
 		Payload struct {
 			EnvelopeID, ExternalID string
-			Recipients             []struct{ Email, SigningStatus string }
+			Recipients             []struct {
+				Email, SigningStatus, ReadStatus string
+				ExpirationNotifiedAt             present
+			}
 		}
 	}
 	require.NoError(r.t, json.Unmarshal(r.translate(r.all[number].Request.Body), &recorded))
@@ -209,6 +227,18 @@ func (r *replayer) compare(number int, recordedJSON, mockJSON []byte) {
 		r.compare(number, recordedList[i], mockList[i])
 	}
 
+	for i, want := range recorded.Recipients { // the server lists recipients in no fixed order
+		for j := i; j < len(mock.Recipients); j++ {
+			if mock.Recipients[j].Email == want.Email {
+				mock.Recipients[i], mock.Recipients[j] = mock.Recipients[j], mock.Recipients[i]
+				break
+			}
+		}
+	}
+	var recordedNumber, mockNumber int
+	if recorded.Email != "" && cmp.Or(json.Unmarshal(recorded.ID, &recordedNumber), json.Unmarshal(mock.ID, &mockNumber)) == nil {
+		r.recipients[recordedNumber] = mockNumber
+	}
 	require.Equal(r.t, []int{len(recorded.Recipients), len(recorded.Fields), len(recorded.EnvelopeItems)},
 		[]int{len(mock.Recipients), len(mock.Fields), len(mock.EnvelopeItems)}, number)
 	r.envelopes[strings.Trim(string(recorded.ID), `"`)], mock.ID = strings.Trim(string(mock.ID), `"`), recorded.ID
@@ -246,14 +276,18 @@ func TestTheMockAgreesWithEveryRecording(t *testing.T) {
 		}
 		replayEnvelopes(r)
 		replayLimits(r)
+		replayCorrections(r)
+		replayProgress(r)
+		replayPrefill(r)
 		unplayed := slices.DeleteFunc(slices.Sorted(maps.Keys(r.all)), func(number int) bool { return r.played[number] })
 		assert.Equal(t, []int{79, 80}, unplayed, "the mock has no events about templates")
 	})
 }
 
 const (
-	alice = `{"email":"alice@example.com","name":"Alice Example","role":"SIGNER","fields":[{"type":"SIGNATURE","page":1}]}`
-	erin  = `{"email":"erin@example.com","name":"Erin Example","role":"APPROVER"}`
+	alice     = `{"email":"alice@example.com","name":"Alice Example","role":"SIGNER","fields":[` + signature + `]}`
+	signature = `{"type":"SIGNATURE","page":1,"positionX":10,"positionY":70,"width":25,"height":6}`
+	erin      = `{"email":"erin@example.com","name":"Erin Example","role":"APPROVER"}`
 )
 
 func replayEnvelopes(r *replayer) {
@@ -275,11 +309,109 @@ func replayEnvelopes(r *replayer) {
 	declined := r.create(100, `"title":"Declined approval","type":"DOCUMENT","recipients":[`+erin+`]`)
 	r.distribute(approved)
 	r.distribute(declined)
-	require.NoError(r.t, cmp.Or(r.vendor.Sign(approved, "erin@example.com"), r.vendor.Decline(declined, "erin@example.com")))
+	require.NoError(r.t, cmp.Or(r.vendor.Sign(approved, "erin@example.com"), r.vendor.DeclineWithReason(declined, "erin@example.com", "Wrong terms")))
 	r.replay(72, 73, 81, 82, 83, 100, 101)
 
 	r.vendor.ExpireKey()
 	r.replay(66)
+}
+
+// signers returns a payload's title, type and recipients, with a signer for each first name.
+func signers(names ...string) string {
+	var list []string
+	for _, name := range names {
+		list = append(list, strings.NewReplacer("alice", strings.ToLower(name), "Alice", name).Replace(alice))
+	}
+	return `"title":"Example agreement","type":"DOCUMENT","recipients":[` + strings.Join(list, ",") + `]`
+}
+
+func replayCorrections(r *replayer) {
+	r.start(signpacetest.Config{})
+	id := r.create(110, signers("Alcie", "Bob"))
+	r.distribute(id)
+	require.NoError(r.t, r.vendor.View(id, "alcie@example.com"))
+	r.replay(110, 111, 112)
+	_, err := r.vendor.SignAt(r.vendor.Messages()[0].Link)
+	require.NoError(r.t, err, "the link that went to the wrong address still signs")
+	r.replay(113)
+	r.request(115, "999999", fmt.Sprint(r.recipients[206]), "Nobody", "Robert Example")
+	r.replay(114, 115, 116, 117, 118, 119, 120)
+	_, err = r.vendor.SignAt(r.vendor.Messages()[1].Link)
+	require.Error(r.t, err, "the removed recipient's link is dead")
+	r.request(24, r.envelopes["envelope_sbuetfffyvenbktv"], id)
+	r.replay(121)
+
+	var mails []string
+	for _, m := range r.vendor.Messages() {
+		mails = append(mails, strings.TrimSpace(fmt.Sprintln(m.Kind, strings.TrimSuffix(m.To, "@example.com"), m.Text)))
+	}
+	assert.Equal(r.t, []string{
+		"invitation alcie", "invitation bob", "reminder alice", "invitation bob", "removal bob", "invitation dave",
+		"cancellation alice Sent by mistake", "cancellation dave Sent by mistake",
+	}, mails)
+}
+
+func replayProgress(r *replayer) {
+	r.start(signpacetest.Config{})
+	open := func(id, name string) { require.NoError(r.t, r.vendor.View(id, name+"@example.com")) }
+	sign := func(id, name string) {
+		open(id, name)
+		require.NoError(r.t, r.vendor.Sign(id, name+"@example.com"))
+		time.Sleep(time.Second) // for the mail job
+	}
+	r.replay(122, 123, 124, 125, 126, 127)
+	sign(r.envelopes["envelope_yuinnrtdyxmeyudb"], "erin")
+	assert.Empty(r.t, r.vendor.Messages())
+
+	r.replay(131, 132, 133)
+	assert.Equal(r.t, "Please sign, Frank Example", r.vendor.Messages()[0].Subject)
+	id := r.envelopes["envelope_lkbcnxzhcoxdlhfr"]
+	open(id, "frank")
+	r.replay(134)
+	sign(id, "frank")
+	open(id, "grace")
+	r.replay(135, 136)
+	sign(id, "grace")
+	sign(id, "heidi")
+	r.replay(137, 138, 139, 140, 141)
+
+	id = r.create(142, signers("Ivan", "Judy"))
+	r.distribute(id)
+	open(id, "ivan")
+	require.NoError(r.t, r.vendor.DeclineWithReason(id, "ivan@example.com", "The start date is wrong."))
+	r.replay(142, 158, 160, 161)
+
+	id = r.create(145, signers("Kate", "Leo")+`,"meta":{"envelopeExpirationPeriod":{"unit":"day","amount":1}}`)
+	r.distribute(id)
+	time.Sleep(24 * time.Hour)
+	require.NoError(r.t, r.vendor.Expire(id, "kate@example.com"))
+	r.replay(143, 144, 145, 146, 147, 148, 149)
+	require.NoError(r.t, r.vendor.Sign(id, "kate@example.com"))
+	require.Error(r.t, r.vendor.Sign(id, "leo@example.com"), "only Kate's link was renewed")
+
+	id = r.create(145, strings.Replace(signers("Kate"), `"page":1`, `"page":9`, 1))
+	r.distribute(id)
+	sign(id, "kate")
+	_, _, body := r.request(145)
+	assert.Contains(r.t, string(body), `"status":"PENDING"`, "a field on a missing page prevents sealing")
+}
+
+func replayPrefill(r *replayer) {
+	r.start(signpacetest.Config{})
+	r.replay(150, 151, 152)
+	id := r.envelopes["envelope_ukkmtdkleexcavyv"]
+	r.distribute(id)
+	r.replay(153, 154, 155, 156, 157)
+	assert.Equal(r.t, map[string]string{
+		"Role": "Chef", "Salary": "50000", "Shift": "Night", "Perks": "Car, Gym", "Site": "South",
+		"Start": time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC).Local().Format(time.DateOnly),
+	}, r.vendor.Values(id))
+
+	var made struct{ TemplateID int }
+	_, _, body := r.request(153)
+	require.NoError(r.t, json.Unmarshal(body, &made))
+	r.all[159].Request.Path = strings.Replace(r.all[159].Request.Path, "templateId=2", fmt.Sprint("templateId=", made.TemplateID), 1)
+	r.replay(159)
 }
 
 func replayLimits(r *replayer) {
@@ -318,4 +450,18 @@ func TestTheMockMailsTwiceIfDistributeIsRepeatedAtOnce(t *testing.T) {
 			assert.Len(t, vendor.Outbox(), mails)
 		})
 	}
+}
+
+func TestTheMockNeverCompletesIfATagFallsOnACC(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &replayer{t: t, all: recordings(t), hooks: map[string][]byte{}, envelopes: map[string]string{}}
+		r.start(signpacetest.Config{})
+		upload := &r.all[31].Request.Parts[1]
+		upload.Base64 = append(upload.Base64, "{{SIGNATURE, r2}}"...)
+		id := r.create(145, `"title":"Tagged","type":"DOCUMENT","recipients":[`+alice+`,{"email":"carol@example.com","role":"CC"}]`)
+		r.distribute(id)
+		require.NoError(t, r.vendor.Sign(id, "alice@example.com"))
+		_, _, body := r.request(145)
+		assert.Contains(t, string(body), `"status":"PENDING"`)
+	})
 }
