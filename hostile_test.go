@@ -69,7 +69,13 @@ func TestAnEndlessBodyIsCutShort(t *testing.T) {
 	assert.Less(t, allocatedBy(func() {
 		_, err := ok.Envelopes.Get(ctx, "d1")
 		require.ErrorContains(t, err, "the reply is larger than 16 MiB")
-		require.ErrorContains(t, ok.Envelopes.Download(ctx, "d1", io.Discard), "the file is larger than 512 MiB")
+		require.ErrorContains(t, ok.Envelopes.Download(ctx, "d1", io.Discard), "not a PDF")
+		endlessPDF := clientOn(t, roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			resp, err := endlessly(200, 0).RoundTrip(req)
+			resp.Body = io.NopCloser(io.MultiReader(strings.NewReader("%PDF-"), resp.Body))
+			return resp, err
+		}))
+		require.ErrorContains(t, endlessPDF.Envelopes.Download(ctx, "d1", io.Discard), "the file is larger than 512 MiB")
 		require.NoError(t, read(ctx, ok), "nobody wants this body")
 		require.ErrorIs(t, read(ctx, clientOn(t, endlessly(404, 0))), signpace.ErrNotFound)
 	}), uint64(200e6))

@@ -132,13 +132,14 @@ func TestTheMockDeliversWebhooks(t *testing.T) {
 }
 
 func TestEachLapseOnDocumensoHasAnIDOfItsOwn(t *testing.T) {
+	const first, second, third = "2027-01-01T00:00:00.000Z", "2027-01-02T00:00:00.000Z", "2027-01-03T00:00:00.000Z"
 	var got []string
-	for _, noted := range [][2]string{{"1", ""}, {"1", "2"}, {"3", "2"}} {
+	for _, noted := range [][2]string{{first, ""}, {first, second}, {third, second}} {
 		body := fmt.Sprintf(`{"event":"RECIPIENT_EXPIRED","payload":{"envelopeId":"e","recipients":[
 			{"id":7,"signingStatus":"NOT_SIGNED","expirationNotifiedAt":%q},{"id":8,"signingStatus":"NOT_SIGNED","expirationNotifiedAt":%q}]}}`, noted[0], noted[1])
 		event, err := signpace.VerifyWebhook(documenso.New(), http.Header{"X-Documenso-Secret": {"s"}}, []byte(body), "s")
 		require.NoError(t, err)
 		got = append(got, event.RecipientID, event.ID)
 	}
-	assert.Equal(t, []string{"7", "expired:e:7@1", "8", "expired:e:8@2", "7", "expired:e:7@3"}, got)
+	assert.Equal(t, []string{"7", "expired:e:7@" + first, "8", "expired:e:8@" + second, "7", "expired:e:7@" + third}, got)
 }

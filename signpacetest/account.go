@@ -3,7 +3,7 @@ package signpacetest
 import "github.com/signpace/signpace/internal/mockserver"
 
 // Account is one customer of a fake vendor. It has its own envelopes, templates, idempotency
-// keys, allowances and outbox. It also has its own rate limit, except on Documenso, which
+// keys, allowances and outbox. It also has its own rate limit, unless the vendor
 // limits the caller's address. It is safe for concurrent use.
 type Account struct {
 	mock *mockserver.Account

@@ -5,7 +5,7 @@ import "github.com/signpace/signpace/internal/mockserver"
 // MessageKind says why a mail was sent.
 type MessageKind string
 
-// The kinds of mail. Only Documenso's mock sends the last three.
+// The kinds of mail. Not every vendor sends the last three.
 const (
 	Invitation   MessageKind = mockserver.MailInvitation
 	Reminder     MessageKind = mockserver.MailReminder

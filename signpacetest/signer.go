@@ -7,7 +7,7 @@ func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envel
 // Decline is [Server.Sign] for a refusal.
 func (s *Server) Decline(envelopeID, email string) error { return s.mock.Decline(envelopeID, email) }
 
-// DeclineWithReason is [Server.Decline] with the signer's reason. letssign does not report the reason.
+// DeclineWithReason is [Server.Decline] with the signer's reason. Not every vendor reports it.
 func (s *Server) DeclineWithReason(envelopeID, email, reason string) error {
 	return s.mock.DeclineWithReason(envelopeID, email, reason)
 }
@@ -27,5 +27,5 @@ func (s *Server) SignAt(link string) (returnURL string, err error) { return s.mo
 func (s *Server) Expire(envelopeID, email string) error { return s.mock.Expire(envelopeID, email) }
 
 // Bounce marks the envelope's latest mail to the address as bounced in [Server.Messages].
-// Neither Documenso nor letssign reports a bounce, so their replies and webhooks don't show it.
+// Replies and webhooks show it only if the vendor reports bounces; see docs/testing.md.
 func (s *Server) Bounce(envelopeID, email string) error { return s.mock.Bounce(envelopeID, email) }

@@ -134,7 +134,7 @@ func (s *Server) Heal() { s.mock.Heal() }
 func (s *Server) Spend(n int) { s.mock.Spend(n) }
 
 // SetLimit changes the first account's number of calls per window, as a change of plan
-// would. It must be above zero. On Documenso it changes the limit that all accounts share.
+// would. It must be above zero. A limit by address changes for all accounts.
 func (s *Server) SetLimit(limit int) { s.mock.SetLimit(limit) }
 
 // Stats returns the counts so far, over all accounts.
