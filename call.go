@@ -15,6 +15,7 @@ import (
 	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/internal/replybody"
+	"github.com/signpace/signpace/internal/route"
 	"github.com/signpace/signpace/internal/sleep"
 	"github.com/signpace/signpace/internal/upload"
 )
@@ -27,6 +28,7 @@ type Call struct {
 	callConfig
 	budgets budgets
 	plan    pacer.Plan
+	ids     []string // that the caller passed
 
 	spareKey    string // becomes the key if the user gave none and the call needs one
 	keyClaimed  bool   // the provider de-duplicates by its own means
@@ -40,6 +42,8 @@ type Call struct {
 	requests int
 	waited   time.Duration
 	last     answer
+
+	lastRoute string // for events
 }
 
 // Request is one request of a [Call].
@@ -113,7 +117,7 @@ func (c *Call) Retry(ctx context.Context, err error) error {
 		return e
 	}
 	kept := *e // a hook may keep it while the call goes on
-	c.client.pipeline.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Attempt: c.retried, Wait: wait, Err: &kept})
+	c.client.pipeline.observer.emit(ctx, Event{Kind: EventRetried, Request: e.Request, Route: c.lastRoute, Origin: originOf(c.client.base), Attempt: c.retried, Wait: wait, Err: &kept})
 	if err := sleep.For(ctx, wait); err != nil {
 		e.stoppedBy(err)
 		return e
@@ -142,7 +146,7 @@ func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) er
 	res := c.client.pipeline.send(ctx, req)
 	c.requests += res.attempts
 	c.waited += res.waited
-	c.last = res.answer
+	c.last, c.lastRoute = res.answer, req.template
 	c.plan.Done()
 	if res.err != nil {
 		return res.err
@@ -162,6 +166,7 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 	req := request{http: target, budgets: c.budgets, plan: &c.plan, credential: client.credential()}
 	path, _, _ := strings.Cut(r.Path, "?")
 	client.pipeline.locate(&req, path)
+	req.template = route.FoldIDs(req.template, c.ids)
 	target.Header.Set("User-Agent", "signpace-go")
 
 	switch {

@@ -110,3 +110,17 @@ func TestAContextHookHearsHowAttemptsAndCallsEnded(t *testing.T) {
 		require.ErrorIs(t, calls[1].Err, signpace.ErrNotFound)
 	})
 }
+
+func TestAnIDThatLooksLikeAWordStaysOutOfTheRoute(t *testing.T) {
+	var routes []string
+	client := script(reply(200, created)).client(t, letssign.New(), signpace.WithContextHook(func(ctx context.Context, e signpace.Event) context.Context {
+		if e.Kind == signpace.EventAttemptStarted {
+			routes = append(routes, e.Route)
+		}
+		return ctx
+	}))
+	get(t, client, "alice")
+	_, err := client.Envelopes.GetMany(t.Context(), []string{"v9secret"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"GET /v1/documents/{id}", "GET /v1/documents/{id}"}, routes)
+}

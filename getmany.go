@@ -17,6 +17,7 @@ func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...Cal
 	err := operate(ctx, s.client, "Envelopes.GetMany", nil, opts, func(ctx context.Context, op EnvelopeGetter, call *Call) error {
 		size := 1
 		reader.get = func(ids []string) ([]*Envelope, error) {
+			call.ids = ids
 			env, err := op.GetEnvelope(ctx, call, ids[0])
 			if errors.Is(err, ErrNotFound) {
 				return nil, nil

@@ -126,7 +126,8 @@ func TestUrgentSendsWithShortDeadlinesSucceedBesideABatch(t *testing.T) {
 			virtually(t, func(t *testing.T) {
 				client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: c.vendor, Limit: c.limit, Latency: latency})
 				done := make(chan time.Duration)
-				go func() { done <- drive(12, c.sends, func(n int) { send(t, client, offer(personNumber(n))) }) }()
+				batch := func(n int) { send(t, client, offer(personNumber(n))) }
+				go func() { done <- drive(12, c.sends, batch) }()
 				for took == 0 {
 					select {
 					case took = <-done:

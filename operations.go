@@ -125,6 +125,7 @@ func operate[Operation any](ctx context.Context, c *Client, name string, ids []s
 				return err
 			}
 		}
+		call.ids = ids
 		return run(ctx, op, call)
 	})
 }

@@ -3,7 +3,6 @@ package signpace_test
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
 	"net/http"
@@ -83,7 +82,7 @@ func (r race) run(t *testing.T, workers int) [][2]string {
 			if err == nil {
 				reported[n][side] = env.ID
 			}
-			assert.False(t, errors.Is(err, signpace.ErrIdempotencyConflict), "%v", err)
+			assert.NotErrorIs(t, err, signpace.ErrIdempotencyConflict)
 		})
 	})
 	return reported

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -45,4 +46,18 @@ func looksLikeID(segment string) bool {
 		}
 	}
 	return false
+}
+
+// FoldIDs also folds the segments of route that are known to be ids, whatever they look like.
+func FoldIDs(route string, ids []string) string {
+	if !slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(route, id) }) {
+		return route
+	}
+	segments := strings.Split(route, "/")
+	for i, segment := range segments[1:] {
+		if slices.Contains(ids, segment) {
+			segments[i+1] = "{id}"
+		}
+	}
+	return strings.Join(segments, "/")
 }
