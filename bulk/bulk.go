@@ -85,6 +85,9 @@ type Result struct {
 	// Risky says that sending the row may mail someone a second time: it is to be resent,
 	// or it is new but reads exactly like a row that was sent under another ID.
 	Risky bool
+	// Changeable has the labels of the template's fields that the row prefills and that a signer
+	// can change, because they are not read-only. [Results] fills it for the rows that are due.
+	Changeable []string
 
 	SentEarlier bool // an earlier run sent it
 	Edited      bool // it has changed since it was sent, and is not sent again

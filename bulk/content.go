@@ -150,6 +150,29 @@ func (c *content) check(ctx context.Context, row Row) error {
 	return c.client.Templates.Check(ctx, params)
 }
 
+// checkValues compares a row's values with the template's fields, where the vendor shows them.
+func (c *content) checkValues(row Row) error {
+	if c.stored == nil || len(c.stored.Fields) == 0 && len(c.stored.Labels) > 0 { // a provider may give labels alone
+		return nil
+	}
+	return c.stored.CheckValues(c.templateParams(row).Values)
+}
+
+// changeable returns the labels of the fields that the row prefills and that are not read-only.
+func (c *content) changeable(row Row) []string {
+	if c.stored == nil {
+		return nil
+	}
+	values := c.templateParams(row).Values
+	var labels []string
+	for _, f := range c.stored.Fields {
+		if !f.ReadOnly && values[f.Label] != "" && !slices.Contains(labels, f.Label) {
+			labels = append(labels, f.Label)
+		}
+	}
+	return labels
+}
+
 func (c *content) deliver(ctx context.Context, row Row, key string) (*signpace.Envelope, error) {
 	var opts []signpace.CallOption
 	if c.keyed {

@@ -18,7 +18,7 @@ const rowsPerCheck = 100
 // mailUnconfirmed reports whether a signer whose turn has come is not known to have been mailed.
 func mailUnconfirmed(env *signpace.Envelope) bool {
 	return env.ID != "" && slices.ContainsFunc(env.Recipients, func(r signpace.Recipient) bool {
-		return r.Status == signpace.StatusPending && r.Mail != signpace.MailSent
+		return r.Status == signpace.StatusPending && r.Mail != signpace.MailSent && r.Mail != signpace.MailNone
 	})
 }
 

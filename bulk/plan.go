@@ -27,6 +27,9 @@ func Results(ctx context.Context, client *signpace.Client, job Job, rows iter.Se
 		}
 		defer func() { _ = p.journal.close() }() // nothing was written
 		for t, err := range p.tasks(ctx, rows) {
+			if t.Due {
+				t.Changeable = p.content.changeable(t.Row)
+			}
 			if !yield(t.Result, err) {
 				return
 			}
@@ -121,13 +124,23 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 	}
 	t.Risky = t.resend || kind == "id" && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint]
 	if t.Due {
-		if err := p.content.check(ctx, row); err != nil {
+		if err := p.check(ctx, t); err != nil {
 			if t.Reason, t.Due = reason(err), false; t.Status != StatusUnknown {
 				t.Status = StatusFailed
 			}
 		}
 	}
 	return t, nil
+}
+
+// check finds what is wrong with a due row. It leaves alone the values of a row that is to be
+// settled: an earlier release may have sent them, and only the same call can find that envelope.
+func (p *planner) check(ctx context.Context, t task) error {
+	err := p.content.check(ctx, t.Row)
+	if err != nil || t.Status == StatusUnknown && !t.resend {
+		return err
+	}
+	return p.content.checkValues(t.Row)
 }
 
 // obstacle says why repeating an unknown row's call would not settle it.

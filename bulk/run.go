@@ -28,9 +28,9 @@ const (
 // an earlier run left unknown. A bad row fails alone.
 //
 // It returns an error if the job stopped early: over a bad key or URL, a spent quota (see
-// [signpace.Error.RetryAt]), an outage, an error from rows, or the end of ctx. Rows
-// whose requests have left then get up to two minutes to finish, and the others
-// are counted as pending. Run it again to go on.
+// [signpace.Error.RetryAt]), an outage, the client's shutdown, an error from rows, or the
+// end of ctx. Rows whose requests have left then get up to two minutes to finish, and the
+// others are counted as pending. Run it again to go on.
 func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[Row, error]) (Summary, error) {
 	p, err := newPlanner(ctx, client, job, false)
 	if err != nil {
@@ -109,7 +109,7 @@ func (r *runner) work(running context.Context, t task) task {
 			if t.resend || r.obstacle(t) == "" {
 				continue
 			}
-		case quota, errors.Is(err, signpace.ErrUnauthorized):
+		case quota, errors.Is(err, signpace.ErrUnauthorized), errors.Is(err, signpace.ErrShuttingDown):
 			r.stop(err)
 		case errors.Is(err, signpace.ErrNotFound): // a row's content can't cause a 404
 			r.stop(fmt.Errorf("%w; check the base URL, and the template if there is one", err))
@@ -173,6 +173,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		}
 	case errors.Is(err, signpace.ErrOutcomeUnknown):
 		after, after.Reason = doubt, "it may have been sent: "+reason(err)
+		after.Since = cmp.Or(after.Since, time.Now().Unix()) // no write left if another call holds the key
 		t.resend = false
 	case errors.Is(err, signpace.ErrIdempotencyConflict):
 		after, after.Reason, after.Conflict = doubt, conflictReason, true

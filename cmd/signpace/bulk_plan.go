@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +35,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		}
 	}
 	var tally [len(planParts)]int
+	changeable := map[string]bool{}
 	for r, err := range bulk.Results(ctx, b.client, b.job, readable) {
 		switch {
 		case err != nil:
@@ -47,6 +50,9 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		tally[planPart(r)]++
 		if r.Due {
 			due++
+		}
+		for _, label := range r.Changeable {
+			changeable[label] = true
 		}
 	}
 	if problems > mostListed {
@@ -63,6 +69,9 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		}
 	}
 	say(b.out, "Plan: %s.", strings.Join(parts, ", "))
+	if len(changeable) > 0 {
+		b.progress.say("Warning: signers can change the prefilled values of %q. To prevent that, make those fields read-only in the template.", slices.Sorted(maps.Keys(changeable)))
+	}
 	if due > 0 {
 		b.learnLimit(ctx)
 		limit := b.keyLimit()
