@@ -38,6 +38,7 @@ var (
 	t *testing.T
 	provider signpace.Provider
 	client *signpace.Client
+	vendor *signpacetest.Server
 	params signpace.SendParams
 	rows iter.Seq2[bulk.Row, error]
 	err error
@@ -138,13 +139,14 @@ func declared(t *testing.T, patterns ...string) string {
 
 func TestEveryRuleLeadsToItsCodeAndItsTest(t *testing.T) {
 	code := declared(t, "../internal/ledger/*.go")
-	tests := declared(t, "../*_test.go", "../bench/*_test.go", "../internal/ledger/*_test.go")
+	testCode := declared(t, "../*_test.go", "../bench/*_test.go", "../internal/ledger/*_test.go")
+	tests := regexp.MustCompile(`(?m)^func Test\w+\(`).FindAllString(testCode, -1)
 	rules := regexp.MustCompile("(?m)\\| `([\\w`, ]+)` \\| `(Test\\w+)` \\|$").FindAllStringSubmatch(pages(t)["pacing.md"], -1)
 	require.NotEmpty(t, rules)
 	for _, rule := range rules {
 		for function := range strings.SplitSeq(rule[1], "`, `") {
 			assert.True(t, regexp.MustCompile(`(?m)^func (\(.*\) )?`+function+`\(`).MatchString(code), "no function %s", function)
 		}
-		assert.True(t, strings.Contains(tests, "func "+rule[2]+"("), "no test %s", rule[2])
+		assert.Contains(t, tests, "func "+rule[2]+"(")
 	}
 }
