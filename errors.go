@@ -244,7 +244,7 @@ func asError(err error) *Error {
 	e.OutcomeUnknown = errors.Is(err, ErrOutcomeUnknown)
 	for _, kind := range []error{
 		ErrRateLimited, ErrQuotaExceeded, ErrIdempotencyInProgress, ErrIdempotencyConflict, ErrUnauthorized,
-		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, ErrShuttingDown, errors.ErrUnsupported,
+		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, ErrShuttingDown, ErrStuck, errors.ErrUnsupported,
 	} {
 		if errors.Is(err, kind) && (!ok || !errors.Is(inner, kind)) {
 			e.Kind = kind

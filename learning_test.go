@@ -191,31 +191,8 @@ func TestOneWrongResetDoesNotHoldCallsForItsLength(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		s := script(window(59, 60), window(58, 60), window(0, 300), window(59, 60))
 		reads(t, s.client(t, ownProvider{}), 1, 4)
+		require.Len(t, s.times(), 4)
 		assert.Less(t, s.times()[3], 65*sec)
-	})
-}
-
-func TestAFewCostlyCallsDoNotOverrunALimitAtTheStart(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := newStub(func(n int, _ *http.Request) answer {
-			return success("RateLimit-Limit: 100", fmt.Sprint("RateLimit-Remaining: ", max(90-10*n, 0)), "RateLimit-Reset: 60").after(sec)
-		})
-		client := s.client(t, ownProvider{})
-		ctx, cancel := context.WithTimeout(t.Context(), 30*sec)
-		defer cancel()
-		drive(32, 32, func(int) { _ = read(ctx, client) })
-		assert.LessOrEqual(t, len(s.seen()), 10)
-	})
-}
-
-func TestARefusalEmptiesItsBucket(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client := script(window(5, 60), reply(429, "", "Retry-After: 30")).client(t, ownProvider{}, retries(signpace.NoRetries))
-		require.NoError(t, read(t.Context(), client))
-		require.ErrorIs(t, read(t.Context(), client), signpace.ErrRateLimited)
-		limit := client.RateLimits()[0]
-		assert.Zero(t, limit.Remaining)
-		assert.Equal(t, 30*sec, time.Until(limit.Reset))
 	})
 }
 
@@ -347,8 +324,8 @@ func TestARouteWhoseBucketIsCalledKeyKeepsItsLimit(t *testing.T) {
 func TestAHeaderlessRefusalNearTheLimitIsNotAHiddenLimit(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		refusal := reply(429, "", "Retry-After: 30")
-		client := script(window(5, 60), refusal, refusal, window(59, 60)).client(t, ownProvider{})
-		reads(t, client, 1, 2)
+		client := script(window(5, 60), refusal, window(5, 60), window(4, 60), refusal, window(5, 60), window(4, 60), refusal, window(59, 60)).client(t, ownProvider{})
+		reads(t, client, 1, 6)
 		assert.Len(t, client.RateLimits(), 1)
 	})
 }

@@ -8,8 +8,8 @@
 //
 // Bodies, queries, credentials and error texts are never recorded, and no trace header is sent to
 // the server. A path is recorded as a template, with "{id}" for each segment that is not a version
-// or lower-case words. An id that consists of lower-case words, as in /users/alice, looks like
-// part of the route and is recorded.
+// or lower-case words. In Client.Do and a Transport, an id that consists of lower-case words, as in
+// /users/alice, looks like part of the route and is recorded.
 package otelsignpace
 
 import (

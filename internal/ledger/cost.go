@@ -68,12 +68,6 @@ func (c *Cost) learnFixedCost(used int) {
 	}
 }
 
-// mayCostMore reports whether the requests in flight would use up what is left, if the divisor
-// seen so far turns out to be the cost.
-func (b *Bucket) mayCostMore() bool {
-	return b.Each == 0 && b.Divisor > 1 && b.InFlight > 0 && b.InFlight >= b.believed()/b.Divisor
-}
-
 // learnVaryingCost averages the rise in usage, for a limit whose name says that it counts
 // something other than calls. The first guess is that the first call caused all the usage.
 func (c *Cost) learnVaryingCost(t Ticket, used int, reset Span) {

@@ -84,8 +84,6 @@ func (b *Bucket) nextTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool
 		return b.PausedUntil, Paused, true
 	case b.spacedEvenly():
 		return b.evenTurn(now), Spacing, true
-	case b.fresh(now) && b.mayCostMore():
-		return b.LastSent + b.patience(), Probing, false
 	case b.long() && !b.onlyConfigured():
 		if b.Reset.known() && b.fresh(now) && b.credit() <= 0 {
 			return b.Reset.Latest, QuotaSpent, b.believed() <= 0

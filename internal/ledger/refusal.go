@@ -31,18 +31,18 @@ func (l *Ledger) refuse(now Instant, t Ticket, r Refusal, b *Bucket) (name strin
 	}
 	l.Hidden.end(now, t, false)
 	b.slowEven(now, t)
-	return b.Name, b.refuse(now, l.Tick, r)
+	return b.Name, b.refuse(now, r)
 }
 
 // refuse stops the bucket, and reports whether the refusal is a quota's.
-func (b *Bucket) refuse(now Instant, tick uint64, r Refusal) (quota bool) {
+func (b *Bucket) refuse(now Instant, r Refusal) (quota bool) {
 	// A brief refusal while a long window has room comes from some other limit.
 	longSpent := b.long() && (b.believed() <= 0 || r.Wait > LongWindow || r.Bucket == b.Name)
 	if r.Quota || longSpent {
 		b.QuotaUntil = max(b.QuotaUntil, now+min(r.Wait, limitheader.LongestWindow))
 		return true
 	}
-	b.pause(now, tick, b.plausibleWait(now, cmp.Or(r.Wait, r.Backoff)))
+	b.pause(now, b.plausibleWait(now, cmp.Or(r.Wait, r.Backoff)))
 	return false
 }
 
@@ -62,16 +62,10 @@ func (b *Bucket) plausibleWait(now Instant, wait time.Duration) time.Duration {
 	return min(b.window(), LongWindow)
 }
 
-// pause stops the bucket for all callers, and records that nothing is left until then.
-func (b *Bucket) pause(now Instant, tick uint64, wait time.Duration) {
+// pause stops the bucket for all callers.
+func (b *Bucket) pause(now Instant, wait time.Duration) {
 	b.PausedUntil = max(b.PausedUntil, now+wait)
 	b.Unheard = 0
-	if b.Limit == 0 || b.long() {
-		return
-	}
-	b.Readings = append(b.Readings[:0], Reading{Tick: tick})
-	b.ReadAt = now
-	b.Reset = Span{Earliest: b.PausedUntil, Latest: b.PausedUntil}
 }
 
 // watchQuota notes a quota that has just fallen from before to low, or to nothing.

@@ -19,6 +19,7 @@ type provider struct{}
 var _ interface {
 	signpace.EnvelopeSender
 	signpace.EnvelopeGetter
+	signpace.SigningLinkGetter
 	signpace.EnvelopeReminder
 	signpace.EnvelopeResender
 	signpace.EnvelopeCanceller
