@@ -22,7 +22,7 @@ type correction struct {
 	id   string
 
 	read        wire.Kept[envelope]
-	sameAddress bool // this call found the address right and invited already, and changed only the name
+	sameAddress bool // the address was right and has been invited, so only the name changes
 }
 
 // CorrectRecipient implements [signpace.RecipientCorrector]. The server keeps a changed
@@ -32,7 +32,7 @@ func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id
 		return nil, err
 	}
 	c := &correction{CorrectParams: params, call: call, id: id}
-	steps := once.Vendor{Settle: p.settle, Requests: 2, Look: c.look, Get: c.get, Draft: c.change, Send: c.invite}
+	steps := once.Vendor{Settle: p.settle, Requests: 2, SingleDraft: true, Look: c.look, Get: c.get, Draft: c.change, Send: c.finish}
 	if params.RevokeLink {
 		steps.Requests = 4
 	}
@@ -68,18 +68,40 @@ func (c *correction) matches(r recipient) bool {
 	return err == nil && candidate && (c.Email == "" || address.Fold(r.Email) == address.Fold(c.Email)) && (c.Name == "" || r.Name == c.Name)
 }
 
-// look returns nil if the change is still to make, and a draft if only the invitation is missing.
+// look returns nil if the change is still to make, and a draft if it is made and later steps are missing.
 func (c *correction) look(ctx context.Context, _ string) (_ *signpace.Envelope, err error) {
 	if c.read, err = get(ctx, c.call, c.id); err != nil {
 		return nil, err
 	}
-	if c.corrected() == nil || c.RevokeLink && c.old() != nil {
+	if c.corrected() == nil {
 		return nil, nil
 	}
-	if c.needsInvitation() {
+	if c.needsHandOver() {
+		if err := c.checkChangeable(c.old()); err != nil {
+			return nil, err
+		}
+	}
+	if !c.RevokeLink && c.needsInvitation() {
+		if c.sameAddress, err = c.lastInvited(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if c.needsHandOver() || c.needsInvitation() {
 		return &signpace.Envelope{ID: c.id, Status: signpace.StatusDraft}, nil
 	}
 	return &signpace.Envelope{ID: c.id}, nil
+}
+
+// lastInvited reports whether the recipient's latest invitation went to the new address. A change of
+// name also marks a recipient as not sent, so only the audit log can tell.
+func (c *correction) lastInvited(ctx context.Context) (bool, error) {
+	entries, err := readAuditLog(ctx, c.call, c.read.Value.ID)
+	for _, entry := range slices.Backward(entries) {
+		if entry.asksToSign() && entry.Data.RecipientID == c.corrected().ID {
+			return address.Fold(entry.Data.RecipientEmail) == address.Fold(c.Email), nil
+		}
+	}
+	return false, err
 }
 
 func (c *correction) get(ctx context.Context, _ string) (*signpace.Envelope, error) {
@@ -89,6 +111,8 @@ func (c *correction) get(ctx context.Context, _ string) (*signpace.Envelope, err
 	}
 	return env, err
 }
+
+func (c *correction) needsHandOver() bool { return c.RevokeLink && c.old() != nil }
 
 func (c *correction) needsInvitation() bool {
 	e, r := &c.read.Value, *c.corrected()
@@ -102,7 +126,7 @@ func (c *correction) change(ctx context.Context, _ string) (string, error) {
 		return "", err
 	}
 	if c.RevokeLink {
-		return c.id, c.replace(ctx, *old)
+		return c.id, c.addReplacement(ctx, *old)
 	}
 	c.sameAddress = old.SendStatus == "SENT" && address.Fold(old.Email) == address.Fold(c.Email)
 	data := wire.Object{"id": old.ID}
@@ -126,31 +150,46 @@ func (c *correction) checkChangeable(r *recipient) error {
 		return wire.Invalid("RecipientID", "the recipient has already signed or declined")
 	case slices.ContainsFunc(e.Fields, func(f field) bool { return f.RecipientID == r.ID && f.Inserted }):
 		return wire.Invalid("RecipientID", "Documenso can't change a recipient whose fields have values, prefilled ones too; cancel the envelope and send it again")
-	case c.RevokeLink && e.Meta.SigningOrder == sequential && r.SigningOrder == 0:
+	case c.RevokeLink && e.Meta.SigningOrder == sequential && r.Role != "CC" && r.SigningOrder == 0:
 		return wire.Invalid("RevokeLink", "the recipients sign in turn and have no numbers, so a new one would lose their place")
 	}
-	// A replacement that an earlier call added has the old one's role and place, and has not been invited.
-	if other := c.corrected(); other != nil && (other.Role != r.Role || other.SigningOrder != r.SigningOrder || other.Role != "CC" && other.SendStatus == "SENT") {
+	if other := c.corrected(); other != nil && !c.mayReplace(*other, *r) {
 		return wire.Invalid("Email", "another recipient of the envelope has that address")
 	}
 	return nil
 }
 
-// replace adds the new recipient with copies of the old one's fields, and then removes the old one.
-func (c *correction) replace(ctx context.Context, old recipient) error {
+// mayReplace reports whether an earlier call can have added other in place of old. If so, it has old's
+// role and place, has not been invited, and has either no fields or copies of old's.
+func (c *correction) mayReplace(other, old recipient) bool {
 	e := &c.read.Value
-	if c.corrected() == nil {
-		data := wire.Object{"email": c.Email, "name": cmp.Or(c.Name, old.Name), "role": old.Role}
-		wire.Set(data, "signingOrder", old.SigningOrder)
-		if auth := old.AuthOptions; len(auth.AccessAuth)+len(auth.ActionAuth) > 0 {
-			data["accessAuth"], data["actionAuth"] = auth.AccessAuth, auth.ActionAuth
-		}
-		added, err := c.write(ctx, "recipient/create-many", data)
-		if err != nil {
-			return err
-		}
-		e.Recipients = append(e.Recipients, added)
+	has, want := copyFields(e, other.ID, other.ID), copyFields(e, old.ID, other.ID)
+	foreign := func(f wire.Object) bool {
+		return !slices.ContainsFunc(want, func(w wire.Object) bool {
+			return w["type"] == f["type"] && w["page"] == f["page"] && w["positionX"] == f["positionX"] && w["positionY"] == f["positionY"]
+		})
 	}
+	invited := other.Role != "CC" && (other.SendStatus == "SENT" || other.SigningStatus != "NOT_SIGNED")
+	return other.Role == old.Role && other.SigningOrder == old.SigningOrder && !invited && !slices.ContainsFunc(has, foreign)
+}
+
+// addReplacement adds the new recipient beside the old one.
+func (c *correction) addReplacement(ctx context.Context, old recipient) error {
+	data := wire.Object{"email": c.Email, "name": cmp.Or(c.Name, old.Name), "role": old.Role}
+	wire.Set(data, "signingOrder", old.SigningOrder)
+	if auth := old.AuthOptions; len(auth.AccessAuth)+len(auth.ActionAuth) > 0 {
+		data["accessAuth"], data["actionAuth"] = auth.AccessAuth, auth.ActionAuth
+	}
+	added, err := c.write(ctx, "recipient/create-many", data)
+	if err == nil {
+		c.read.Value.Recipients = append(c.read.Value.Recipients, added)
+	}
+	return err
+}
+
+// handOver gives the replacement copies of the old recipient's fields, and then removes the old one.
+func (c *correction) handOver(ctx context.Context, old recipient) error {
+	e := &c.read.Value
 	// The server adds the fields all or none.
 	if owner := c.corrected().ID; len(copyFields(e, owner, owner)) == 0 {
 		if fields := copyFields(e, old.ID, owner); len(fields) > 0 {
@@ -196,8 +235,14 @@ func (c *correction) write(ctx context.Context, action string, data wire.Object)
 	return written[0], nil
 }
 
-// invite distributes the envelope again, which mails only those who are marked as not sent.
-func (c *correction) invite(ctx context.Context, _ string) (*signpace.Envelope, error) {
+// finish completes a replacement and distributes the envelope again, which mails only those who are
+// marked as not sent.
+func (c *correction) finish(ctx context.Context, _ string) (*signpace.Envelope, error) {
+	if c.needsHandOver() {
+		if err := c.handOver(ctx, *c.old()); err != nil {
+			return nil, err
+		}
+	}
 	if c.needsInvitation() {
 		if err := post(ctx, c.call, "distribute", target{c.read.Value.ID}, nil); err != nil {
 			return nil, err

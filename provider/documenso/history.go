@@ -1,10 +1,10 @@
 package documenso
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -17,8 +17,9 @@ type logEntry struct {
 	Type      string `json:"type"`
 	CreatedAt string `json:"createdAt"`
 	Data      struct {
-		RecipientID int    `json:"recipientId"`
-		EmailType   string `json:"emailType"`
+		RecipientID    int    `json:"recipientId"`
+		RecipientEmail string `json:"recipientEmail"`
+		EmailType      string `json:"emailType"`
 	} `json:"data"`
 }
 
@@ -34,21 +35,47 @@ func (*provider) GetEnvelopeWithHistory(ctx context.Context, call *signpace.Call
 	for i := range env.Recipients {
 		recipients[env.Recipients[i].ID] = &env.Recipients[i]
 	}
+	entries, err := readAuditLog(ctx, call, env.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		entry.noteOn(env, recipients[strconv.Itoa(entry.Data.RecipientID)])
+	}
+	return env, nil
+}
+
+// readAuditLog returns an envelope's entries, oldest first.
+func readAuditLog(ctx context.Context, call *signpace.Call, id string) ([]logEntry, error) {
+	var entries []logEntry
 	for number, pages := 1, 1; number <= min(pages, mostHistoryPages); number++ {
 		var reply struct {
 			Data       []wire.Kept[logEntry] `json:"data"`
 			TotalPages int                   `json:"totalPages"`
 		}
-		path := fmt.Sprintf("%s/audit-log?orderByDirection=asc&page=%d&perPage=100", envelopePath(env.ID), number)
+		path := fmt.Sprintf("%s/audit-log?orderByDirection=asc&page=%d&perPage=100", envelopePath(id), number)
 		if err := call.Do(ctx, signpace.Request{Path: path}, &reply); err != nil {
 			return nil, err
 		}
 		for _, entry := range reply.Data {
-			entry.Value.noteOn(env, recipients[strconv.Itoa(entry.Value.Data.RecipientID)])
+			entries = append(entries, entry.Value)
 		}
 		pages = reply.TotalPages
 	}
-	return env, nil
+	return entries, nil
+}
+
+// asksToSign reports whether the entry is of an invitation or a reminder.
+func (e logEntry) asksToSign() bool {
+	return e.Type == "EMAIL_SENT" && e.Data.EmailType != "DOCUMENT_COMPLETED"
+}
+
+// earlier ignores a zero time.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // noteOn keeps the first time of each kind. r is nil if the entry is about no recipient.
@@ -56,11 +83,11 @@ func (e logEntry) noteOn(env *signpace.Envelope, r *signpace.Recipient) {
 	at := wire.Time(e.CreatedAt)
 	switch {
 	case e.Type == "DOCUMENT_SENT":
-		env.SentAt = cmp.Or(env.SentAt, at)
+		env.SentAt = earlier(env.SentAt, at)
 	case r == nil:
-	case e.Type == "EMAIL_SENT" && e.Data.EmailType != "DOCUMENT_COMPLETED":
-		r.SentAt = cmp.Or(r.SentAt, at)
+	case e.asksToSign():
+		r.SentAt = earlier(r.SentAt, at)
 	case e.Type == "DOCUMENT_OPENED":
-		r.ViewedAt = cmp.Or(r.ViewedAt, at)
+		r.ViewedAt = earlier(r.ViewedAt, at)
 	}
 }

@@ -26,6 +26,9 @@ type Vendor struct {
 	Settle time.Duration
 	// Requests is how many Draft and Send take together.
 	Requests int
+	// SingleDraft says that a second Draft would do harm, as when it changes a pending envelope.
+	// A Draft whose outcome is unknown is then given the settle time before it is repeated.
+	SingleDraft bool
 
 	// Look returns the key's envelope that was sent, else its oldest draft, else nil. It fails
 	// with ErrIdempotencyConflict if the key was used for other content.
@@ -101,6 +104,14 @@ func (s *sender) resume(ctx context.Context) (*signpace.Envelope, error) {
 	// An answer shows how things stood when it was asked for, which may be before the doubt ended.
 	inDoubt := status.InDoubtFor > 0
 	found, err := s.find(ctx, status.EnvelopeID)
+	// A record with no id is of a Draft that may yet take effect.
+	if s.SingleDraft && inDoubt && status.EnvelopeID == "" && found == nil && err == nil {
+		if err := s.waitUntil(ctx, settled, nil); err != nil {
+			return nil, inDoubtAbout("", err)
+		}
+		inDoubt = false
+		found, err = s.Look(ctx, s.key)
+	}
 	if err != nil || !isDraft(found) {
 		return found, err
 	}
@@ -161,9 +172,21 @@ func (s *sender) find(ctx context.Context, id string) (*signpace.Envelope, error
 
 // draft creates the draft. After a doubt it looks before it tries again.
 func (s *sender) draft(ctx context.Context) (*signpace.Envelope, error) {
-	holding := departure.Before(ctx, func() error { return s.hold(ctx, claim.Drafting, "") })
+	step := claim.Drafting
+	if s.SingleDraft {
+		step = claim.Mailing // the step that later calls wait for
+	}
+	holding := departure.Before(ctx, func() error { return s.hold(ctx, step, "") })
 	for {
 		id, err := s.Draft(holding, s.key)
+		if s.SingleDraft && errors.Is(err, signpace.ErrOutcomeUnknown) {
+			if err := s.waitUntil(ctx, time.Now().Add(s.Settle), err); err != nil {
+				return nil, err
+			}
+		}
+		if s.step != "" {
+			s.step = claim.Drafting // this request is over, whatever it did
+		}
 		if err == nil {
 			return &signpace.Envelope{ID: id, Status: signpace.StatusDraft}, nil
 		}
