@@ -84,7 +84,10 @@ func TestTheClientReadsEveryRecording(t *testing.T) {
 		for number := range p.all {
 			p.unread[number] = true
 		}
-		for _, read := range []func(*testing.T, *tape){readErrors, readLimits, readEnvelopes, readLists, readSends, readAnchoredSend, readTemplateSends, readActions, readWebhooks} {
+		for _, read := range []func(*testing.T, *tape){
+			readErrors, readLimits, readEnvelopes, readLists, readSends, readAnchoredSend, readTemplateSends, readActions, readWebhooks,
+			readCorrection, readReplacement, readInApp, readProgress, readHistory, readPrefill, readLaterWebhooks, readExpiry,
+		} {
 			read(t, p)
 		}
 		assert.Empty(t, slices.Sorted(maps.Keys(p.unread)))
@@ -105,8 +108,10 @@ func readErrors(t *testing.T, p *tape) {
 			13: "INTERNAL_SERVER_ERROR", 14: "INVALID_REQUEST", 25: "INVALID_REQUEST", 34: "MISSING_SIGNATURE_FIELD", 48: "INVALID_BODY",
 			49: "DOCUMENT_SEND_FAILED", 55: "BAD_REQUEST", 56: "BAD_REQUEST", 57: "PARSE_ERROR", 58: "UNSUPPORTED_FILE_TYPE",
 			59: "INVALID_DOCUMENT_FILE", 60: "BAD_REQUEST", 61: "ENVELOPE_ITEM_LIMIT_EXCEEDED", 69: "", 71: "INVALID_BODY",
+			113: "INVALID_REQUEST", 116: "BAD_REQUEST", 121: "INVALID_REQUEST", 127: "BAD_REQUEST", 149: "BAD_REQUEST",
+			154: "INVALID_REQUEST", 155: "INVALID_BODY", 156: "INVALID_BODY", 161: "BAD_REQUEST",
 		},
-		signpace.ErrNotFound:      {28: "INTERNAL_SERVER_ERROR", 40: "NOT_FOUND", 41: "NOT_FOUND", 68: "", 70: "NOT_FOUND"},
+		signpace.ErrNotFound:      {28: "INTERNAL_SERVER_ERROR", 40: "NOT_FOUND", 41: "NOT_FOUND", 68: "", 70: "NOT_FOUND", 115: "NOT_FOUND", 141: ""},
 		signpace.ErrUnauthorized:  {63: "UNAUTHORIZED", 64: "UNAUTHORIZED", 66: "EXPIRED_CODE"},
 		signpace.ErrNotReady:      {22: "DOCUMENT_NOT_COMPLETE"},
 		signpace.ErrRateLimited:   {85: "TOO_MANY_REQUESTS", 87: "TOO_MANY_REQUESTS", 96: ""},
@@ -219,7 +224,8 @@ func readSends(t *testing.T, p *tape) {
 	params.Title, params.Subject, params.Message = "Example agreement", "Please sign", "Thanks"
 	params.CC = []string{"carol@example.com"}
 	p.bodies[1] = p.recorded(1).with(fields{"payload.recipients.1.name": ""}) // CC takes no names
-	_, err := p.play(11, 1, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
+	// A send with a CC reads the draft before it distributes, to see that no tag gave the CC a field.
+	_, err := p.play(11, 1, 2, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
 	require.NoError(t, err)
 
 	// One request gets each recorded reply to create and to distribute in turn.
@@ -241,7 +247,10 @@ func readSends(t *testing.T, p *tape) {
 func readAnchoredSend(t *testing.T, p *tape) {
 	params := agreement()
 	params.Signers[0].Fields = []signpace.Field{{Anchor: "Example"}}
-	p.bodies[1] = p.recorded(3).with(fields{"payload.recipients.0.fields": nil})
+	params.CC = []string{"carol@example.com"} // as in the draft of recording 2
+	p.bodies[1] = p.recorded(3).with(fields{
+		"payload.recipients.0.fields": nil, "payload.recipients.1": map[string]any{"email": "carol@example.com", "name": "", "role": "CC"},
+	})
 	// The recording places its field by position. The form with an anchor is only documented.
 	p.bodies[36] = p.recorded(36).with(fields{
 		"envelopeId": p.createdID(1), "data.0.recipientId": 1.0,
@@ -270,6 +279,7 @@ func readTemplateSends(t *testing.T, p *tape) {
 func readActions(t *testing.T, p *tape) {
 	ctx, id := t.Context(), p.createdID(1)
 	require.NoError(t, p.play(17, 18).Envelopes.Remind(ctx, id))
+	require.NoError(t, p.play(24).Envelopes.CancelWithReason(ctx, id, "Sent by mistake"))
 	p.bodies[24] = p.recorded(24).with(fields{"reason": nil}) // Cancel takes no reason
 	require.NoError(t, p.play(24).Envelopes.Cancel(ctx, id))
 	require.NoError(t, p.play(29).Envelopes.Delete(ctx, id))
@@ -291,11 +301,6 @@ func readWebhooks(t *testing.T, p *tape) {
 		81: "signed:envelope_wrixtwsesbxennwa:12", 82: "completed:envelope_wrixtwsesbxennwa:", 83: "signed:envelope_wrixtwsesbxennwa:12",
 		101: "declined:envelope_usfvtrfvifvclkrl:20",
 	} {
-		req := p.all[number].Request
-		event, err := signpace.VerifyWebhook(documenso.New(), http.Header{"X-Documenso-Secret": {req.Headers["X-Documenso-Secret"]}}, req.Body, "WEBHOOK_SECRET_PLACEHOLDER")
-		require.NoError(t, err)
-		assert.Equal(t, want, event.ID)
-		assert.True(t, json.Valid(event.Raw))
-		delete(p.unread, number)
+		assert.Equal(t, want, p.event(number).ID)
 	}
 }

@@ -280,7 +280,7 @@ func TestTheMockAgreesWithEveryRecording(t *testing.T) {
 		replayProgress(r)
 		replayPrefill(r)
 		unplayed := slices.DeleteFunc(slices.Sorted(maps.Keys(r.all)), func(number int) bool { return r.played[number] })
-		assert.Equal(t, []int{79, 80}, unplayed, "the mock has no events about templates")
+		assert.Equal(t, []int{21, 74, 79, 80}, unplayed, "the mock's audit log has fewer kinds of entry, and it has no events about templates")
 	})
 }
 
