@@ -18,6 +18,8 @@ const (
 	apiKey = "conformance-key"
 	signer = "signer@example.com"
 	slot   = "signer"
+
+	rightSigner = "right@example.com" // what a correction changes signer to
 )
 
 // subject is a provider and one of its mocks.
@@ -67,10 +69,10 @@ func (s subject) open(t *testing.T, cfg mockserver.Config) *account {
 }
 
 // connect replaces the account's client with a new one.
-func (a *account) connect(key string) {
+func (a *account) connect(key string, opts ...signpace.Option) {
 	a.t.Helper()
-	client, err := signpace.New(a.provider, key,
-		signpace.WithBaseURL("http://vendor.invalid"+a.mock.BasePath()), signpace.WithHTTPClient(&http.Client{Transport: a.mock}))
+	client, err := signpace.New(a.provider, key, append(opts,
+		signpace.WithBaseURL("http://vendor.invalid"+a.mock.BasePath()), signpace.WithHTTPClient(&http.Client{Transport: a.mock}))...)
 	require.NoError(a.t, err)
 	a.client = client
 }
@@ -118,6 +120,24 @@ func (a *account) mails(reminder bool) (count int) {
 	return count
 }
 
+// linksTo returns the link in each invitation or reminder that went to an address.
+func (a *account) linksTo(email string) (links []string) {
+	for _, m := range a.mock.Messages() {
+		if m.To == email && m.Link != "" {
+			links = append(links, m.Link)
+		}
+	}
+	return links
+}
+
+func (a *account) mailsTo(email string) int { return len(a.linksTo(email)) }
+
+// signsAt signs through a link, and reports whether that worked.
+func (a *account) signsAt(link string) bool {
+	_, err := a.mock.SignAt(link)
+	return err == nil
+}
+
 // withdrawals is 1 if the signer can no longer sign, and otherwise 0. It finds out by
 // signing, so a test calls it last.
 func (a *account) withdrawals() int {
@@ -126,4 +146,13 @@ func (a *account) withdrawals() int {
 		return 1
 	}
 	return 0
+}
+
+// read returns an envelope once any late work has ended.
+func (a *account) read(id string) *signpace.Envelope {
+	a.t.Helper()
+	time.Sleep(time.Minute)
+	env, err := a.client.Envelopes.Get(a.t.Context(), id)
+	require.NoError(a.t, err)
+	return env
 }

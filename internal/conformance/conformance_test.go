@@ -150,8 +150,8 @@ func (tr trial) survives(t *testing.T, fault mockserver.Fault, skip int) {
 }
 
 func TestTheSuiteCoversEveryOptionalInterface(t *testing.T) {
-	// GetMany uses the first where a provider has it, and TestWebhooks covers the second.
-	covered := []string{"EnvelopeBatchGetter", "WebhookVerifier"}
+	// GetMany and GetWithHistory use the first two where a provider has them, and TestWebhooks covers the third.
+	covered := []string{"EnvelopeBatchGetter", "EnvelopeHistoryGetter", "WebhookVerifier"}
 	for _, op := range operations() {
 		covered = append(covered, op.needs.Name())
 	}

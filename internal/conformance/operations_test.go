@@ -36,15 +36,21 @@ func (op operation) offeredBy(provider signpace.Provider) bool {
 func operations() []operation {
 	pending, completed, template := (*account).addPending, (*account).addCompleted, (*account).addTemplate
 	invitations, reminders, withdrawals := (*account).invitations, (*account).reminders, (*account).withdrawals
+	corrections := func(a *account) int { return a.mailsTo(rightSigner) }
 	return []operation{
 		{name: "Send", needs: reflect.TypeFor[signpace.EnvelopeSender](), call: send, effects: invitations, noID: true},
 		{name: "Get", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: get},
+		{name: "GetWithHistory", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: getWithHistory},
+		{name: "SigningLink", needs: reflect.TypeFor[signpace.SigningLinkGetter](), prepare: pending, call: signingLink},
+		{name: "Correct", needs: reflect.TypeFor[signpace.RecipientCorrector](), prepare: pending, call: correct(false), effects: corrections},
+		{name: "Correct with RevokeLink", needs: reflect.TypeFor[signpace.RecipientCorrector](), prepare: pending, call: correct(true), effects: corrections},
 		{name: "GetMany", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: getMany, noID: true},
 		{name: "Wait", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: completed, call: wait},
 		{name: "List", needs: reflect.TypeFor[signpace.EnvelopeLister](), prepare: pending, call: list, noID: true},
 		{name: "Remind", needs: reflect.TypeFor[signpace.EnvelopeReminder](), prepare: pending, call: remind, effects: reminders},
 		{name: "Resend", needs: reflect.TypeFor[signpace.EnvelopeResender](), prepare: pending, call: resend, effects: reminders},
 		{name: "Cancel", needs: reflect.TypeFor[signpace.EnvelopeCanceller](), prepare: pending, call: cancel, effects: withdrawals},
+		{name: "CancelWithReason", needs: reflect.TypeFor[signpace.EnvelopeReasonCanceller](), prepare: pending, call: cancelWithReason, effects: withdrawals},
 		{name: "Delete", needs: reflect.TypeFor[signpace.EnvelopeDeleter](), prepare: pending, call: remove, effects: withdrawals},
 		{name: "Download", needs: reflect.TypeFor[signpace.EnvelopeDownloader](), prepare: completed, call: download((*signpace.EnvelopeService).Download, "% signed")},
 		{name: "DownloadAuditTrail", needs: reflect.TypeFor[signpace.AuditTrailDownloader](), prepare: completed, call: download((*signpace.EnvelopeService).DownloadAuditTrail, "Audit trail")},
@@ -88,6 +94,40 @@ func get(ctx context.Context, a *account, opts ...signpace.CallOption) error {
 	return err
 }
 
+// getWithHistory works for every vendor. Only one with a history must tell the times.
+func getWithHistory(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+	env, err := a.client.Envelopes.GetWithHistory(ctx, a.envelope, opts...)
+	if err != nil {
+		return err
+	}
+	a.checkEnvelope(env, signpace.StatusPending)
+	if _, hasHistory := a.provider.(signpace.EnvelopeHistoryGetter); hasHistory {
+		assert.NotZero(a.t, env.SentAt)
+		assert.NotZero(a.t, env.Recipients[0].SentAt)
+		assert.Zero(a.t, env.Recipients[0].ViewedAt)
+	}
+	return nil
+}
+
+func signingLink(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+	link, err := a.client.Envelopes.SigningLink(ctx, a.envelope, a.recipient, opts...)
+	if err == nil {
+		assert.Equal(a.t, 1, a.mailsTo(signer), "asking for a link mails nobody")
+		assert.True(a.t, a.signsAt(link.URL))
+	}
+	return err
+}
+
+func correct(revoke bool) call {
+	return func(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+		done, err := a.client.Envelopes.Correct(ctx, a.envelope, signpace.CorrectParams{RecipientID: a.recipient, Email: rightSigner, RevokeLink: revoke}, opts...)
+		if err == nil {
+			assert.Equal(a.t, rightSigner, done.Recipient.Email)
+		}
+		return err
+	}
+}
+
 // getMany also asks for an unknown id, which must be left out of the result.
 func getMany(ctx context.Context, a *account, opts ...signpace.CallOption) error {
 	unknown := a.envelope[:len(a.envelope)-4] + "ffff" // keeps the vendor's format
@@ -124,6 +164,16 @@ func resend(ctx context.Context, a *account, opts ...signpace.CallOption) error 
 
 func cancel(ctx context.Context, a *account, opts ...signpace.CallOption) error {
 	return a.client.Envelopes.Cancel(ctx, a.envelope, opts...)
+}
+
+func cancelWithReason(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+	const reason = "Sent by mistake"
+	err := a.client.Envelopes.CancelWithReason(ctx, a.envelope, reason, opts...)
+	if err == nil {
+		messages := a.mock.Messages()
+		assert.Equal(a.t, reason, messages[len(messages)-1].Text)
+	}
+	return err
 }
 
 func remove(ctx context.Context, a *account, opts ...signpace.CallOption) error {

@@ -1,0 +1,208 @@
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/mockserver"
+)
+
+const otherSigner, copied = "other@example.com", "copy@example.com"
+
+// correcting is an envelope for signer, otherSigner and a CC, in that order.
+type correcting struct {
+	*account
+	revoke bool
+	sent   *signpace.Envelope
+}
+
+// forEachCorrector runs test with and without RevokeLink. start sends the envelope.
+func forEachCorrector(t *testing.T, test func(t *testing.T, start func(*testing.T, signpace.SendParams) correcting)) {
+	t.Helper()
+	forEachSubject(t, func(t *testing.T, s subject) {
+		if _, corrects := s.Provider.(signpace.RecipientCorrector); !corrects {
+			t.Skip("TestOperations checks that Correct is refused")
+		}
+		for _, revoke := range []bool{false, true} {
+			t.Run(fmt.Sprint("revoke=", revoke), func(t *testing.T) {
+				test(t, func(t *testing.T, params signpace.SendParams) correcting {
+					a := s.open(t, mockserver.Config{})
+					params.Files, params.CC = sendParams().Files, []string{copied}
+					params.Signers = []signpace.Signer{{Email: signer}, {Email: otherSigner}}
+					env, err := a.client.Envelopes.Send(t.Context(), params)
+					require.NoError(t, err)
+					a.envelope, a.recipient = env.ID, env.Recipients[0].ID
+					time.Sleep(time.Minute)
+					return correcting{a, revoke, env}
+				})
+			})
+		}
+	})
+}
+
+func (c correcting) try(ctx context.Context, id, email string) (*signpace.Correction, error) {
+	return c.client.Envelopes.Correct(ctx, c.envelope, signpace.CorrectParams{RecipientID: id, Email: email, RevokeLink: c.revoke})
+}
+
+func (c correcting) correct(id, email string) *signpace.Correction {
+	c.t.Helper()
+	done, err := c.try(c.t.Context(), id, email)
+	require.NoError(c.t, err)
+	assert.Equal(c.t, email, done.Recipient.Email)
+	return done
+}
+
+// assertInvitations takes every address on the envelope, with the number of invitations that it got.
+func (c correcting) assertInvitations(want map[string]int) {
+	c.t.Helper()
+	env := c.read(c.envelope)
+	got := map[string]int{}
+	for _, r := range env.Recipients {
+		got[r.Email] = c.mailsTo(r.Email)
+	}
+	assert.Equal(c.t, want, got)
+	assert.Len(c.t, env.Recipients, len(want))
+	var raw struct{ Fields []json.RawMessage }
+	require.NoError(c.t, json.Unmarshal(env.Raw, &raw))
+	assert.LessOrEqual(c.t, len(raw.Fields), 2, "no signer's field was copied twice")
+}
+
+// assertCompletes signs with the old link if it works, and otherwise with the new one.
+func (c correcting) assertCompletes(done *signpace.Correction) {
+	c.t.Helper()
+	assert.False(c.t, c.revoke && done.OldLinkWorks)
+	require.Equal(c.t, done.OldLinkWorks, c.signsAt(c.sent.Recipients[0].SigningURL))
+	if !done.OldLinkWorks {
+		link, err := c.client.Envelopes.SigningLink(c.t.Context(), c.envelope, done.Recipient.ID)
+		require.NoError(c.t, err)
+		require.True(c.t, c.signsAt(link.URL))
+	}
+	require.NoError(c.t, c.mock.Sign(c.envelope, otherSigner))
+	assert.Equal(c.t, signpace.StatusCompleted, c.read(c.envelope).Status)
+}
+
+func TestACorrectionInvitesOnceWhateverIsLost(t *testing.T) {
+	repeats := []repeat{
+		{name: "same client"},
+		{name: "new client", newClient: true},
+		{name: "same client after a timeout", timeout: time.Second},
+		{name: "new client after a timeout and a pause", timeout: time.Second, newClient: true, pause: 10 * time.Second},
+	}
+	forEachCorrector(t, func(t *testing.T, start func(*testing.T, signpace.SendParams) correcting) {
+		var requests int
+		virtually(t, "no fault", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			before := c.mock.Stats().Requests
+			done := c.correct(c.recipient, rightSigner)
+			requests = c.mock.Stats().Requests - before
+			c.assertCompletes(done)
+		})
+		for name, fault := range transientFaults() {
+			for skip := range requests {
+				for _, r := range repeats {
+					virtually(t, fmt.Sprintf("%s at request %d, %s", name, skip+1, r.name), func(t *testing.T) {
+						r.run(start(t, signpace.SendParams{}), fault, skip)
+					})
+				}
+			}
+		}
+	})
+}
+
+// repeat is how a caller comes to make a correction again.
+type repeat struct {
+	name           string
+	timeout, pause time.Duration // of the first call, and after it
+	newClient      bool
+}
+
+func (r repeat) run(c correcting, fault mockserver.Fault, skip int) {
+	if skip > 0 {
+		c.mock.Inject(mockserver.Fault{Times: skip}) // lets the requests through unharmed
+	}
+	injected := c.mock.Inject(fault)
+	if r.timeout == 0 {
+		c.correct(c.recipient, rightSigner)
+	} else {
+		ctx, stop := context.WithTimeout(c.t.Context(), r.timeout)
+		defer stop()
+		_, _ = c.try(ctx, c.recipient, rightSigner) // the repeat must work however this ends
+	}
+	require.Equal(c.t, 1, injected.Hits())
+	time.Sleep(r.pause)
+	if r.newClient {
+		c.connect(apiKey)
+	}
+	done := c.correct(c.recipient, rightSigner)
+	time.Sleep(time.Minute)
+	assert.Equal(c.t, done.Recipient.ID, c.correct(c.recipient, rightSigner).Recipient.ID, "a repeat after any late work")
+	c.assertInvitations(map[string]int{rightSigner: 1, otherSigner: 1, copied: 0})
+	assert.Equal(c.t, 1, c.mailsTo(signer))
+	c.assertCompletes(done)
+}
+
+func TestCorrectingEachKindOfRecipient(t *testing.T) {
+	forEachCorrector(t, func(t *testing.T, start func(*testing.T, signpace.SendParams) correcting) {
+		virtually(t, "first in turn", func(t *testing.T) {
+			c := start(t, signpace.SendParams{Sequential: true})
+			done := c.correct(c.recipient, rightSigner)
+			c.assertInvitations(map[string]int{rightSigner: 1, otherSigner: 0, copied: 0})
+			c.assertCompletes(done)
+		})
+		virtually(t, "queued", func(t *testing.T) {
+			c := start(t, signpace.SendParams{Sequential: true})
+			assert.Equal(t, signpace.StatusQueued, c.correct(c.sent.Recipients[1].ID, rightSigner).Recipient.Status)
+			c.assertInvitations(map[string]int{signer: 1, rightSigner: 0, copied: 0})
+			require.NoError(t, c.mock.Sign(c.envelope, signer))
+			c.assertInvitations(map[string]int{signer: 1, rightSigner: 1, copied: 0})
+			assert.Zero(t, c.mailsTo(otherSigner))
+		})
+		virtually(t, "in the app", func(t *testing.T) {
+			c := start(t, signpace.SendParams{InApp: true})
+			c.assertCompletes(c.correct(c.recipient, rightSigner))
+			assert.Empty(t, c.mock.Messages())
+		})
+		for _, sequential := range []bool{false, true} {
+			virtually(t, fmt.Sprint("a CC, sequential=", sequential), func(t *testing.T) {
+				c := start(t, signpace.SendParams{Sequential: sequential})
+				assert.True(t, c.correct(c.sent.Recipients[2].ID, rightSigner).Recipient.CC)
+				c.assertInvitations(map[string]int{signer: 1, otherSigner: map[bool]int{false: 1}[sequential], rightSigner: 0})
+			})
+		}
+		virtually(t, "back and forth", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			id := c.recipient
+			for _, email := range []string{rightSigner, signer, rightSigner} {
+				id = c.correct(id, email).Recipient.ID
+			}
+			c.assertInvitations(map[string]int{rightSigner: 2, otherSigner: 1, copied: 0})
+			assert.Equal(t, 2, c.mailsTo(signer))
+		})
+		virtually(t, "only the name", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			withAddress := signpace.CorrectParams{RecipientID: c.recipient, Email: signer, Name: "Sam"}
+			without := signpace.CorrectParams{RecipientID: c.recipient, Name: "Sam Signer"}
+			for _, params := range []signpace.CorrectParams{withAddress, withAddress, without, without} {
+				done, err := c.client.Envelopes.Correct(t.Context(), c.envelope, params)
+				require.NoError(t, err)
+				assert.Equal(t, params.Name, done.Recipient.Name)
+			}
+			c.assertInvitations(map[string]int{signer: 1, otherSigner: 1, copied: 0})
+		})
+		virtually(t, "to another signer's address", func(t *testing.T) {
+			c := start(t, signpace.SendParams{InApp: true})
+			_, err := c.try(t.Context(), c.recipient, otherSigner)
+			if err != nil {
+				require.ErrorIs(t, err, signpace.ErrInvalidRequest)
+			}
+			assert.Len(t, c.read(c.envelope).Recipients, 3, "nobody is dropped")
+		})
+	})
+}
