@@ -1,6 +1,7 @@
 package signpace_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -69,6 +70,81 @@ func liveSuite(t *testing.T, client *signpace.Client) {
 	got, err = client.Envelopes.Get(ctx, env.ID)
 	require.NoError(t, err)
 	assert.Equal(t, signpace.StatusCancelled, got.Status)
+
+	t.Run("after the send", func(t *testing.T) { liveAfterTheSend(t, client) })
+	t.Run("in the app", func(t *testing.T) { liveInApp(t, client) })
+}
+
+// liveSend sends an envelope that is cleaned up when the test ends.
+func liveSend(t *testing.T, client *signpace.Client, params signpace.SendParams) *signpace.Envelope {
+	t.Helper()
+	env, err := client.Envelopes.Send(t.Context(), params)
+	if e, ok := errors.AsType[*signpace.Error](err); ok && e.EnvelopeID != "" {
+		t.Cleanup(func() { cleanUp(t, client, e.EnvelopeID) })
+	}
+	requireOffered(t, err)
+	t.Cleanup(func() { cleanUp(t, client, env.ID) })
+	return env
+}
+
+// requireOffered skips the rest of the test if the vendor lacks the operation.
+func requireOffered(t *testing.T, err error) {
+	t.Helper()
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
+}
+
+func liveAfterTheSend(t *testing.T, client *signpace.Client) {
+	t.Helper()
+	ctx, env := t.Context(), liveSend(t, client, offer(signer))
+	id := env.Recipients[0].ID
+
+	t.Run("history", func(t *testing.T) {
+		got, err := client.Envelopes.GetWithHistory(ctx, env.ID)
+		require.NoError(t, err)
+		assert.NotZero(t, cmp.Or(got.SentAt, got.CreatedAt))
+		assert.Zero(t, got.Recipients[0].ViewedAt)
+	})
+	t.Run("signing link", func(t *testing.T) {
+		link, err := client.Envelopes.SigningLink(ctx, env.ID, id)
+		requireOffered(t, err)
+		assert.Equal(t, env.Recipients[0].SigningURL, link.URL)
+	})
+	t.Run("correct", func(t *testing.T) {
+		for _, params := range []signpace.CorrectParams{{RecipientID: id, Email: second}, {RecipientID: id, Email: signer, RevokeLink: true}} {
+			done, err := client.Envelopes.Correct(ctx, env.ID, params)
+			requireOffered(t, err)
+			assert.Equal(t, !params.RevokeLink, done.OldLinkWorks)
+			got, err := client.Envelopes.Get(ctx, env.ID)
+			require.NoError(t, err)
+			require.Len(t, got.Recipients, 1)
+			assert.Equal(t, done.Recipient.ID, got.Recipients[0].ID)
+			assert.Equal(t, params.Email, got.Recipients[0].Email)
+		}
+	})
+	t.Run("cancel with a reason", func(t *testing.T) {
+		requireOffered(t, client.Envelopes.CancelWithReason(ctx, env.ID, "Only a test"))
+		got, err := client.Envelopes.Get(ctx, env.ID)
+		require.NoError(t, err)
+		assert.Equal(t, signpace.StatusCancelled, got.Status)
+	})
+}
+
+func liveInApp(t *testing.T, client *signpace.Client) {
+	t.Helper()
+	params := offer(signer)
+	params.InApp, params.ReturnURL, params.Reference = true, "https://example.com/thanks", "order:1001"
+	env := liveSend(t, client, params)
+	got, err := client.Envelopes.Get(t.Context(), env.ID)
+	require.NoError(t, err)
+	assert.True(t, got.InApp)
+	assert.Equal(t, params.Reference, got.Reference)
+	assert.Equal(t, signpace.MailNone, got.Recipients[0].Mail)
+	link, err := client.Envelopes.SigningLink(t.Context(), env.ID, got.Recipients[0].ID)
+	require.NoError(t, err)
+	assert.Equal(t, env.Recipients[0].SigningURL, link.URL)
 }
 
 // cleanUp deletes the envelope or, where the vendor can't, makes sure that it is cancelled.
