@@ -41,7 +41,7 @@ func (c credential) addTo(req *http.Request) *http.Request {
 	}
 	authorized := *req
 	authorized.Header = maps.Clone(req.Header)
-	authorized.Header[c.header] = []string{c.prefix + c.token}
+	authorized.Header[c.header] = []string{c.prefix + c.onWire()}
 	return &authorized
 }
 
@@ -66,7 +66,7 @@ func effectOf(trip roundtrip.Result, failure *Error) effect {
 
 // judgeFailure handles an attempt that got no response.
 func judgeFailure(req request, trip roundtrip.Result) result {
-	e := &Error{Err: redact.Error(trip.Err, req.credential.token)}
+	e := &Error{Err: redact.Error(trip.Err, req.credential.secrets()...)}
 	if trip.BadBody {
 		e.Kind = ErrInvalidRequest
 	}
@@ -75,7 +75,7 @@ func judgeFailure(req request, trip roundtrip.Result) result {
 
 // judgeResponse reads the headers of any response, and the body of one that is not a success.
 func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
-	res := result{response: resp, answer: p.readAnswer(resp)}
+	res := result{response: resp, answer: p.readAnswer(resp, req.Tier)}
 	if resp.StatusCode < http.StatusMultipleChoices {
 		return res
 	}
@@ -90,13 +90,13 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 	}
 
 	verdict := p.classify(resp, body)
-	e, secret := res.err, req.credential.token
-	e.Code, e.Message = redact.Text(verdict.Code, secret), redact.Text(verdict.Message, secret)
+	e, secrets := res.err, req.credential.secrets()
+	e.Code, e.Message = redact.Text(verdict.Code, secrets...), redact.Text(verdict.Message, secrets...)
 	e.Kind = kindOf(verdict, res.answer, req.Keyed)
 	wait := res.answer.RetryAfter
 	if refused(e) {
-		wait = cmp.Or(wait, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded), verdict.Bucket != ""))
-		res.bucket = cmp.Or(verdict.Bucket, res.answer.RetryName)
+		wait = cmp.Or(wait, verdict.RetryAfter, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded), verdict.Bucket != ""))
+		res.bucket, res.perID = cmp.Or(verdict.Bucket, res.answer.RetryName), verdict.PerID && req.pathID != ""
 	}
 	if wait > 0 {
 		e.RetryAt = res.answer.arrived.Add(wait)
@@ -106,12 +106,14 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 	return res
 }
 
-func (p *pipeline) readAnswer(resp *http.Response) answer {
-	a := answer{status: resp.StatusCode, header: resp.Header, arrived: time.Now()}
+// readAnswer gives the plain limit headers the name of the request's tier, if it has one.
+func (p *pipeline) readAnswer(resp *http.Response, tier string) answer {
+	a := answer{status: resp.StatusCode, header: resp.Header, arrived: time.Now(), requestID: requestID(resp.Header, p.requestIDHeader)}
 	a.Report = limitheader.Parse(resp.Header, a.arrived, p.headers, nil)
-	if p.exactReset {
-		for i := range a.Limits {
-			a.Limits[i].Reset = a.Limits[i].Reset.Exact()
+	for i, o := range a.Limits {
+		a.Limits[i].Name = cmp.Or(o.Name, tier)
+		if p.exactReset {
+			a.Limits[i].Reset = o.Reset.Exact()
 		}
 	}
 	return a

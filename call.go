@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/signpace/signpace/internal/fingerprint"
 	"github.com/signpace/signpace/internal/pacer"
@@ -62,6 +63,9 @@ type FormPart struct {
 	Name  string
 	Value string
 	File  *File // one of the send's own Files
+	// These replace the part's usual headers, for a vendor with a form of its own. With a
+	// Disposition, Name is not sent.
+	Disposition, ContentType string
 }
 
 // errChecked makes the provider return from a call that was only to be checked.
@@ -161,7 +165,7 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 	}
 	target, err := http.NewRequestWithContext(ctx, r.Method, client.profile.BaseURL+r.Path, nil)
 	if err != nil {
-		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err, "")}
+		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err)}
 	}
 	req := request{http: target, budgets: c.budgets, plan: &c.plan, credential: client.credential()}
 	path, _, _ := strings.Cut(r.Path, "?")
@@ -205,7 +209,10 @@ func (r Request) body() (upload.Body, error) {
 func formBody(form []FormPart) (upload.Body, error) {
 	parts := make([]upload.Part, len(form))
 	for i, p := range form {
-		parts[i] = upload.Part{Name: p.Name, Value: p.Value}
+		if strings.ContainsFunc(p.Disposition+p.ContentType, unicode.IsControl) {
+			return upload.Body{}, invalid("Form", "a header of part %d has a control character", i)
+		}
+		parts[i] = upload.Part{Name: p.Name, Value: p.Value, Disposition: p.Disposition, ContentType: p.ContentType}
 		if p.File == nil {
 			continue
 		}

@@ -62,6 +62,9 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if profile.WorkingLimit && !cfg.maxWaitChosen {
+		cfg.policy.MaxWait += profile.Window
+	}
 	f := &family{provider: provider, stored: cfg.store != nil}
 	c, err := f.newClient(profile, apiKey, cfg)
 	if err != nil {

@@ -2,6 +2,7 @@ package signpace
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
@@ -65,7 +66,19 @@ type credential struct {
 	header, prefix string
 	token          string       // the API key, or the attempt's token
 	tokens         *token.Cache // nil for an API key
+	basic          bool         // token goes as the user name of HTTP Basic authentication
 }
+
+// onWire is the token as the header has it.
+func (c credential) onWire() string {
+	if c.basic {
+		return base64.StdEncoding.EncodeToString([]byte(c.token + ":"))
+	}
+	return c.token
+}
+
+// secrets is what an error must not show.
+func (c credential) secrets() []string { return []string{c.onWire(), c.token} }
 
 func newCredential(profile Profile, apiKey string, source TokenSource) (credential, error) {
 	c := credential{header: "Authorization", prefix: "Bearer "}
@@ -78,6 +91,9 @@ func newCredential(profile Profile, apiKey string, source TokenSource) (credenti
 		}
 		c.tokens = token.NewCache(source)
 		return c, nil
+	}
+	if profile.BasicAuth {
+		c = credential{header: "Authorization", prefix: "Basic ", basic: true}
 	}
 	var err error
 	c.token, err = token.Clean(apiKey)

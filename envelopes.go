@@ -2,15 +2,12 @@ package signpace
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/signpace/signpace/internal/paging"
-	"github.com/signpace/signpace/internal/sleep"
 )
 
 // EnvelopeService sends envelopes and follows them to their end.
@@ -123,43 +120,11 @@ func (s *EnvelopeService) CancelWithReason(ctx context.Context, id, reason strin
 	})
 }
 
-// Delete removes an envelope. Its idempotency key is forgotten with it.
+// Delete removes an envelope. Some vendors forget its idempotency key with it, so don't use that key again.
 func (s *EnvelopeService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return operate(ctx, s.client, "Envelopes.Delete", []string{id}, opts, func(ctx context.Context, op EnvelopeDeleter, call *Call) error {
 		return op.DeleteEnvelope(ctx, call, id)
 	})
-}
-
-const (
-	firstPoll   = 2 * time.Second
-	slowestPoll = 2 * time.Minute
-)
-
-// Wait polls until the envelope is completed, declined, expired or cancelled, and
-// returns it: see its Status for which. The pauses grow from two seconds to two
-// minutes, and once a poll has worked an outage does not end the wait. An envelope
-// with a [Envelope.Problem] ends it with [ErrStuck].
-//
-// For many envelopes, prefer webhooks or [EnvelopeService.GetMany].
-func (s *EnvelopeService) Wait(ctx context.Context, id string, opts ...CallOption) (*Envelope, error) {
-	for pause := firstPoll; ; pause = min(pause+pause/2, slowestPoll) {
-		env, err := s.Get(ctx, id, opts...)
-		if err == nil && env.Status.Final() {
-			return env, nil
-		}
-		if err == nil && env.Problem != "" {
-			return nil, &Error{Kind: ErrStuck, EnvelopeID: id, Message: env.Problem}
-		}
-		if err != nil {
-			kind := asError(err).Kind
-			if passing := kind == nil || errors.Is(kind, ErrRateLimited); !passing || pause == firstPoll {
-				return nil, err
-			}
-		}
-		if err := sleep.For(ctx, pause+jitter(pause/10)); err != nil {
-			return nil, &Error{Message: "stopped waiting", EnvelopeID: id, Err: err}
-		}
-	}
 }
 
 func paginate[T any](id func(*T) string, fetch func(number int) (Page[T], error)) iter.Seq2[*T, error] {

@@ -17,7 +17,7 @@ import (
 // The kinds of failure, for [errors.Is]. An operation or a parameter that the
 // vendor lacks matches [errors.ErrUnsupported].
 var (
-	// ErrRateLimited is a short window that stayed spent for longer than the call could wait.
+	// ErrRateLimited is the vendor's ordinary limit, which stayed spent for longer than the call could wait.
 	ErrRateLimited = errors.New("rate limited")
 	// ErrQuotaExceeded is a spent allowance for an hour, a day or a month.
 	ErrQuotaExceeded = errors.New("quota exceeded")
@@ -36,7 +36,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrInvalidRequest is a call that signpace or the vendor turned down as it stands.
 	ErrInvalidRequest = errors.New("invalid request")
-	// ErrNotReady is a download from an envelope that is not completed.
+	// ErrNotReady is a download from an envelope that is not completed, or a call on one that
+	// the vendor is still preparing.
 	ErrNotReady = errors.New("not ready")
 	// ErrStuck ends a wait for an envelope that is unlikely ever to complete.
 	ErrStuck = errors.New("the envelope is stuck")
@@ -154,7 +155,7 @@ func (e *Error) whatToDo() string {
 	case errors.Is(e.Kind, ErrUnauthorized) && e.StatusCode != 0:
 		return "check the API key"
 	case errors.Is(e.Kind, ErrNotReady):
-		return "only a completed envelope can be downloaded"
+		return "try again when the envelope is ready; only a completed one can be downloaded"
 	case errors.Is(e.Kind, ErrRateLimited), e.Kind == nil && e.StatusCode >= 400:
 		return "try again " + when
 	}
@@ -188,11 +189,12 @@ func (e *Error) LogValue() slog.Value {
 
 // error starts the Error for a call that ends with this answer. cause may be nil.
 func (a answer) error(cause error) *Error {
-	return &Error{StatusCode: a.status, RequestID: a.requestID(), RateLimits: a.rateLimits(), Err: cause}
+	return &Error{StatusCode: a.status, RequestID: a.requestID, RateLimits: a.rateLimits(), Err: cause}
 }
 
-func (a answer) requestID() string {
-	return plaintext.Line(redact.Clip(cmp.Or(a.header.Get("X-Request-Id"), a.header.Get("Request-Id"))))
+// requestID reads the vendor's own header, if it has one, and then the usual ones.
+func requestID(h http.Header, own string) string {
+	return plaintext.Line(redact.Clip(cmp.Or(h.Get(own), h.Get("X-Request-Id"), h.Get("Request-Id"))))
 }
 
 // kindOf decides the Kind of an error reply: by the provider's verdict, or else by the

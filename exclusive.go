@@ -30,7 +30,7 @@ func (c *Call) sendOnce(ctx context.Context, what fingerprint.Content, send func
 func (c *Call) exclusively(ctx context.Context, what fingerprint.Content, invite func(context.Context) error) error {
 	c.fingerprint = what.Sum()
 	if c.checkOnly { // it must neither wait for a claim nor touch the store
-		return invite(claim.With(ctx, claim.NewBook(nil).Open("", c.fingerprint)))
+		return invite(claim.With(ctx, c.client.claims.Trial().Open(claim.Name(c.budgets.account.Name, c.key), c.fingerprint)))
 	}
 	ctx, pass, err := c.client.sends.Enter(ctx)
 	if err != nil {

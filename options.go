@@ -24,6 +24,7 @@ type config struct {
 	httpClient      *http.Client
 	policy          RetryPolicy
 	excusedRefusals int
+	maxWaitChosen   bool
 	observer        observer
 
 	reserve       float64
@@ -80,7 +81,7 @@ func WithHTTPClient(hc *http.Client) Option {
 // WithRetryPolicy replaces the default [RetryPolicy].
 func WithRetryPolicy(p RetryPolicy) Option {
 	return func(c *config) error {
-		c.policy, c.excusedRefusals = p.withDefaults(), 0
+		c.policy, c.excusedRefusals, c.maxWaitChosen = p.withDefaults(), 0, p.MaxWait != 0
 		if p.MaxRetries == 0 {
 			c.excusedRefusals = defaultExcusedRefusals
 		}

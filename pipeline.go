@@ -29,7 +29,7 @@ type layer func(context.Context, request) result
 // lies below receive, so that a long download does not count as in flight, and above the
 // attempt, so that waiting does not count against the attempt's timeout.
 func (p *pipeline) layers() layer {
-	return p.retry(share(receive(p.followRedirects(p.pace(authorize(p.observer.observe(p.attempt)))))))
+	return p.retry(share(receive(p.followRedirects(p.holdID(p.pace(authorize(p.observer.observe(p.attempt))))))))
 }
 
 // request is what goes down the layers.
@@ -69,6 +69,7 @@ type result struct {
 	response *http.Response // of the last attempt; nil if it got none
 	answer   answer         // from the last attempt that got a response
 	bucket   string         // the limit behind a refusal, if the reply names one
+	perID    bool           // that limit is on the id in the path alone
 
 	attempts int
 	waited   time.Duration // for the pacer
@@ -84,14 +85,15 @@ func (r result) failure() error {
 
 func (r result) reply() *Reply {
 	a := r.answer
-	return &Reply{StatusCode: a.status, Header: a.header, RequestID: a.requestID(), RateLimits: a.rateLimits(), Requests: r.attempts, Waited: r.waited}
+	return &Reply{StatusCode: a.status, Header: a.header, RequestID: a.requestID, RateLimits: a.rateLimits(), Requests: r.attempts, Waited: r.waited}
 }
 
 // answer is what a response said, apart from its body.
 type answer struct {
-	status  int // zero if there was no response
-	header  http.Header
-	arrived time.Time
+	status    int // zero if there was no response
+	header    http.Header
+	arrived   time.Time
+	requestID string
 	limitheader.Report
 }
 
@@ -119,6 +121,7 @@ type pipeline struct {
 	routes          route.Table
 	headers         []limitheader.Names
 	exactReset      bool
+	requestIDHeader string
 
 	send layer // all the layers
 }
@@ -137,7 +140,7 @@ func newPipeline(cfg config, profile Profile, s server) (*pipeline, error) {
 	if profile.Limit < 0 || profile.Window < 0 || profile.Window > limitheader.LongestWindow {
 		return nil, errors.New("signpace: the provider's limit or window is negative, or its window is over 32 days")
 	}
-	p := &pipeline{server: s, policy: cfg.policy, excusedRefusals: cfg.excusedRefusals, observer: cfg.observer, exactReset: profile.ExactReset}
+	p := &pipeline{server: s, policy: cfg.policy, excusedRefusals: cfg.excusedRefusals, observer: cfg.observer, exactReset: profile.ExactReset, requestIDHeader: profile.RequestIDHeader}
 	for _, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if err := addRoute(&p.routes, r); err != nil {
 			return nil, fmt.Errorf("signpace: %w", err)
@@ -175,6 +178,9 @@ func addRoute(table *route.Table, r Route) error {
 	traits := route.Traits{Exempt: r.Exempt, Keyed: r.Keyed, ReadOnly: r.ReadOnly}
 	if r.Bucket != "" {
 		traits.Buckets = []string{r.bucketName()}
+	}
+	if r.Tier {
+		traits.Tier = r.bucketName()
 	}
 	return table.Add(r.Pattern, traits)
 }

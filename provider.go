@@ -29,11 +29,19 @@ type Profile struct {
 	// AuthHeader is the header that carries the bare key. If it is empty, the key
 	// goes as "Authorization: Bearer".
 	AuthHeader string
+	// BasicAuth sends an API key as the user name of HTTP Basic authentication, with no
+	// password. A token from a [TokenSource] still goes as "Authorization: Bearer".
+	BasicAuth bool
+	// RequestIDHeader is needed only if the vendor uses neither X-Request-Id nor Request-Id.
+	RequestIDHeader string
 
 	// Limit calls are allowed per Window, until a reply's headers report another limit.
 	Limit  int
 	Window time.Duration
 	Refill Refill
+	// WorkingLimit says that a Window of over 20 minutes is the vendor's ordinary limit and not a
+	// quota. Calls are then paced to it with a reserve, and by default they wait for its reset.
+	WorkingLimit bool
 	// LimitByAddress says that this limit is for the caller's network address, and so shared by all
 	// the clients from [Client.ForTenant]. The limits of Routes are always each account's own.
 	LimitByAddress bool
@@ -42,6 +50,14 @@ type Profile struct {
 	// LimitHeaders are needed only for limits that have header names of the vendor's own.
 	LimitHeaders []LimitHeaders
 	Routes       []Route
+
+	// PollInterval is the least time that the vendor allows between two polls of one envelope.
+	PollInterval time.Duration
+	// WebhookBodyUnsigned says that a webhook's signature does not cover its body. Its events are
+	// then [WebhookUnconfirmed] until a client has read the envelope.
+	WebhookBodyUnsigned bool
+	// WebhookReply is the text that the vendor requires in the answer to a webhook, if any.
+	WebhookReply string
 
 	MaxFileSize int64 // in bytes; zero for no limit
 	BatchSize   int   // how many ids an [EnvelopeBatchGetter] takes; zero for any number
@@ -91,6 +107,8 @@ type Route struct {
 	Bucket string
 	Limit  int
 	Window time.Duration
+	// Tier says that the plain limit headers of these requests describe Bucket, and not the key's limit.
+	Tier bool
 
 	Exempt   bool // the requests spend no token
 	Keyed    bool // the vendor honours Idempotency-Key on these writes
@@ -105,4 +123,9 @@ type Verdict struct {
 	Code, Message string
 	// Bucket names the route bucket behind a rate limit or a quota, if it is known.
 	Bucket string
+	// PerID says that the rate limit is on the id in the path, such as one envelope. The refusal then
+	// holds up only the requests that have the same method and id.
+	PerID bool
+	// RetryAfter is how long the refusal lasts, for a reply that has no Retry-After.
+	RetryAfter time.Duration
 }

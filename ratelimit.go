@@ -41,7 +41,7 @@ type RateLimit struct {
 // WithReserve sets the share of the limit that is spread over the time to the
 // next refill instead of being sent at once. 0 sprints and leaves nothing for
 // others on the key; 1 spaces every call evenly. The default is 0.15, and it
-// shrinks while a long job has the key to itself.
+// shrinks while a long job has the key to itself, unless the window is over 20 minutes.
 func WithReserve(share float64) Option {
 	return func(c *config) error {
 		if share >= 0 && share <= 1 {
@@ -91,7 +91,7 @@ func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx,
 func pacerConfig(cfg config, profile Profile) pacer.Config {
 	refill := map[Refill]ledger.Kind{RefillFixed: ledger.Fixed, RefillRolling: ledger.Rolling}[profile.Refill]
 	pacing := pacer.Config{
-		Key:          ledger.Spec{Limit: profile.Limit, Window: profile.Window, Kind: refill},
+		Key:          ledger.Spec{Limit: profile.Limit, Window: profile.Window, Kind: refill, Working: profile.WorkingLimit},
 		Reserve:      cfg.reserve,
 		Adaptive:     !cfg.reserveChosen,
 		Ceiling:      cfg.ceiling,
@@ -107,6 +107,27 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 		}
 	}
 	return pacing
+}
+
+// holdID is the layer that keeps to a limit on one id. It lies above pace, so that a call which
+// must wait for its id holds no place in the queue. The retry layer does the waiting.
+func (p *pipeline) holdID(next layer) layer {
+	return func(ctx context.Context, req request) result {
+		if req.pathID == "" {
+			return next(ctx, req)
+		}
+		held, key := &req.account.HeldIDs, req.http.Method+" "+req.pathID
+		if until := held.Until(key); !until.IsZero() {
+			return result{transient: true, err: &Error{Kind: ErrRateLimited, RetryAt: until, Message: "the server has refused an earlier request for this id"}}
+		}
+		res := next(ctx, req)
+		if res.perID {
+			wait := max(time.Until(res.err.RetryAt), 0)
+			held.Start(key, wait)
+			p.observer.emitFor(ctx, req, Event{Kind: EventRefused, Bucket: res.bucket, Wait: wait, Err: res.err})
+		}
+		return res
+	}
 }
 
 // pace is the layer that waits until a request may leave. A tenant that shares a limit by address
@@ -192,7 +213,7 @@ func (p *pipeline) outcomeOf(req request, res result) ledger.Outcome {
 		Succeeded: res.response != nil && res.answer.status < http.StatusBadRequest,
 		Unsent:    res.effect == notSent,
 	}
-	if refused(res.err) {
+	if refused(res.err) && !res.perID {
 		out.Refusal = ledger.Refusal{
 			Refused:  true,
 			Quota:    errors.Is(res.err.Kind, ErrQuotaExceeded),

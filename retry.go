@@ -34,18 +34,21 @@ type RetryPolicy struct {
 	// doubles, up to MaxBackoff (30 s). Jitter adds up to a quarter.
 	MinBackoff, MaxBackoff time.Duration
 	// MaxWait (2 minutes) is the longest single pause that a call sits out. Faced
-	// with a longer one, it returns at once with the time to come back.
+	// with a longer one, it returns at once with the time to come back. Where the vendor's
+	// ordinary limit has a longer window, as with [Profile.WorkingLimit], the default covers that window.
 	MaxWait time.Duration
 	// WaitForQuota makes calls wait for a spent quota, for up to 32 days, if the time
 	// of its reset is known.
 	WaitForQuota bool
 }
 
+const defaultMaxWait = 2 * time.Minute
+
 func (p RetryPolicy) withDefaults() RetryPolicy {
 	p.MaxRetries = cmp.Or(p.MaxRetries, 5)
 	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(30*time.Second, p.MinBackoff))
 	p.MinBackoff = cmp.Or(p.MinBackoff, min(500*time.Millisecond, p.MaxBackoff))
-	p.MaxWait = cmp.Or(p.MaxWait, 2*time.Minute)
+	p.MaxWait = cmp.Or(p.MaxWait, defaultMaxWait)
 	return p
 }
 

@@ -93,6 +93,9 @@ type Field struct {
 	// X and Y place the field's top left corner from the page's. All four are
 	// percentages of the page.
 	X, Y, Width, Height float64
+	// PageWidth and PageHeight are the page's size in points: 595 by 842 for A4, and 612 by 792 for
+	// US Letter. A vendor that places fields in points needs them with a position. Others ignore them.
+	PageWidth, PageHeight float64
 }
 
 // FieldType is what goes into a [Field].
@@ -259,6 +262,9 @@ func (s *Signer) prepare(index, files int, what fingerprint.Content) error {
 			return invalid(fmt.Sprintf("%s.Fields[%d]", field, i), "%s", problem)
 		}
 		what.Add(entry+".field"+strconv.Itoa(i), fmt.Sprintf("%s %d %q %d %g %g %g %g", f.Type, f.File, f.Anchor, f.Page, f.X, f.Y, f.Width, f.Height))
+		if f.PageWidth != 0 {
+			what.Add(entry+".page"+strconv.Itoa(i), fmt.Sprintf("%g %g", f.PageWidth, f.PageHeight))
+		}
 	}
 	return addExtra(what, entry+".extra", field+".Extra", s.Extra)
 }
@@ -272,6 +278,8 @@ func (f Field) problem(files int) string {
 		return fmt.Sprintf("File is %d, and there are %d files", f.File, files)
 	case !onPage:
 		return "X, Y, Width and Height are percentages, and must keep the field on the page"
+	case (f.PageWidth != 0 || f.PageHeight != 0) && !(isPageSide(f.PageWidth) && isPageSide(f.PageHeight)):
+		return "PageWidth and PageHeight are in points, and must both be from 72 to 14,400; A4 is 595 by 842"
 	case f.Anchor != "" && (f.Page != 0 || f.X != 0 || f.Y != 0):
 		return "give an Anchor or a position, not both"
 	case f.Anchor == "" && (f.Page < 1 || f.Width == 0 || f.Height == 0):
@@ -279,3 +287,6 @@ func (f Field) problem(files int) string {
 	}
 	return ""
 }
+
+// isPageSide allows from an inch, which rules out a size given in inches, to the largest page of a PDF.
+func isPageSide(points float64) bool { return points >= 72 && points <= 14_400 }

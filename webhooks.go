@@ -28,15 +28,21 @@ const (
 	WebhookCancelled WebhookType = "cancelled"
 	WebhookBounced   WebhookType = "bounced" // an invitation did not reach its address
 	WebhookUnknown   WebhookType = "unknown" // see RawType
+	// WebhookUnconfirmed is a hint that an envelope may have changed. It comes from a vendor whose
+	// signature does not cover the body, so anyone who has seen one delivery could have written it.
+	// Use [Client.NewWebhookHandler] or [Client.ConfirmWebhook] to get the real type.
+	WebhookUnconfirmed WebhookType = "unconfirmed"
 )
 
 // WebhookEvent is a verified webhook. Vendors deliver events out of order, and
 // some more than once.
 type WebhookEvent struct {
 	// ID is the same for every delivery of one event. Store it to drop repeats.
-	ID          string
-	Type        WebhookType
-	RawType     string
+	ID      string
+	Type    WebhookType
+	RawType string
+	// ClaimedType is what a [WebhookUnconfirmed] event says that it is. Don't act on it.
+	ClaimedType WebhookType
 	EnvelopeID  string
 	RecipientID string // if the event is about one recipient and shows which
 	// RecipientIDs has everyone whom the delivery shows to have viewed, signed, declined or lapsed,
@@ -56,6 +62,9 @@ func (e WebhookEvent) LogValue() slog.Value {
 // VerifyWebhook checks a delivery against each of secrets, so that an old and a
 // new one can overlap, and returns its event. body must be the bytes as received,
 // 1 MiB at most. A delivery that fails the check gives [ErrUnauthorized].
+//
+// Pass the event to [Client.ConfirmWebhook], since it may be [WebhookUnconfirmed]. Answer the
+// delivery with [Profile.WebhookReply].
 func VerifyWebhook(provider Provider, header http.Header, body []byte, secrets ...string) (*WebhookEvent, error) {
 	verifier, err := newWebhookVerifier(provider, secrets)
 	if err != nil {
@@ -69,6 +78,7 @@ func VerifyWebhook(provider Provider, header http.Header, body []byte, secrets .
 
 type webhookVerifier struct {
 	provider WebhookVerifier
+	profile  Profile
 	secrets  []string
 }
 
@@ -80,7 +90,11 @@ func newWebhookVerifier(provider Provider, secrets []string) (*webhookVerifier, 
 	if len(secrets) == 0 || slices.ContainsFunc(secrets, func(s string) bool { return trimSecret(s) == "" }) {
 		return nil, invalid("secrets", "a missing or empty secret would let anyone in")
 	}
-	v := &webhookVerifier{provider: verifier}
+	profile, err := provider.Profile()
+	if err != nil {
+		return nil, &Error{Kind: ErrInvalidRequest, Field: "provider", Err: err}
+	}
+	v := &webhookVerifier{provider: verifier, profile: profile}
 	for _, secret := range secrets {
 		v.secrets = append(v.secrets, slices.Compact([]string{secret, trimSecret(secret)})...)
 	}
@@ -95,6 +109,9 @@ func (v *webhookVerifier) verify(header http.Header, body []byte) (*WebhookEvent
 	if err != nil {
 		return nil, asError(err)
 	}
+	if v.profile.WebhookBodyUnsigned {
+		return event.asHint(), nil
+	}
 	if event.RecipientIDs == nil && event.RecipientID != "" {
 		event.RecipientIDs = []string{event.RecipientID}
 	}
@@ -104,6 +121,9 @@ func (v *webhookVerifier) verify(header http.Header, body []byte) (*WebhookEvent
 // NewWebhookHandler returns a handler that verifies deliveries as [VerifyWebhook]
 // does and passes their events to handle. It answers 401 to a failed check, and 500
 // if handle returns an error, so that the vendor delivers the event again.
+//
+// It makes no request, so some vendors' events stay [WebhookUnconfirmed]. Prefer
+// [Client.NewWebhookHandler], which gives the same events on every vendor.
 func NewWebhookHandler(provider Provider, handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
 	verifier, err := newWebhookVerifier(provider, secrets)
 	if err != nil {
@@ -123,6 +143,9 @@ type webhookHandler struct {
 func (h *webhookHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status := h.serve(w, r); status != http.StatusOK {
 		http.Error(w, http.StatusText(status), status)
+	} else if reply := h.verifier.profile.WebhookReply; reply != "" {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		_, _ = io.WriteString(w, reply) // the vendor delivers the event again if this is lost
 	}
 }
 

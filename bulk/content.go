@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/claim"
 )
 
 // content is what the job sends: its files or its template. It turns each row into a call.
@@ -21,7 +22,9 @@ type content struct {
 	template signpace.TemplateSendParams
 	stored   *signpace.Template // nil unless the vendor shows its templates
 	keyed    bool               // the provider takes an idempotency key for this kind of send
-	id       string             // changes with the files or the template
+	// searchOnly means that repeating a call in doubt only searches for its envelope, and never sends.
+	searchOnly bool
+	id         string // changes with the files or the template
 }
 
 func newContent(ctx context.Context, client *signpace.Client, job Job) (*content, error) {
@@ -37,22 +40,23 @@ func newContent(ctx context.Context, client *signpace.Client, job Job) (*content
 
 func (c *content) fromTemplate() bool { return c.template.TemplateID != "" }
 
-func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com"}}} }
+func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com", Name: "Signer"}}} }
 
 // checkExample validates the job without a request, and finds out whether the provider
 // takes an idempotency key for it. If not, only the journal prevents a second mail.
-func (c *content) checkExample(check func(...signpace.CallOption) error) error {
-	err := check(signpace.WithIdempotencyKey("example"))
+func (c *content) checkExample(ctx context.Context, check func(context.Context, ...signpace.CallOption) error) error {
+	journal := &claim.Journal{}
+	err := check(claim.WithJournal(ctx, journal), signpace.WithIdempotencyKey("example"))
 	if errors.Is(err, errors.ErrUnsupported) {
-		return check()
+		return check(ctx)
 	}
-	c.keyed = true
+	c.keyed, c.searchOnly = true, journal.ReliedOn
 	return err
 }
 
 // loadFiles keeps the files in memory, so that they can't change while the job runs.
 func (c *content) loadFiles(ctx context.Context) error {
-	err := c.checkExample(func(opts ...signpace.CallOption) error {
+	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
 		return c.client.Envelopes.Check(ctx, c.sendParams(exampleRow()), opts...)
 	})
 	if err != nil {
@@ -77,7 +81,7 @@ func (c *content) loadFiles(ctx context.Context) error {
 
 func (c *content) loadTemplate(ctx context.Context) error {
 	c.id = "template:" + c.template.TemplateID
-	err := c.checkExample(func(opts ...signpace.CallOption) error {
+	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
 		return c.client.Templates.Check(ctx, c.templateParams(exampleRow()), opts...)
 	})
 	if err != nil {

@@ -55,6 +55,8 @@ type task struct {
 	fingerprint string
 	record      record
 	resend      bool // it is unknown, and to be sent under a new key
+	// resendIfNoMatch puts the resend off until a search has failed to settle the row.
+	resendIfNoMatch bool
 }
 
 func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly bool) (*planner, error) {
@@ -122,7 +124,8 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 	if obstacle := p.obstacle(t); obstacle != "" {
 		t.Reason, t.Due, t.resend = obstacle, p.job.ResendUnknown, p.job.ResendUnknown
 	}
-	t.Risky = t.resend || kind == "id" && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint]
+	t.resendIfNoMatch = t.Status == StatusUnknown && !t.resend && p.content.searchOnly && p.job.ResendUnknown
+	t.Risky = t.resend || t.resendIfNoMatch || kind == "id" && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint]
 	if t.Due {
 		if err := p.check(ctx, t); err != nil {
 			if t.Reason, t.Due = reason(err), false; t.Status != StatusUnknown {
@@ -155,7 +158,7 @@ func (p *planner) obstacle(t task) string {
 		return lead + "the vendor has no way to tell"
 	case t.Edited:
 		return lead + "has been edited since; restore it to find out"
-	case time.Since(time.Unix(t.record.Since, 0)) > p.keyLifetime:
+	case !p.content.searchOnly && time.Since(time.Unix(t.record.Since, 0)) > p.keyLifetime:
 		return lead + "the vendor may have forgotten its key by now"
 	}
 	return ""

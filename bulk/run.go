@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/sleep"
 )
@@ -101,8 +102,12 @@ func (r *runner) work(running context.Context, t task) task {
 	for running.Err() == nil {
 		err := r.attempt(running, &t)
 		e, _ := errors.AsType[*signpace.Error](err)
+		noMatch := errors.Is(err, claim.ErrNoMatch)
 		quota := errors.Is(err, signpace.ErrQuotaExceeded)
 		switch {
+		case noMatch && t.resendIfNoMatch:
+			t.resend, t.resendIfNoMatch = true, false
+			continue
 		case quota && r.job.WaitForQuota && !e.RetryAt.IsZero():
 			_ = sleep.For(running, max(time.Until(e.RetryAt), time.Second)) // a stop ends the loop
 			// An unknown row's key may have aged meanwhile.
@@ -113,7 +118,7 @@ func (r *runner) work(running context.Context, t task) task {
 			r.stop(err)
 		case errors.Is(err, signpace.ErrNotFound): // a row's content can't cause a 404
 			r.stop(fmt.Errorf("%w; check the base URL, and the template if there is one", err))
-		case err == nil || rejected(err):
+		case err == nil || noMatch || rejected(err):
 			r.unanswered.Store(0)
 		case r.unanswered.Add(1) >= outageRows:
 			r.stop(fmt.Errorf("%d rows in a row got no answer, the last with: %w", outageRows, err))
@@ -149,6 +154,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	// earlier. If the process is killed while the row waits for its turn, it stays pending.
 	ctx, leave, done := outlast(running)
 	defer done()
+	ctx = claim.WithJournal(ctx, &claim.Journal{MayHaveMailed: before.Status == StatusUnknown && !t.resend})
 	left := false
 	env, err := r.content.deliver(departure.Before(ctx, func() error {
 		if left {

@@ -77,10 +77,12 @@ type Fault struct {
 
 // Stats counts what a fake vendor has seen.
 type Stats struct {
-	// Requests arrived, Refused of them got a 429, and Envelopes were made, drafts included.
+	// Requests arrived, Refused of them were over a limit, and Envelopes were made, drafts included.
 	Requests, Refused, Envelopes int
 	// NeighbourRefused is the other consumer's calls that found the budget spent.
 	NeighbourRefused int
+	// PolledTooSoon is the reads that broke the vendor's polling rule. They succeed all the same.
+	PolledTooSoon int
 }
 
 // Mail is one invitation or reminder. [Message] covers every kind of mail, with its content.

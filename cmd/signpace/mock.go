@@ -54,7 +54,7 @@ A signing link opens a page with a button that signs.`,
 	flags := cmd.Flags()
 	flags.IntVar(&f.port, "port", 8025, "the port; 0 picks a free one")
 	flags.IntVar(&f.Limit, "limit", 0, "calls per window (default the vendor's)")
-	flags.DurationVar(&f.Window, "window", time.Minute, "the limiter's window")
+	flags.DurationVar(&f.Window, "window", 0, "the limiter's window (default the vendor's, mostly a minute)")
 	flags.IntVar(&f.quota.Limit, "quota", 0, quotaHelp(known))
 	flags.DurationVar(&f.quota.Window, "quota-window", 0, "the allowance's window (default the vendor's, a day or a month)")
 	flags.IntVar(&f.Mails.Limit, "mail-quota", 0, "the mails a month after which further mail is dropped, on a vendor that does so")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/signpace/signpace/internal/cooldown"
 	"github.com/signpace/signpace/internal/pacer"
 	"github.com/signpace/signpace/internal/retrybudget"
 )
@@ -20,6 +21,10 @@ type Account struct {
 	Pacer   *pacer.Pacer
 	Retries retrybudget.Budget
 	Served  atomic.Uint64 // counts the requests that have succeeded
+
+	// HeldIDs has the methods and ids that the server has refused over a limit of their own.
+	// Polled has the envelopes that may not be polled again yet. A Store shares neither.
+	HeldIDs, Polled cooldown.Table
 }
 
 // Names are what an account is known by.
@@ -48,7 +53,8 @@ func Identify(origin *url.URL, credentials ...string) ID {
 
 // IdentifyRequest returns the ID of the credentials that req carries in its headers and
 // its query. It leaves out the parts that change on each call, such as a nonce.
-// It is the ID that a Client has for the same key, so a bearer token counts without its scheme.
+// It is the ID that a Client has for the same key, so a bearer token counts without its scheme,
+// and so does a user name that has no password.
 func IdentifyRequest(req *http.Request) Names {
 	whole := make([]string, 0, 4) // header values, as they are
 	var identities []string       // parameters, as name=value
@@ -69,8 +75,14 @@ func IdentifyRequest(req *http.Request) Names {
 	}
 	slices.Sort(identities) // a signer may write them in any order
 	names := Names{ID: Identify(req.URL, append(whole, slices.Compact(identities)...)...)}
-	if len(whole) == 1 && len(identities) == 0 && strings.HasPrefix(whole[0], "Bearer ") {
-		names = Names{ID: Identify(req.URL, strings.TrimPrefix(whole[0], "Bearer ")), Former: names.ID}
+	if len(whole) != 1 || len(identities) > 0 {
+		return names
+	}
+	if token, isBearer := strings.CutPrefix(whole[0], "Bearer "); isBearer {
+		return Names{ID: Identify(req.URL, token), Former: names.ID}
+	}
+	if user, password, isBasic := req.BasicAuth(); isBasic && password == "" {
+		return Names{ID: Identify(req.URL, user), Former: names.ID}
 	}
 	return names
 }

@@ -46,7 +46,9 @@ func (t *Table) Enter(names Names, origin *url.URL) *Entry {
 	defer t.mu.Unlock()
 	if time.Since(t.swept) >= sweepEvery {
 		t.swept = time.Now()
-		maps.DeleteFunc(t.entries, func(_ ID, e *Entry) bool { return e.calls == 0 && e.Pacer.Idle() })
+		maps.DeleteFunc(t.entries, func(_ ID, e *Entry) bool {
+			return e.calls == 0 && e.Pacer.Idle() && e.HeldIDs.Empty() && e.Polled.Empty()
+		})
 	}
 	e := t.entries[names.ID]
 	if e == nil {

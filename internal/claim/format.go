@@ -33,6 +33,10 @@ type record struct {
 	EnvelopeID  string    `json:"envelope,omitempty"`
 	Holder      string    `json:"holder,omitempty"` // random for each call; empty once it has ended
 	Since       time.Time `json:"since"`
+
+	// These are not stored.
+	garbled bool   // the store holds something that is no record
+	writer  string // in memory: the call that wrote it, even if that has ended
 }
 
 // decode takes a value that is no record for none. The vendor's own search then decides.
@@ -43,7 +47,7 @@ func decode(value []byte) (record, error) {
 		return record{}, fmt.Errorf("a stored claim has format %d and this release reads %d: upgrade signpace", r.Version, formatVersion)
 	}
 	if err != nil || r.Version < 1 {
-		r = record{}
+		r = record{garbled: len(value) > 0}
 	}
 	return r, nil
 }

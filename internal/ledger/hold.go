@@ -93,7 +93,7 @@ func (b *Bucket) nextTurn(now Instant, ask Ask) (at Instant, _ Reason, sure bool
 
 	at, reason, sure := b.shortWindowTurn(now, ask)
 	// Neither spreading nor the probe's token is worth failing a call for.
-	if ask.Within > 0 && at > now+ask.Within && reason != Sharing && b.fresh(now) && b.credit() > b.margin(now)+b.setAside(ask) {
+	if ask.Within > 0 && !b.guardsReserve() && at > now+ask.Within && reason != Sharing && b.fresh(now) && b.credit() > b.margin(now)+b.setAside(ask) {
 		return now, 0, false
 	}
 	return at, reason, sure

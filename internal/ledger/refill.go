@@ -17,10 +17,12 @@ const (
 
 // Refill answers: when and how do tokens come back? No header says that in full.
 type Refill struct {
-	Kind  Kind // as a profile states it
-	Seen  Kind // as the replies suggest it
-	Reset Span
-	Spent SpendLog // our own requests
+	Kind Kind // as a profile states it
+	Seen Kind // as the replies suggest it
+	// Working means that a profile has a long window paced like a short one, and not treated as a quota.
+	Working bool
+	Reset   Span
+	Spent   SpendLog // our own requests
 
 	// The length of the window; see window.go.
 	Stated  time.Duration // by a profile or a policy header

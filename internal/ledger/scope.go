@@ -40,11 +40,12 @@ type Scope struct {
 
 // Spec gives a bucket its starting values. Any of them may be zero.
 type Spec struct {
-	Name   string
-	Limit  int
-	Window time.Duration
-	Kind   Kind
-	ByUser bool
+	Name    string
+	Limit   int
+	Window  time.Duration
+	Kind    Kind
+	ByUser  bool
+	Working bool // see Refill.Working
 }
 
 // Configure adds the key's bucket and the declared buckets, unless l has them already.
@@ -54,11 +55,11 @@ func (l *Ledger) Configure(key Spec, declared []Spec) {
 		l.Buckets = append(l.Buckets, &Bucket{
 			Scope:  Scope{Name: KeyBucket, Preset: true, General: key.Limit > 0},
 			Credit: Credit{Limit: key.Limit},
-			Refill: Refill{Kind: key.Kind, Stated: key.Window},
+			Refill: Refill{Kind: key.Kind, Stated: key.Window, Working: key.Working},
 		})
 	}
 	if b := l.Buckets[0]; b.Kind == Unknown && b.Stated == 0 { // a Transport, which has no profile, may have made it
-		b.Kind, b.Stated = key.Kind, key.Window
+		b.Kind, b.Stated, b.Working = key.Kind, key.Window, key.Working
 	}
 	for _, spec := range declared {
 		if l.Find(spec.Name) == nil {

@@ -50,7 +50,7 @@ func (b *Bucket) spareTurns(ask Ask, keep int) float64 {
 // reserve is the credit below which requests are spread out.
 func (b *Bucket) reserve(now Instant, ask Ask, others, keep int) int {
 	reserve := int(ask.Reserve * float64(b.Limit))
-	alone := ask.Adaptive && others == 0 && now > max(b.Since, b.SeenAt)+quietWindows*b.window()
+	alone := ask.Adaptive && !b.guardsReserve() && others == 0 && now > max(b.Since, b.SeenAt)+quietWindows*b.window()
 	switch {
 	case alone && ask.Last > 0 && ask.Last <= b.credit()-keep:
 		return 0 // the job's last calls fit, and nothing comes after them

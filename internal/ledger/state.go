@@ -76,7 +76,7 @@ func (l *Ledger) MattersUntil() Instant {
 	}
 	for _, b := range l.Buckets {
 		until = max(until, b.LastEnd+2*min(b.window(), LongWindow), b.PausedUntil, b.QuotaUntil)
-		if b.long() && b.believed() <= 0 {
+		if b.window() > LongWindow && b.believed() <= 0 {
 			until = max(until, b.Reset.Latest)
 		}
 	}

@@ -23,7 +23,12 @@ func (r *Refill) window() time.Duration {
 	return min(w, cmp.Or(r.Within, w))
 }
 
-func (r *Refill) long() bool { return r.window() > LongWindow }
+// long reports whether the bucket is a quota.
+func (r *Refill) long() bool { return r.window() > LongWindow && !r.Working }
+
+// guardsReserve reports whether the reserve is kept whatever the job. In a working limit's long
+// window, others would otherwise find nothing left for most of an hour.
+func (r *Refill) guardsReserve() bool { return r.window() > LongWindow && r.Working }
 
 // learnWindow takes the longest Reset for the window's length.
 func (b *Bucket) learnWindow(now Instant, t Ticket, o limitheader.Observation, reset Span) {

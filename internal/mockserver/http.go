@@ -40,6 +40,7 @@ type request struct {
 
 type part struct {
 	name, filename, contentType string
+	disposition                 string // the whole header
 	data                        []byte
 }
 
@@ -67,11 +68,15 @@ func readRequest(raw *http.Request, basePath string) (*request, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.parts = append(r.parts, part{p.FormName(), p.FileName(), p.Header.Get("Content-Type"), data})
+		r.parts = append(r.parts, part{p.FormName(), p.FileName(), p.Header.Get("Content-Type"), p.Header.Get("Content-Disposition"), data})
 	}
 }
 
+// apiKey is the bearer token, the bare key, or the user name of HTTP Basic authentication.
 func (r *request) apiKey() string {
+	if user, _, isBasic := (&http.Request{Header: r.header}).BasicAuth(); isBasic {
+		return user
+	}
 	return strings.TrimSpace(strings.TrimPrefix(r.header.Get("Authorization"), "Bearer"))
 }
 
@@ -88,20 +93,22 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	// overLimit counts a reply as a refusal although its status is not 429.
+	overLimit bool
 }
 
 func jsonReply(status int, body object) *reply {
 	encoded, _ := json.Marshal(body) // only plain values get here
-	return &reply{status, http.Header{"Content-Type": {"application/json"}}, encoded}
+	return &reply{status: status, header: http.Header{"Content-Type": {"application/json"}}, body: encoded}
 }
 
 func ok(body object) *reply { return jsonReply(http.StatusOK, body) }
 
 func pdfReply(disposition, name string, pdf []byte) *reply {
-	return &reply{http.StatusOK, http.Header{
+	return &reply{status: http.StatusOK, header: http.Header{
 		"Content-Type":        {"application/pdf"},
 		"Content-Disposition": {mime.FormatMediaType(disposition, map[string]string{"filename": name})},
-	}, pdf}
+	}, body: pdf}
 }
 
 func (rep *reply) retryAfter(wait time.Duration) *reply {

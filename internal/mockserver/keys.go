@@ -58,7 +58,9 @@ func (a *Account) settleKey(r *request, rep *reply) {
 	}
 }
 
-func (rep *reply) clone() *reply { return &reply{rep.status, rep.header.Clone(), rep.body} }
+func (rep *reply) clone() *reply {
+	return &reply{status: rep.status, header: rep.header.Clone(), body: rep.body}
+}
 
 // fingerprint covers a form's fields and files, but not its boundary.
 func (r *request) fingerprint() (sum [sha256.Size]byte) {

@@ -7,11 +7,18 @@ import "time"
 type Model struct {
 	Name string
 
-	basePath       string // what follows the host in the base URL
-	limit          int    // requests per window, unless Config sets another
-	limitByAddress bool   // the limit is on the caller's address, so all accounts share it
+	basePath       string        // what follows the host in the base URL
+	limit          int           // requests per window, unless Config sets another
+	window         time.Duration // a minute if it is zero, unless Config sets another
+	limitByAddress bool          // the limit is on the caller's address, so all accounts share it
 	newLimiter     func(limit int, window time.Duration) Limiter
 	newVendor      func(*Account) vendor
+
+	// authRoutes, unless nil, lists the endpoints of the vendor's OAuth server, with paths below
+	// authPath. No limiter or fault applies to them. The handlers run with Server.mu held.
+	authRoutes func(*Server) routes
+	// webhookReply is text that the answer to a webhook must contain, or else it is delivered again.
+	webhookReply string
 }
 
 // vendor is the behaviour that differs between the fake vendors. Each account has its

@@ -37,6 +37,7 @@ type Config struct {
 type Stats struct {
 	Requests, Refused, Envelopes int
 	NeighbourRefused             int
+	PolledTooSoon                int
 }
 
 // Server is one fake vendor with one or more accounts.
@@ -44,23 +45,25 @@ type Server struct {
 	cfg     Config
 	model   Model
 	control router
+	auth    router
 	first   *Account // also counts the other consumer's calls, and requests with an unknown key
 	closed  chan struct{}
 	busy    sync.WaitGroup
 
-	mu        sync.Mutex // never held while sleeping
-	accounts  []*Account
-	byKey     map[string]*Account // every API key that was issued, expired ones included
-	random    *rand.Rand
-	faults    []*Injected
-	neighbour time.Time // when the other consumer calls next
-	stats     Stats
-	host      string                       // of the latest request, for the links in mail
-	byToken   map[string]*recipient        // by the token in the signing link
-	allMail   []*Message                   // every account's outbox, in the order of sending
-	pdfs      map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
-	webhooks  []webhook                    // not yet delivered
-	serial    int                          // shared by the accounts, so that their ids never collide
+	mu         sync.Mutex // never held while sleeping
+	accounts   []*Account
+	byKey      map[string]*Account // every API key that was issued, expired ones included
+	random     *rand.Rand
+	faults     []*Injected
+	neighbour  time.Time // when the other consumer calls next
+	stats      Stats
+	host       string                       // of the latest request, for the links in mail
+	byToken    map[string]*recipient        // by the token in the signing link
+	briefLinks map[string]*briefLink        // by their tokens
+	allMail    []*Message                   // every account's outbox, in the order of sending
+	pdfs       map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
+	webhooks   []webhook                    // not yet delivered
+	serial     int                          // shared by the accounts, so that their ids never collide
 }
 
 // New returns a server that must be closed.
@@ -71,14 +74,17 @@ func New(model Model, cfg Config) (*Server, error) {
 	if cfg.Webhook != nil && cfg.WebhookSecret == "" {
 		return nil, errors.New("the mock's webhooks need a secret, or no handler could verify them")
 	}
-	cfg.Window = cmp.Or(cfg.Window, time.Minute)
+	cfg.Window = cmp.Or(cfg.Window, model.window, time.Minute)
 	s := &Server{
 		cfg: cfg, model: model, closed: make(chan struct{}), byKey: map[string]*Account{}, pdfs: map[[sha256.Size]byte][]byte{},
-		byToken: map[string]*recipient{},
-		random:  rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
+		byToken: map[string]*recipient{}, briefLinks: map[string]*briefLink{},
+		random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
 	}
 	s.first = s.AddAccount()
 	s.control = newRouter(controlPath, s.controlRoutes())
+	if model.authRoutes != nil {
+		s.auth = newRouter(authPath, model.authRoutes(s))
+	}
 	s.neighbour = s.now().Add(cfg.NeighbourEvery)
 	return s, nil
 }
@@ -170,6 +176,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	if s.model.authRoutes != nil && strings.HasPrefix(raw.URL.Path, authPath+"/") {
+		s.serveAuth(raw, r).write(w, false)
+		return
+	}
 	account := s.accountFor(r.apiKey())
 	r.route = account.api.find(raw)
 	var fault Fault
@@ -185,6 +195,20 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	rep.write(w, fault.CutReply)
+}
+
+// authPath holds the routes of a vendor's OAuth server.
+const authPath = "/oauth"
+
+func (s *Server) serveAuth(raw *http.Request, r *request) *reply {
+	rep := jsonReply(http.StatusNotFound, object{"error": "not_found"})
+	if matched := s.auth.find(raw); matched.handle != nil {
+		s.locked(func() {
+			r.now = s.now()
+			rep = matched.handle(r)
+		})
+	}
+	return rep
 }
 
 // leg is the time of one direction of a round trip.
@@ -215,7 +239,7 @@ func (a *Account) answer(r *request, fault Fault) *reply {
 		if rep == nil {
 			rep = a.scripted(r, fault)
 		}
-		if rep.status == http.StatusTooManyRequests {
+		if rep.status == http.StatusTooManyRequests || rep.overLimit {
 			a.stats.Refused++
 		}
 		a.vendor.finish(r, rep)

@@ -95,6 +95,12 @@ func (s *Server) Expire(envelopeID, email string) error {
 
 // openLink views the envelope as the holder of a token, or says why the link does not work.
 func (s *Server) openLink(token string) (*Account, *recipient, error) {
+	if brief := s.briefLinks[token]; brief != nil {
+		if !s.now().Before(brief.expires) {
+			return nil, nil, errors.New("the signing link has expired")
+		}
+		token = brief.token
+	}
 	r := s.byToken[token]
 	if r == nil {
 		return nil, nil, errors.New("the signing link is unknown, or its recipient was removed")
@@ -120,12 +126,16 @@ func (s *Server) SignAt(link string) (returnURL string, err error) {
 		return "", errors.New("the URL is not one of the mock's signing links")
 	}
 	err = s.act(func() error {
-		a, r, err := s.openLink(strings.TrimPrefix(parsed.Path, signingPath))
+		token := strings.TrimPrefix(parsed.Path, signingPath)
+		a, r, err := s.openLink(token)
 		if err != nil {
 			return err
 		}
 		a.record(r, signed)
 		returnURL = r.envelope.returnURL
+		if brief := s.briefLinks[token]; brief != nil {
+			returnURL = brief.returnURL
+		}
 		return nil
 	})
 	return returnURL, err

@@ -24,6 +24,9 @@ func (s *Server) serveSigningPage(raw *http.Request) *reply {
 func (s *Server) signingForm(token string) *reply {
 	var prompt string
 	err := s.act(func() error {
+		if err := s.briefLinks[token].visit(); err != nil {
+			return err
+		}
 		_, r, err := s.openLink(token)
 		if err == nil {
 			prompt = fmt.Sprintf("Sign %q as %s.", r.envelope.title, r.email)
@@ -52,5 +55,5 @@ func (s *Server) submitSigningForm(link string) *reply {
 // htmlReply is a page with a paragraph of plain text, followed by markup.
 func htmlReply(status int, text, markup string) *reply {
 	page := "<!doctype html><title>Mock signing page</title><p>" + html.EscapeString(text) + "</p>" + markup
-	return &reply{status, http.Header{"Content-Type": {"text/html; charset=utf-8"}}, []byte(page)}
+	return &reply{status: status, header: http.Header{"Content-Type": {"text/html; charset=utf-8"}}, body: []byte(page)}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 )
 
 const deliveryAttempts = 3
@@ -35,7 +36,8 @@ func (s *Server) deliver(hooks []webhook) {
 			req.Header.Set("Content-Type", "application/json")
 			maps.Copy(req.Header, hook.header)
 			answer := httptest.NewRecorder()
-			if s.cfg.Webhook.ServeHTTP(answer, req); answer.Code < http.StatusMultipleChoices {
+			s.cfg.Webhook.ServeHTTP(answer, req)
+			if answer.Code < http.StatusMultipleChoices && strings.Contains(answer.Body.String(), s.model.webhookReply) {
 				break
 			}
 		}

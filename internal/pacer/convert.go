@@ -75,7 +75,7 @@ func (b *storedBucket) bucket() *ledger.Bucket {
 			Readings: convert(b.Readings, func(r storedReading) ledger.Reading { return ledger.Reading(r) }),
 		},
 		Refill: ledger.Refill{
-			Kind: b.Kind, Seen: b.Seen, Reset: ledger.Span(b.Reset), Spent: b.Log.log(), Stated: b.Stated, Longest: b.Longest,
+			Kind: b.Kind, Seen: b.Seen, Working: b.Working, Reset: ledger.Span(b.Reset), Spent: b.Log.log(), Stated: b.Stated, Longest: b.Longest,
 			Joined: b.Joined, FullAt: b.FullAt, Within: b.Within, Rounding: b.Rounding, Doubted: b.Doubted, Even: ledger.Even(b.Even),
 		},
 		Neighbours: ledger.Neighbours{
@@ -95,7 +95,7 @@ func newStoredBucket(b *ledger.Bucket) *storedBucket {
 		Blind: b.Blind, Unheard: b.Unheard, PausedUntil: b.PausedUntil, QuotaUntil: b.QuotaUntil,
 		Readings: convert(b.Readings, func(r ledger.Reading) storedReading { return storedReading(r) }),
 
-		Kind: b.Kind, Seen: b.Seen, Reset: storedSpan(b.Reset), Log: pack(b.Spent), Stated: b.Stated, Longest: b.Longest,
+		Kind: b.Kind, Seen: b.Seen, Working: b.Working, Reset: storedSpan(b.Reset), Log: pack(b.Spent), Stated: b.Stated, Longest: b.Longest,
 		Joined: b.Joined, FullAt: b.FullAt, Within: b.Within, Rounding: b.Rounding, Doubted: b.Doubted, Even: storedEven(b.Even),
 
 		Crowd: storedCrowd{

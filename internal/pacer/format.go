@@ -52,6 +52,7 @@ type storedBucket struct {
 
 	Kind     ledger.Kind    `json:"refill,omitempty"`
 	Seen     ledger.Kind    `json:"seen,omitempty"`
+	Working  bool           `json:"working,omitempty"`
 	Reset    storedSpan     `json:"reset,omitzero"`
 	Log      packedLog      `json:"log,omitempty"`
 	Stated   time.Duration  `json:"stated,omitempty"`

@@ -19,11 +19,13 @@ var secretsInURLs = regexp.MustCompile(`\?[^\s"']+|(/sign/)[^\s"']+`)
 // URLs removes the query strings and signing tokens from any URLs that text quotes.
 func URLs(text string) string { return secretsInURLs.ReplaceAllString(text, "$1") }
 
-// Text prepares a server's or a transport's text for an error. It hides secret, cleans
+// Text prepares a server's or a transport's text for an error. It hides the secrets, cleans
 // the URLs and limits the length.
-func Text(text, secret string) string {
-	if len(secret) >= shortestSecret {
-		text = strings.ReplaceAll(text, secret, "[key]")
+func Text(text string, secrets ...string) string {
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, "[key]")
+		}
 	}
 	return Clip(URLs(text))
 }
@@ -42,11 +44,11 @@ func Location(location string) string {
 	if err != nil {
 		return "a malformed address"
 	}
-	return Text((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String(), "")
+	return Text((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String())
 }
 
 // Error is [Text] for an error. It also unwraps any *url.Error, which holds a whole URL.
-func Error(err error, secret string) error {
+func Error(err error, secrets ...string) error {
 	for {
 		wrapped, ok := errors.AsType[*url.Error](err)
 		if !ok {
@@ -54,7 +56,7 @@ func Error(err error, secret string) error {
 		}
 		err = wrapped.Err
 	}
-	text := Text(err.Error(), secret)
+	text := Text(err.Error(), secrets...)
 	if text == err.Error() {
 		return err
 	}

@@ -2,6 +2,7 @@
 package route
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 // Traits is what the matching patterns say about a request.
 type Traits struct {
 	Buckets  []string // the limits that apply besides the account's
+	Tier     string   // the one of them that the plain headers describe, if any
 	Exempt   bool     // the request spends no token
 	Keyed    bool     // the server de-duplicates it by its Idempotency-Key
 	ReadOnly bool     // it changes nothing on the server
@@ -51,6 +53,7 @@ func (t *Table) Match(method, path string) Traits {
 				all.Buckets = append(all.Buckets, bucket)
 			}
 		}
+		all.Tier = cmp.Or(all.Tier, p.traits.Tier)
 		all.Exempt = all.Exempt || p.traits.Exempt
 		all.Keyed = all.Keyed || p.traits.Keyed
 		all.ReadOnly = all.ReadOnly || p.traits.ReadOnly

@@ -2,9 +2,11 @@ package upload
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
+	"mime"
 	"mime/multipart"
 	"net/textproto"
 	"strings"
@@ -19,6 +21,21 @@ import (
 type Part struct {
 	Name, Value string
 	File        *File
+	// These replace the usual headers, unless they are empty.
+	Disposition, ContentType string
+}
+
+// header names a file's type, because vendors refuse multipart's own application/octet-stream.
+func (p Part) header() textproto.MIMEHeader {
+	disposition, contentType := p.Disposition, p.ContentType
+	if p.File != nil {
+		disposition = cmp.Or(disposition, multipart.FileContentDisposition(p.Name, plaintext.Line(p.File.Name)))
+		contentType = cmp.Or(contentType, "application/pdf")
+	}
+	return textproto.MIMEHeader{
+		"Content-Disposition": {cmp.Or(disposition, mime.FormatMediaType("form-data", map[string]string{"name": p.Name}))},
+		"Content-Type":        {cmp.Or(contentType, "text/plain")},
+	}
 }
 
 // File is a PDF that [CheckPDF] has read.
@@ -58,15 +75,15 @@ func Form(parts []Part) Body {
 		buf.Reset()
 	}
 	for _, p := range parts {
-		if p.File == nil {
+		if p.File == nil && p.Disposition+p.ContentType == "" {
 			_ = w.WriteField(p.Name, p.Value)
 			continue
 		}
-		// CreateFormFile would say application/octet-stream, which vendors refuse.
-		_, _ = w.CreatePart(textproto.MIMEHeader{
-			"Content-Disposition": {multipart.FileContentDisposition(p.Name, plaintext.Line(p.File.Name))},
-			"Content-Type":        {"application/pdf"},
-		})
+		part, _ := w.CreatePart(p.header())
+		if p.File == nil {
+			_, _ = io.WriteString(part, p.Value)
+			continue
+		}
 		endText()
 		f.files = append(f.files, p.File)
 		body.Length += p.File.Checked.size

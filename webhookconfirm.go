@@ -1,0 +1,107 @@
+package signpace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// asHint leaves out what an app would act on, since the body of e may be forged. An event about no
+// envelope has nothing to confirm.
+func (e *WebhookEvent) asHint() *WebhookEvent {
+	hint := &WebhookEvent{ID: e.ID, Type: WebhookUnknown, RawType: e.RawType, At: e.At, Raw: e.Raw}
+	if e.EnvelopeID != "" {
+		// A forged hint must not take the ID of the real event, which an app would then drop as a repeat.
+		hint.ID, hint.Type, hint.ClaimedType = string(WebhookUnconfirmed)+":"+e.ID, WebhookUnconfirmed, e.Type
+		hint.EnvelopeID, hint.RecipientID = e.EnvelopeID, e.RecipientID
+	}
+	return hint
+}
+
+// NewWebhookHandler is [NewWebhookHandler] for the client's provider, with [Client.ConfirmWebhook]
+// applied to each event. If that fails it answers 500, so that the vendor delivers the event again.
+func (c *Client) NewWebhookHandler(handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
+	if handle == nil {
+		return nil, invalid("handle", "the function is nil")
+	}
+	return NewWebhookHandler(c.provider, func(ctx context.Context, event *WebhookEvent) error {
+		// Urgent, because a vendor waits only seconds for the answer.
+		event, err := c.ConfirmWebhook(Urgent(ctx), event)
+		if err != nil {
+			return err
+		}
+		return handle(ctx, event)
+	}, secrets...)
+}
+
+// ConfirmWebhook reads the envelope of a [WebhookUnconfirmed] event. If the envelope shows what the
+// event claims, it returns a new event of that type, with the envelope's own facts and no Raw. If it
+// does not, the event stays unconfirmed. Any other event is returned as it is, with no request.
+func (c *Client) ConfirmWebhook(ctx context.Context, event *WebhookEvent, opts ...CallOption) (*WebhookEvent, error) {
+	if event == nil {
+		return nil, invalid("event", "the event is nil")
+	}
+	if event.Type != WebhookUnconfirmed {
+		return event, nil
+	}
+	env, err := c.Envelopes.Get(ctx, event.EnvelopeID, opts...)
+	if err != nil {
+		notOurs := errors.Is(err, ErrNotFound) || errors.Is(err, ErrInvalidRequest) || asError(err).StatusCode == http.StatusForbidden && !refused(asError(err))
+		if notOurs {
+			return event, nil
+		}
+		return nil, err
+	}
+	return cmp.Or(event.confirmedBy(env), event), nil
+}
+
+// confirmedBy returns nil unless env shows what e claims.
+func (e *WebhookEvent) confirmedBy(env *Envelope) *WebhookEvent {
+	confirmed := &WebhookEvent{Type: e.ClaimedType, RawType: e.RawType, EnvelopeID: env.ID, IdempotencyKey: env.IdempotencyKey, Reference: env.Reference}
+	var at time.Time
+	for _, r := range env.Recipients {
+		if when, shown := r.shows(e.ClaimedType); shown {
+			confirmed.RecipientIDs = append(confirmed.RecipientIDs, r.ID)
+			if r.ID == e.RecipientID {
+				confirmed.RecipientID, at = r.ID, when
+			}
+		}
+	}
+	shown := confirmed.RecipientID != "" || e.RecipientID == "" && confirmed.RecipientIDs != nil
+	switch e.ClaimedType {
+	case WebhookSent:
+		shown, at = env.Status != StatusDraft, env.SentAt
+	case WebhookCompleted:
+		shown, at = env.Status == StatusCompleted, env.CompletedAt
+	case WebhookCancelled:
+		shown = env.Status == StatusCancelled
+	case WebhookUnknown:
+		shown = true // it claims nothing
+	}
+	if !shown {
+		return nil
+	}
+	name, who := string(confirmed.Type), confirmed.RecipientID
+	if confirmed.Type == WebhookUnknown {
+		name = e.RawType
+	}
+	confirmed.ID, confirmed.At = name+":"+env.ID+":"+who, cmp.Or(at, e.At)
+	return confirmed
+}
+
+// shows reports whether what an event of this type says has happened to r, and when if that is known.
+func (r Recipient) shows(event WebhookType) (time.Time, bool) {
+	switch {
+	case r.CC:
+		return time.Time{}, false
+	case event == WebhookViewed:
+		return r.ViewedAt, !r.ViewedAt.IsZero() || slices.Contains([]Status{StatusViewed, StatusCompleted}, r.Status)
+	case event == WebhookSigned:
+		return r.SignedAt, r.Status == StatusCompleted
+	}
+	return time.Time{}, event == WebhookDeclined && r.Status == StatusDeclined ||
+		event == WebhookExpired && r.Status == StatusExpired || event == WebhookBounced && r.Mail == MailBounced
+}
