@@ -83,6 +83,6 @@ func TestAFailedSwapBringsBackTheCurrentValue(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "other!", store.values["key"])
 		assert.Equal(t, 3*store.roundTrip, time.Since(started))
-		assert.EqualValues(t, 3*tripOverhead+len("!"+"other"+"other"+"other!"), store.traffic.Load())
+		assert.EqualValues(t, 3*tripOverhead+2*hashSize+len("!"+"other"+"other!"), store.traffic.Load())
 	})
 }
