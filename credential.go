@@ -17,6 +17,9 @@ import (
 // After a 401 the client asks once more, however many calls met it, and passes the token that
 // was rejected. The source should then get a new one. Otherwise rejected is empty.
 //
+// [NextStep] retries a call whose source failed with a network error. To have it retry after a
+// fault of the token server too, return an [*Error] that has the StatusCode and no Kind.
+//
 // The source runs on its own goroutine, and a panic in it counts as a failure. ctx has the values
 // of the call that asked, and ends after a minute. A call that ends sooner leaves the token to the next.
 type TokenSource func(ctx context.Context, rejected string) (string, error)

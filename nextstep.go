@@ -43,6 +43,9 @@ func NextStep(err error) (Step, time.Time) {
 
 // usualWait is how long a failure of this kind takes to pass, if it does.
 func (e *Error) usualWait() (_ time.Duration, passing bool) {
+	if login, ok := errors.AsType[*Error](e.Err); ok && errors.Is(e.Kind, ErrUnauthorized) {
+		return login.usualWait() // the token source has said why it failed
+	}
 	_, unreachable := errors.AsType[net.Error](e.Err)
 	switch {
 	case errors.Is(e.Kind, ErrQuotaExceeded):

@@ -78,6 +78,8 @@ func TestNextStep(t *testing.T) {
 		"a spent quota":               {afterASend(signpacetest.Config{Vendor: signpacetest.Documenso, Envelopes: signpacetest.Allowance{Limit: 1}}, sendAnother()), signpace.ErrQuotaExceeded, time.Hour},
 		"a revoked grant":             {withSource(assert.AnError), signpace.ErrUnauthorized, giveUp},
 		"a token server that is down": {withSource(&url.Error{Op: "Post", URL: stubURL, Err: io.EOF}), signpace.ErrUnauthorized, usual},
+		"a token server with a fault": {withSource(&signpace.Error{StatusCode: 503}), signpace.ErrUnauthorized, usual},
+		"a refused login":             {withSource(&signpace.Error{Kind: signpace.ErrUnauthorized}), signpace.ErrUnauthorized, giveUp},
 		"a changing list":             {just(&signpace.Error{Kind: signpace.ErrIncompleteList}), signpace.ErrIncompleteList, usual},
 		"a bare kind":                 {just(errors.ErrUnsupported), errors.ErrUnsupported, giveUp},
 		"a foreign error":             {just(assert.AnError), nil, usual},
