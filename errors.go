@@ -49,7 +49,7 @@ var (
 )
 
 // Error is a failed call. Fields that do not apply are zero. Its text holds no
-// key, query string or signing link.
+// key, request's query string or signing link.
 type Error struct {
 	// Kind is [errors.ErrUnsupported] or one of the Err values, but never
 	// ErrOutcomeUnknown. It is nil for a fault of the server or the network.
@@ -91,7 +91,7 @@ func (e *Error) Error() string {
 		}
 	}
 	if e.Err != nil {
-		head = append(head, redact.URLs(e.Err.Error()))
+		head = append(head, redact.Cause(e.Err))
 	}
 	text := strings.Join(head, ": ")
 	if facts := e.facts(); len(facts) > 0 {

@@ -19,6 +19,22 @@ var secretsInURLs = regexp.MustCompile(`\?[^\s"']+|(/sign/)[^\s"']+`)
 // URLs removes the query strings and signing tokens from any URLs that text quotes.
 func URLs(text string) string { return secretsInURLs.ReplaceAllString(text, "$1") }
 
+// Public marks an error that holds no secret, and quotes an address that is useless without its query.
+type Public struct{ Err error }
+
+func (p Public) Error() string { return p.Err.Error() }
+
+// Unwrap returns the marked error.
+func (p Public) Unwrap() error { return p.Err }
+
+// Cause returns the whole text of a [Public] error that err wraps, or else err's text after [URLs].
+func Cause(err error) string {
+	if public, ok := errors.AsType[Public](err); ok {
+		return public.Error()
+	}
+	return URLs(err.Error())
+}
+
 // Text prepares a server's or a transport's text for an error. It hides the secrets, cleans
 // the URLs and limits the length.
 func Text(text string, secrets ...string) string {
