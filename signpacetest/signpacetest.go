@@ -88,11 +88,18 @@ func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
 func (s *Server) Provider() signpace.Provider { return s.provider }
 
 // BaseURL returns what to pass to [signpace.WithBaseURL]. In memory, only [Server.Transport] can reach it.
-func (s *Server) BaseURL() string {
+func (s *Server) BaseURL() string { return s.origin() + s.mock.BasePath() }
+
+// AuthURL returns the address of the OAuth server, for a vendor that has one. That server accepts
+// any application and private key, and logs every user in to the first account. The user
+// "no-consent" is refused until the consent address has been visited.
+func (s *Server) AuthURL() string { return s.origin() }
+
+func (s *Server) origin() string {
 	if s.loopback != nil {
-		return s.loopback.URL + s.mock.BasePath()
+		return s.loopback.URL
 	}
-	return "http://vendor.invalid" + s.mock.BasePath()
+	return "http://vendor.invalid"
 }
 
 // Transport returns a transport that reaches the server, for an [http.Client] of your own.
