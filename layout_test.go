@@ -27,7 +27,25 @@ func TestTheClientLinksFewModules(t *testing.T) {
 	assert.Equal(t, []string{
 		"github.com/dunglas/httpsfv", "github.com/hashicorp/go-cleanhttp", "github.com/hashicorp/go-retryablehttp",
 		"github.com/signpace/signpace", "golang.org/x/time",
-	}, goList(t, "{{with .Module}}{{.Path}}{{end}}", ".", "./provider/..."))
+	}, goList(t, "{{with .Module}}{{.Path}}{{end}}", append(providerPackages(), ".")...))
+}
+
+// providerPackages lists each vendor's package, without the packages below it.
+func providerPackages() []string {
+	var packages []string
+	for _, name := range vendors.All().Names() {
+		packages = append(packages, "./provider/"+name)
+	}
+	return packages
+}
+
+func TestOnlyTheJWTGrantAndTheCommandLinkOAuth2(t *testing.T) {
+	const format = `{{if and .Module .Module.Main}}{{range .Deps}}{{if eq . "golang.org/x/oauth2"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
+	assert.Equal(t, []string{
+		"github.com/signpace/signpace/cmd/signpace",
+		"github.com/signpace/signpace/internal/vendors/login",
+		"github.com/signpace/signpace/provider/docusign/jwtgrant",
+	}, goList(t, format, "./..."))
 }
 
 // ownFiles lists the non-test files of this module that the packages are built from.
@@ -50,12 +68,12 @@ func TestTheCoreNamesNoVendor(t *testing.T) {
 	}
 }
 
-// A vendor's name belongs in its provider's folder, its mock's files and the list. Elsewhere
+// A vendor's name belongs in its provider's folder, its mock's and its login's files, and their lists. Elsewhere
 // only signpacetest's constants, the demo and examples in help and comments may have it.
 func TestOnlyTheListNamesVendors(t *testing.T) {
 	root, err := os.Getwd()
 	require.NoError(t, err)
-	allowed := []string{"internal/vendors/list.go", "signpacetest/config.go", "cmd/signpace/demo.go"}
+	allowed := []string{"internal/vendors/list.go", "internal/vendors/login/login.go", "signpacetest/config.go", "cmd/signpace/demo.go"}
 	example := regexp.MustCompile(`(?m)^.*  signpace \w+ .*--provider .*$|^//\t.*$`)
 	for _, path := range ownFiles(t, "./cmd/signpace", "./signpacetest") {
 		relative, err := filepath.Rel(root, path)

@@ -29,7 +29,6 @@ type bulkCommand struct {
 	encoding, report, path string
 	yes, dryRun            bool
 
-	keyless  bool // a dry run with no key, which must make no request
 	out      io.Writer
 	progress *progress
 	client   *signpace.Client
@@ -51,7 +50,7 @@ apart by something other than their addresses. With --template, further columns
 fill the template's fields.
 
 Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
-3 stopped early, run it again.`,
+3 stopped early, run it again.` + loginHelp(known),
 		Example: `  signpace bulk people.csv --provider letssign --file offer.pdf --journal run.db
   signpace bulk people.csv --provider documenso --template ID --journal run.db --yes --report out.csv`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -91,23 +90,19 @@ func canSend(v vendors.Vendor) bool {
 }
 
 func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
-	key, err := apiKey()
-	b.keyless = err != nil && b.dryRun && len(b.files) > 0
-	if b.keyless {
-		key, err = "not needed", nil
-	}
-	if err != nil {
-		return err
-	}
 	if err := b.checkOutputs(); err != nil {
 		return err
 	}
-	var release func()
-	b.client, release, err = b.conn.connect(key, signpace.WithHook(b.onEvent))
+	b.conn.keyOptional = b.dryRun && len(b.files) > 0
+	client, release, err := b.conn.connect(ctx, signpace.WithHook(b.onEvent))
 	if err != nil {
 		return err
 	}
 	defer release()
+	b.client = client
+	if _, err := os.Stat(b.job.Journal); err == nil && b.conn.serverUnknown {
+		return errors.New("the journal belongs to one server, so a dry run of a job that has begun needs the credentials or --base-url")
+	}
 	for _, path := range b.files {
 		b.job.Send.Files = append(b.job.Send.Files, signpace.FileFromPath(path))
 	}

@@ -100,7 +100,7 @@ func planPart(r bulk.Result) int {
 // learnLimit makes one request, so that the estimate uses the key's real limit. It ignores
 // a failure, since the run will meet the same failure and report it.
 func (b *bulkCommand) learnLimit(ctx context.Context) {
-	if b.conn.vendor().ProbeBeforePlan && !b.keyless {
+	if b.conn.vendor().ProbeBeforePlan && !b.conn.keyless {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		_ = b.client.Do(ctx, http.MethodGet, b.conn.vendor().ProbePath, nil, nil)

@@ -23,16 +23,12 @@ func newLimitsCommand(known vendors.List) *cobra.Command {
 		Use:   "limits",
 		Short: "Show where an API key stands",
 		Long: `Limits makes one GET with the key in ` + keyVariable + `, and shows the limits that
-the reply reports beside those that the vendor documents.`,
+the reply reports beside those that the vendor documents.` + loginHelp(known),
 		Example: `  signpace limits --provider documenso
   signpace limits --provider letssign --path /v1/documents/ID`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, err := apiKey()
-			if err != nil {
-				return err
-			}
-			client, release, err := conn.connect(key, signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: signpace.NoRetries}))
+			client, release, err := conn.connect(cmd.Context(), signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: signpace.NoRetries}))
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/vendors"
+	"github.com/signpace/signpace/internal/vendors/login"
 	"github.com/signpace/signpace/redisstore"
 )
 
@@ -21,6 +22,10 @@ const keyVariable = "SIGNPACE_API_KEY"
 type connection struct {
 	known                       vendors.List
 	provider, baseURL, redisURL string
+
+	keyOptional   bool // the command can do its work without a request
+	keyless       bool // connect found no credential, so the client must make no request
+	serverUnknown bool // connect found no base URL either, so the client has a placeholder
 }
 
 // vendor returns the entry for --provider. Call it after connect, which checks the name.
@@ -41,16 +46,14 @@ func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
 	_ = cmd.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// connect returns a client, and a function that releases what it holds.
-func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Client, func(), error) {
+// connect finds the credential, and returns a client and a function that releases what it holds.
+func (c *connection) connect(ctx context.Context, opts ...signpace.Option) (*signpace.Client, func(), error) {
 	v, known := c.known.Find(c.provider)
 	if !known {
 		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.known.Names(), ", "))
 	}
 	if c.baseURL != "" {
 		opts = append(opts, signpace.WithBaseURL(c.baseURL))
-	} else if profile, _ := v.Provider.Profile(); profile.BaseURL == "" {
-		return nil, nil, fmt.Errorf("%s needs --base-url", c.provider)
 	}
 	release := func() {}
 	if c.redisURL != "" {
@@ -61,7 +64,7 @@ func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Cli
 		}
 		opts, release = append(opts, signpace.WithStore(store)), func() { _ = store.Close() }
 	}
-	client, err := signpace.New(v.Provider, key, opts...)
+	client, err := c.newClient(ctx, v, opts)
 	if err != nil {
 		release()
 		return nil, nil, err
@@ -69,17 +72,47 @@ func (c *connection) connect(key string, opts ...signpace.Option) (*signpace.Cli
 	return client, release, nil
 }
 
+// newClient prefers the vendor's own login to keyVariable, which may hold another vendor's key.
+// Credentials come from the environment, because a flag would show in the process list.
+func (c *connection) newClient(ctx context.Context, v vendors.Vendor, opts []signpace.Option) (*signpace.Client, error) {
+	method, hasLogin := login.For(v.Name)
+	key := strings.TrimSpace(os.Getenv(keyVariable))
+	profile, _ := v.Provider.Profile() // signpace.New reports its error
+	noBaseURL := c.baseURL == "" && profile.BaseURL == ""
+	switch {
+	case hasLogin && method.Chosen():
+		return method.NewClient(ctx, v.Provider, opts...)
+	case key == "" && c.keyOptional:
+		c.keyless, key = true, "not needed"
+		if hasLogin && noBaseURL { // only a login would tell the base URL
+			c.serverUnknown = true
+			return signpace.New(v.Provider, key, append(opts, signpace.WithBaseURL("https://unknown.invalid"))...)
+		}
+	case hasLogin && (key == "" || noBaseURL):
+		return nil, fmt.Errorf("%s needs %s; or else an access token in %s, with --base-url", v.Name, strings.Join(method.Required, ", "), keyVariable)
+	case key == "":
+		return nil, errors.New("set " + keyVariable + " to the vendor's API key")
+	}
+	if noBaseURL {
+		return nil, fmt.Errorf("%s needs --base-url", v.Name)
+	}
+	return signpace.New(v.Provider, key, opts...)
+}
+
+// loginHelp describes the vendors' own logins, as paragraphs to append to a command's help.
+func loginHelp(known vendors.List) string {
+	var help strings.Builder
+	for _, name := range known.Names() {
+		if method, ok := login.For(name); ok {
+			help.WriteString("\n\n" + method.Help + "\nOr else put an access token in " + keyVariable + ", and pass --base-url.")
+		}
+	}
+	return help.String()
+}
+
 type silentRedis struct{}
 
 func (silentRedis) Printf(context.Context, string, ...any) {}
-
-// apiKey reads the key from the environment, because a flag would show in the process list.
-func apiKey() (string, error) {
-	if key := os.Getenv(keyVariable); strings.TrimSpace(key) != "" {
-		return key, nil
-	}
-	return "", errors.New("set " + keyVariable + " to the vendor's API key")
-}
 
 // brief rewords a library error for the command: it drops the prefix and names the flag.
 func brief(err error) string {
