@@ -1,0 +1,196 @@
+package docusign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/once"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+// sender is Docusign's steps for package once.
+type sender struct {
+	call *signpace.Call
+	// request returns the body that creates the draft.
+	request func(context.Context) (signpace.Request, error)
+	// defined is the draft as that body defines it. If it has no recipients, Docusign chooses their ids.
+	defined *envelope
+
+	tried  bool                // this call has asked for a draft
+	latest wire.Kept[envelope] // the envelope that a step last read or created
+}
+
+// transactionID covers the content as well as the key. If Docusign answers a repeated id with the
+// first envelope, that envelope therefore has the same content.
+func transactionID(call *signpace.Call) string {
+	key, _ := call.ClaimIdempotencyKey()
+	return guid(key + "\n" + call.Fingerprint())
+}
+
+// run takes the envelope from nothing to sent, in about that many requests.
+func (s *sender) run(ctx context.Context, settle time.Duration, requests int) (*signpace.Envelope, error) {
+	return once.Send(ctx, s.call, once.Vendor{Settle: settle, Requests: requests, Look: s.look, Get: s.get, Draft: s.draft, Send: s.send})
+}
+
+func (s *sender) get(ctx context.Context, id string) (*signpace.Envelope, error) {
+	reply, err := read(ctx, s.call, id)
+	if err != nil {
+		return nil, err
+	}
+	s.latest = reply
+	return toEnvelope(reply), nil
+}
+
+// look returns the key's envelope that was sent, else its oldest draft, else nil. It searches by the
+// custom field, because a transaction id is forgotten after 7 days. Once this call has asked for a
+// draft it tries the transaction id first, which is Docusign's own way to find a lost create.
+func (s *sender) look(ctx context.Context, key string) (*signpace.Envelope, error) {
+	if s.tried {
+		found, err := s.search(ctx, key, url.Values{"transaction_ids": {transactionID(s.call)}})
+		if found != nil || err != nil {
+			return found, err
+		}
+	}
+	return s.search(ctx, key, url.Values{"from_date": {beginning}, "custom_field": {keyIDField + "=" + guid(key)}, "order_by": {"created"}, "order": {"asc"}})
+}
+
+func (s *sender) search(ctx context.Context, key string, query url.Values) (*signpace.Envelope, error) {
+	query.Set("status", everyStatus)
+	matches, err := s.matches(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	var found *wire.Kept[envelope]
+	for i, match := range matches {
+		e := &match.Value
+		switch theirs := e.CustomFields.marks(); {
+		case e.draft() && e.DeletedAt != "":
+		case theirs.keyID != guid(key):
+			return nil, &signpace.Error{Message: "the search for the key gave an envelope that does not carry it, so it can't show whether the key was used"}
+		case theirs.fingerprint != s.call.Fingerprint():
+			return nil, &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: e.ID}
+		case found == nil || found.Value.draft() && !e.draft():
+			found = &matches[i]
+		}
+	}
+	if found == nil {
+		return nil, nil
+	}
+	s.latest = *found
+	return toEnvelope(*found), nil
+}
+
+// matches also reads the envelopes that the reply names only in its list of transactions.
+func (s *sender) matches(ctx context.Context, query url.Values) ([]wire.Kept[envelope], error) {
+	reply, err := fetchPage(ctx, s.call, query)
+	if isUnknownEnvelope(err) {
+		return nil, nil
+	}
+	var ids []string
+	for _, t := range reply.Transactions {
+		if t.ID != "" { // an entry without an id is a miss
+			ids = append(ids, t.ID)
+		}
+	}
+	if len(ids) > len(reply.Envelopes) {
+		return readMany(ctx, s.call, ids)
+	}
+	return reply.Envelopes, err
+}
+
+func (s *sender) draft(ctx context.Context, key string) (string, error) {
+	req, err := s.request(ctx)
+	if err != nil {
+		return "", err
+	}
+	_, mayExist := s.call.ClaimIdempotencyKey()
+	mayExist = mayExist || s.tried
+	s.tried = true
+	req.Method, req.Path = http.MethodPost, "/envelopes"
+	reply, err := write(ctx, s.call, req)
+	id := reply.Value.ID
+	switch {
+	case err != nil && id != "": // a document or a recipient is missing from the draft
+		return "", s.discard(ctx, id, err)
+	case mayExist && rejected(err): // Docusign may refuse a transaction id that it has seen
+		found, lookErr := s.look(ctx, key)
+		if found == nil {
+			return "", cmp.Or(lookErr, err)
+		}
+		return found.ID, nil
+	case err != nil:
+		return "", err
+	case id == "":
+		return "", wire.NoID(true)
+	case reply.Value.Status != "" && !reply.Value.draft(): // Docusign has answered with the first envelope
+		_, err = s.get(ctx, id)
+		return id, err
+	}
+	s.latest = wire.Kept[envelope]{Value: *s.defined, Raw: reply.Raw}
+	s.latest.Value.ID = id
+	return id, nil
+}
+
+// rejected reports whether Docusign has turned a request down as it stands.
+func rejected(err error) bool {
+	return errors.Is(err, signpace.ErrInvalidRequest) && !errors.Is(err, signpace.ErrOutcomeUnknown)
+}
+
+// send mails the draft that an earlier step left in s.latest.
+func (s *sender) send(ctx context.Context, id string) (*signpace.Envelope, error) {
+	e := &s.latest.Value
+	if !e.draft() {
+		return toEnvelope(s.latest), nil
+	}
+	if len(e.Recipients) == 0 {
+		if err := s.call.Do(ctx, signpace.Request{Path: envelopePath(id) + "/recipients"}, &e.Recipients); err != nil {
+			return nil, about(id, err)
+		}
+	}
+	err := put(ctx, s.call, envelopePath(id), wire.Object{"status": "sent"})
+	switch {
+	case rejected(err):
+		return s.abandon(ctx, id, err)
+	case err != nil:
+		return nil, about(id, err)
+	}
+	e.markSent()
+	return toEnvelope(s.latest), nil
+}
+
+// abandon handles a send that Docusign turned down, which it may do because the envelope is out already.
+func (s *sender) abandon(ctx context.Context, id string, cause error) (*signpace.Envelope, error) {
+	current, err := s.get(ctx, id)
+	switch {
+	case err != nil:
+		return nil, about(id, cause)
+	case current.Status != signpace.StatusDraft:
+		return current, nil
+	}
+	return nil, s.discard(ctx, id, cause)
+}
+
+// discard deletes a draft that can't be sent, so that the key is free for the corrected content.
+// It returns cause, which names the draft if that is still there.
+func (s *sender) discard(ctx context.Context, id string, cause error) error {
+	if recycle(ctx, s.call, id) == nil {
+		return cause
+	}
+	e := about(id, cause)
+	e.OutcomeUnknown = false // a retry would find the draft and send it
+	return e
+}
+
+func about(id string, err error) *signpace.Error {
+	e, ok := errors.AsType[*signpace.Error](err)
+	if !ok {
+		e = &signpace.Error{Err: err}
+	}
+	e.EnvelopeID = id
+	return e
+}

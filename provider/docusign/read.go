@@ -1,0 +1,176 @@
+package docusign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+const (
+	idsPerRequest = 40 // keeps the URL under 2 KB
+	pageSize      = 100
+
+	details = "recipients,documents,custom_fields"
+	// everyStatus is spelled out because a list leaves drafts out unless it names them.
+	everyStatus = "created,sent,delivered,signed,completed,declined,voided"
+	// beginning is a date before any envelope. A list that names no ids must have a date.
+	beginning = "2000-01-01T00:00:00Z"
+)
+
+func envelopePath(id string) string { return "/envelopes/" + url.PathEscape(id) }
+
+// GetEnvelope implements [signpace.EnvelopeGetter]. It is the only request for the envelope's own
+// URL, which Docusign's polling rule allows once in 15 minutes. Other operations use read.
+func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+	var reply wire.Kept[envelope]
+	if err := call.Do(ctx, signpace.Request{Path: envelopePath(id) + "?include=" + details}, &reply); err != nil {
+		return nil, err
+	}
+	if reply.Value.ID == "" || reply.Value.Status == "" {
+		return nil, wire.NoID(false)
+	}
+	return toEnvelope(reply), nil
+}
+
+func (*provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {
+	replies, err := readMany(ctx, call, ids)
+	var envs []*signpace.Envelope
+	for _, reply := range replies {
+		envs = append(envs, toEnvelope(reply))
+	}
+	return envs, err
+}
+
+// read gets one envelope through a list, so that it does not use up the poll that Wait needs.
+func read(ctx context.Context, call *signpace.Call, id string) (wire.Kept[envelope], error) {
+	replies, err := readMany(ctx, call, []string{id})
+	if len(replies) == 0 {
+		return wire.Kept[envelope]{}, cmp.Or[error](err, &signpace.Error{Kind: signpace.ErrNotFound, Field: "id", Message: "the account has no such envelope"})
+	}
+	return replies[0], nil
+}
+
+// readMany leaves out the ids that Docusign does not know, and spells the others as they were given.
+func readMany(ctx context.Context, call *signpace.Call, ids []string) ([]wire.Kept[envelope], error) {
+	for _, id := range ids {
+		if strings.Contains(id, ",") { // it would be read as two ids
+			return nil, wire.Invalid("id", "%q is not an id", id)
+		}
+	}
+	reply, err := fetchPage(ctx, call, url.Values{"envelope_ids": {strings.Join(ids, ",")}, "status": {everyStatus}})
+	if isUnknownEnvelope(err) {
+		return readHalves(ctx, call, ids)
+	}
+	var found []wire.Kept[envelope]
+	for _, id := range ids {
+		for _, e := range reply.Envelopes {
+			if strings.EqualFold(e.Value.ID, id) {
+				e.Value.ID = id
+				found = append(found, e)
+			}
+		}
+	}
+	return found, err
+}
+
+// readHalves gets past an unknown id that fails its whole batch.
+func readHalves(ctx context.Context, call *signpace.Call, ids []string) ([]wire.Kept[envelope], error) {
+	if len(ids) == 1 {
+		return nil, nil
+	}
+	first, err := readMany(ctx, call, ids[:len(ids)/2])
+	if err != nil {
+		return nil, err
+	}
+	second, err := readMany(ctx, call, ids[len(ids)/2:])
+	return append(first, second...), err
+}
+
+func isUnknownEnvelope(err error) bool {
+	e, ok := errors.AsType[*signpace.Error](err)
+	return ok && strings.EqualFold(e.Code, "ENVELOPE_DOES_NOT_EXIST")
+}
+
+// page is a page of envelopes or of templates.
+type page struct {
+	Envelopes    []wire.Kept[envelope] `json:"envelopes"`
+	Templates    []wire.Kept[template] `json:"envelopeTemplates"`
+	Transactions []envelope            `json:"envelopeTransactionStatuses"`
+	Size         string                `json:"resultSetSize"`
+	Total        string                `json:"totalSetSize"`
+	Next         string                `json:"nextUri"`
+}
+
+func fetch(ctx context.Context, call *signpace.Call, path string, query url.Values) (page, error) {
+	var reply wire.Kept[page]
+	if err := call.Do(ctx, signpace.Request{Path: path + "?" + query.Encode()}, &reply); err != nil {
+		return page{}, err
+	}
+	p := reply.Value
+	// An empty page may lack its list. Any other JSON must not pass for "nothing was sent with this key".
+	if p.Envelopes == nil && p.Templates == nil && p.Transactions == nil && cmp.Or(p.Size, p.Total) != "0" {
+		return page{}, &signpace.Error{Message: "the reply is not a list; check the base URL"}
+	}
+	return p, nil
+}
+
+// fetchPage lists envelopes, with their details.
+func fetchPage(ctx context.Context, call *signpace.Call, query url.Values) (page, error) {
+	query.Set("include", strings.Join(append([]string{details}, query["include"]...), ","))
+	reply, err := fetch(ctx, call, "/envelopes", query)
+	if e, failed := errors.AsType[*signpace.Error](err); failed {
+		if v := (problem{Code: wire.Text(e.Code)}).verdict(time.Now()); v.PerID { // see Classify
+			e.Kind, e.RetryAt = v.Kind, time.Now().Add(v.RetryAfter)
+		}
+	}
+	return reply, err
+}
+
+// pageQuery lays the caller's own parameters over defaults, and adds the search and the paging.
+func pageQuery(defaults, extra url.Values, search string, pageNumber int) url.Values {
+	maps.Copy(defaults, extra)
+	if search != "" {
+		defaults.Set("search_text", search)
+	}
+	defaults.Set("count", strconv.Itoa(pageSize))
+	defaults.Set("start_position", strconv.Itoa((pageNumber-1)*pageSize))
+	return defaults
+}
+
+// ListEnvelopes implements [signpace.EnvelopeLister]. Docusign has one status for cancelled and
+// expired envelopes, so a filter for either gives both.
+func (*provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params signpace.ListParams, pageNumber int) (signpace.Page[signpace.Envelope], error) {
+	defaults := url.Values{"from_date": {beginning}, "order_by": {"created"}, "order": {"desc"}, "status": {everyStatus}}
+	query := pageQuery(defaults, params.Extra, params.Search, pageNumber)
+	switch params.Status {
+	case "":
+	case signpace.StatusDraft:
+		query.Set("status", "created")
+	case signpace.StatusPending:
+		query.Set("status", "sent,delivered,signed")
+	case signpace.StatusCompleted, signpace.StatusDeclined:
+		query.Set("status", string(params.Status))
+	case signpace.StatusCancelled, signpace.StatusExpired:
+		query.Set("status", "voided")
+	default:
+		return signpace.Page[signpace.Envelope]{}, wire.Invalid("Status", "%q is not a status of envelopes", params.Status)
+	}
+	reply, err := fetchPage(ctx, call, query)
+	return toPage(reply, reply.Envelopes, toEnvelope), err
+}
+
+func toPage[From, To any](reply page, items []From, convert func(From) *To) signpace.Page[To] {
+	result := signpace.Page[To]{Total: number(reply.Total), More: reply.Next != "" && len(items) > 0}
+	for _, item := range items {
+		result.Items = append(result.Items, convert(item))
+	}
+	return result
+}

@@ -1,0 +1,223 @@
+package docusign
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+const (
+	maxTemplateSearch = 48
+	// checked is the only option of a checkbox that is in no group.
+	checked = "true"
+)
+
+type template struct {
+	ID         string     `json:"templateId"`
+	Name       string     `json:"name"`
+	Subject    string     `json:"emailSubject"`
+	Documents  []document `json:"documents"`
+	Recipients recipients `json:"recipients"`
+}
+
+type tab struct {
+	Label     string   `json:"tabLabel"`
+	Locked    string   `json:"locked"`
+	Groups    []string `json:"tabGroupLabels"` // of a checkbox
+	GroupName string   `json:"groupName"`      // of radio buttons
+	Radios    []option `json:"radios"`
+	Items     []option `json:"listItems"`
+}
+
+type option struct {
+	Value  string `json:"value"`
+	Locked string `json:"locked"`
+}
+
+// fieldType returns the type of the tabs in a list, or nothing if they can't be prefilled.
+func fieldType(list string) signpace.FieldType {
+	return map[string]signpace.FieldType{
+		"textTabs": signpace.FieldText, "emailTabs": signpace.FieldText, "ssnTabs": signpace.FieldText, "zipTabs": signpace.FieldText,
+		"numberTabs": signpace.FieldNumber, "dateTabs": signpace.FieldDate, "listTabs": signpace.FieldDropdown,
+		"checkboxTabs": signpace.FieldCheckbox, "radioGroupTabs": signpace.FieldRadio,
+	}[list]
+}
+
+// field describes a tab. A checkbox in a group is one option of a field that has the group's label.
+func (t tab) field(list string) signpace.TemplateField {
+	f := signpace.TemplateField{Label: cmp.Or(t.GroupName, t.Label), Type: fieldType(list), ReadOnly: strings.EqualFold(t.Locked, "true")}
+	for _, o := range slices.Concat(t.Radios, t.Items) {
+		f.Options = append(f.Options, o.Value)
+		f.ReadOnly = f.ReadOnly || strings.EqualFold(o.Locked, "true")
+	}
+	switch {
+	case f.Type != signpace.FieldCheckbox:
+	case len(t.Groups) > 0:
+		f.Label, f.Options = t.Groups[0], []string{t.Label}
+	default:
+		f.Options = []string{checked}
+	}
+	return f
+}
+
+// eachField calls visit for each of r's tabs that can be prefilled.
+func (r recipient) eachField(visit func(list string, t tab, f signpace.TemplateField)) {
+	for _, list := range slices.Sorted(maps.Keys(r.Tabs)) {
+		for _, t := range r.Tabs[list] {
+			if f := t.field(list); f.Type != "" && f.Label != "" {
+				f.Slot = r.slot()
+				visit(list, t, f)
+			}
+		}
+	}
+}
+
+func (r recipient) slot() string { return strings.TrimSpace(r.RoleName) }
+
+// roles leaves out the recipients who have no role name, since a send can't address them.
+func (t *template) roles() recipients {
+	return slices.DeleteFunc(slices.Clone(t.Recipients), func(r recipient) bool { return r.slot() == "" })
+}
+
+func toTemplate(reply wire.Kept[template]) *signpace.Template {
+	result := &signpace.Template{ID: reply.Value.ID, Title: reply.Value.Name, Raw: reply.Raw}
+	for _, r := range reply.Value.roles() {
+		result.Slots = append(result.Slots, r.slot())
+		r.eachField(func(_ string, _ tab, f signpace.TemplateField) {
+			group := slices.IndexFunc(result.Fields, func(other signpace.TemplateField) bool {
+				return f.Type == signpace.FieldCheckbox && other.Type == f.Type && other.Label == f.Label && other.Slot == f.Slot
+			})
+			if group < 0 {
+				result.Fields = append(result.Fields, f)
+			} else if options := &result.Fields[group].Options; !slices.Contains(*options, f.Options[0]) {
+				*options = append(*options, f.Options[0])
+			}
+		})
+	}
+	result.Labels = wire.Labels(result.Fields)
+	return result
+}
+
+func getTemplate(ctx context.Context, call *signpace.Call, id string) (reply wire.Kept[template], err error) {
+	err = call.Do(ctx, signpace.Request{Path: "/templates/" + url.PathEscape(id) + "?include=tabs"}, &reply)
+	if err == nil && reply.Value.ID == "" {
+		err = &signpace.Error{Message: "the reply has no template id; check the base URL"}
+	}
+	return reply, err
+}
+
+func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string) (*signpace.Template, error) {
+	reply, err := getTemplate(ctx, call, id)
+	if err != nil {
+		return nil, err
+	}
+	return toTemplate(reply), nil
+}
+
+func (*provider) ListTemplates(ctx context.Context, call *signpace.Call, params signpace.TemplateListParams, pageNumber int) (signpace.Page[signpace.Template], error) {
+	if err := checkLength("Search", params.Search, maxTemplateSearch); err != nil {
+		return signpace.Page[signpace.Template]{}, err
+	}
+	reply, err := fetch(ctx, call, "/templates", pageQuery(url.Values{"include": {"recipients"}}, params.Extra, params.Search, pageNumber))
+	return toPage(reply, reply.Templates, toTemplate), err
+}
+
+// SendTemplate implements [signpace.TemplateSender]. It reads the template for each send, because
+// Docusign mails a role that the template no longer has, and drops a value that has no field.
+func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
+	in := invitation{params.Title, params.Subject, params.Message, params.ExpiresInDays, params.InApp, params.ReturnURL, params.Reference, params.Extra}
+	err := in.check()
+	for i, r := range params.Recipients {
+		err = cmp.Or(err, checkPerson(fmt.Sprintf("Recipients[%d].", i), r.Email, r.Name))
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &sender{call: call}
+	s.request = func(ctx context.Context) (req signpace.Request, err error) {
+		req.JSON, s.defined, err = defineFromTemplate(ctx, call, in, params)
+		return req, err
+	}
+	return s.run(ctx, p.settle, 4) // read the template, create, read the recipients' ids, and send
+}
+
+// defineFromTemplate returns the definition of a draft, and what is known of the draft that it creates.
+func defineFromTemplate(ctx context.Context, call *signpace.Call, in invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
+	reply, err := getTemplate(ctx, call, params.TemplateID)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, described := &reply.Value, toTemplate(reply)
+	if err := cmp.Or(checkSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
+		return nil, nil, err
+	}
+	in.title = cmp.Or(in.title, t.Name)
+	definition, err := in.define(call, cmp.Or(t.Subject, in.title, "Please sign"))
+	if err != nil {
+		return nil, nil, err
+	}
+	definition["templateId"], definition["templateRoles"] = params.TemplateID, fillRoles(t, params)
+	draft := wire.Kept[envelope]{Value: envelope{Documents: t.Documents}}
+	err = recode(definition, &draft)
+	return definition, &draft.Value, err
+}
+
+func checkSlots(slots []string, people []signpace.TemplateRecipient) error {
+	for i, r := range people {
+		if !slices.Contains(slots, r.Slot) {
+			return wire.Invalid(fmt.Sprintf("Recipients[%d].Slot", i), "the template has no slot %q, only %q", r.Slot, slots)
+		}
+	}
+	for i, slot := range slots {
+		if slices.Index(slots, slot) != i {
+			return wire.Invalid("TemplateID", "the template's roles need names that are unique, and have %q", slots)
+		}
+		if !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
+			return wire.Invalid("Recipients", "slot %q is not filled, and Docusign needs someone for every role", slot)
+		}
+	}
+	return nil
+}
+
+// fillRoles gives no routing order, since one that differs from the template's would add a recipient.
+func fillRoles(t *template, params signpace.TemplateSendParams) []wire.Object {
+	var roles []wire.Object
+	for i, r := range t.roles() {
+		at := slices.IndexFunc(params.Recipients, func(p signpace.TemplateRecipient) bool { return p.Slot == r.slot() })
+		role := person(params.Recipients[at].Email, params.Recipients[at].Name)
+		role["roleName"] = r.RoleName
+		if params.InApp && r.list != copiesList {
+			role["clientUserId"] = strconv.Itoa(i + 1)
+		}
+		if tabs := fillTabs(r, params.Values); len(tabs) > 0 {
+			role["tabs"] = tabs
+		}
+		roles = append(roles, role)
+	}
+	return roles
+}
+
+func fillTabs(r recipient, values map[string]string) wire.Object {
+	tabs := wire.Object{}
+	r.eachField(func(list string, t tab, f signpace.TemplateField) {
+		switch value := values[f.Label]; {
+		case value == "":
+		case f.Type == signpace.FieldRadio:
+			addTab(tabs, list, wire.Object{"groupName": t.GroupName, "radios": []wire.Object{{"value": value, "selected": "true"}}})
+		case f.Type == signpace.FieldCheckbox:
+			selected := slices.Contains(strings.Split(value, "\n"), f.Options[0])
+			addTab(tabs, list, wire.Object{"tabLabel": t.Label, "selected": strconv.FormatBool(selected)})
+		default:
+			addTab(tabs, list, wire.Object{"tabLabel": t.Label, "value": value})
+		}
+	})
+	return tabs
+}

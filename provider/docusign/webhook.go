@@ -1,0 +1,113 @@
+package docusign
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+type delivery struct {
+	Event       string `json:"event"`
+	GeneratedAt string `json:"generatedDateTime"`
+	Data        struct {
+		EnvelopeID  string   `json:"envelopeId"`
+		RecipientID string   `json:"recipientId"`
+		Summary     envelope `json:"envelopeSummary"` // only if the webhook was set up to include it
+	} `json:"data"`
+}
+
+// VerifyWebhook implements [signpace.WebhookVerifier]. If a delivery has no summary of the envelope,
+// its event has no key or reference, and an expiry looks like a cancellation.
+func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
+	if !signedWithAny(header, body, secrets) {
+		return nil, wire.Forged("X-DocuSign-Signature-1 is missing or matches no secret")
+	}
+	var kept wire.Kept[delivery]
+	if err := json.Unmarshal(body, &kept); err != nil {
+		return nil, wire.BadWebhook(fmt.Errorf("set the webhook's format to JSON (restv2.1): %w", err))
+	}
+	d := &kept.Value
+	m := d.Data.Summary.CustomFields.marks()
+	event := &signpace.WebhookEvent{
+		Type: d.kind(), RawType: d.Event, EnvelopeID: d.Data.EnvelopeID, RecipientID: d.Data.RecipientID,
+		At: wire.Time(d.GeneratedAt), IdempotencyKey: m.key, Reference: m.reference, Raw: kept.Raw,
+	}
+	if event.EnvelopeID == "" && event.Type != signpace.WebhookUnknown {
+		return nil, wire.BadWebhook(errors.New("the data has no envelopeId"))
+	}
+	r := d.recipient()
+	if r != nil {
+		event.RecipientID = r.ID
+	}
+	// The time is left out where possible, since it may change when Docusign delivers again.
+	who := event.RecipientID
+	switch {
+	case event.Type == signpace.WebhookDeclined: // reported for both the recipient and the envelope
+		who = ""
+	case event.Type == signpace.WebhookBounced && r != nil: // a corrected address can bounce too
+		who += "@" + guid(r.Email)
+	case event.Type == signpace.WebhookBounced, event.Type == signpace.WebhookUnknown:
+		who += "@" + d.GeneratedAt
+	}
+	event.ID = wire.EventID(event, who)
+	return event, nil
+}
+
+// signedWithAny checks every signature header, since there is one for each secret of the account.
+func signedWithAny(header http.Header, body []byte, secrets []string) bool {
+	for _, secret := range secrets {
+		mac := hmac.New(sha256.New, []byte(secret))
+		mac.Write(body)
+		want := base64.StdEncoding.AppendEncode(nil, mac.Sum(nil))
+		for name, values := range header {
+			if strings.HasPrefix(strings.ToLower(name), "x-docusign-signature-") && len(values) > 0 && hmac.Equal([]byte(values[0]), want) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// recipient returns the one whom the event is about, or nil if the delivery does not show them.
+func (d *delivery) recipient() *recipient {
+	all := d.Data.Summary.Recipients
+	for i, r := range all {
+		if d.Event == "envelope-declined" && strings.EqualFold(r.Status, "declined") {
+			return &all[i]
+		}
+	}
+	return all.find(d.Data.RecipientID)
+}
+
+func (d *delivery) kind() signpace.WebhookType {
+	switch d.Event {
+	case "envelope-sent":
+		return signpace.WebhookSent
+	case "recipient-delivered":
+		return signpace.WebhookViewed
+	case "recipient-completed":
+		if r := d.recipient(); r == nil || r.list != copiesList { // a CC completes without signing
+			return signpace.WebhookSigned
+		}
+	case "envelope-completed":
+		return signpace.WebhookCompleted
+	case "envelope-declined", "recipient-declined":
+		return signpace.WebhookDeclined
+	case "recipient-autoresponded":
+		return signpace.WebhookBounced
+	case "envelope-voided":
+		if d.Data.Summary.VoidedReason == expiredReason {
+			return signpace.WebhookExpired
+		}
+		return signpace.WebhookCancelled
+	}
+	return signpace.WebhookUnknown
+}
