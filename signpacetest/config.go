@@ -15,6 +15,9 @@ const (
 	DocumensoLegacy Vendor = "documenso-legacy" // 100 on the clock, with Reset as a date
 	SignKoi         Vendor = "signkoi"          // 60, with no Reset
 	DailyQuota      Vendor = "dailyquota"       // 300 rolling, and 50,000 a day
+
+	Docusign          Vendor = "docusign"           // 3000 an hour on the clock, and 500 in 30 seconds
+	DocusignAlternate Vendor = "docusign-alternate" // the other behaviour wherever Docusign's is not known, and 200 in 30 seconds
 )
 
 const defaultVendor = LetsSign

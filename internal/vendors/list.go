@@ -4,6 +4,7 @@ import (
 	"github.com/signpace/signpace/internal/mockserver"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/docusign"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/provider/signkoi"
 )
@@ -26,6 +27,15 @@ func All() List {
 			ProbePath:          "/envelope?perPage=1",
 			ProbeBeforePlan:    true, // newer servers allow ten times the profile's limit
 			RequestsPerFileRow: 4, RequestsPerTemplateRow: 4,
+			Quota: QuotaOfEnvelopes,
+		},
+		{
+			Name:               "docusign",
+			Provider:           docusign.New(),
+			Mocks:              []mockserver.Model{mockserver.Docusign(), mockserver.DocusignAlternate()},
+			ProbePath:          "/templates?count=1",
+			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
+			RequestsPerFileRow: 3, RequestsPerTemplateRow: 5,
 			Quota: QuotaOfEnvelopes,
 		},
 		{
