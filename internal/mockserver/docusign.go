@@ -76,7 +76,7 @@ func DocusignWith(name string, switches DocusignSwitches) Model {
 			envelopeLimits: map[string][2]Limiter{}, polled: map[string]time.Time{},
 		}
 	}
-	return Model{Name: name, basePath: "/restapi/v2.1/accounts/" + docusignAccountID, limit: 3000, window: time.Hour, newLimiter: NewClock, newVendor: newVendor}
+	return Model{Name: name, basePath: "/restapi/v2.1/accounts/" + docusignAccountID, limit: 3000, window: time.Hour, newLimiter: NewClock, newVendor: newVendor, authRoutes: docusignAuthRoutes}
 }
 
 type docusign struct {

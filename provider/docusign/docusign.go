@@ -15,7 +15,6 @@ package docusign
 
 import (
 	"errors"
-	"math"
 	"time"
 
 	"github.com/signpace/signpace"
@@ -97,6 +96,6 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		MaxFileSize:            maxFileSize,
 		BatchSize:              idsPerRequest,
 		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
-		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
+		IdempotencyKeyLifetime: 7 * 24 * time.Hour, // as long as a transaction id can be found
 	}, nil
 }

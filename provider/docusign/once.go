@@ -17,19 +17,22 @@ import (
 type sender struct {
 	call *signpace.Call
 	// request returns the body that creates the draft.
-	request func(context.Context) (signpace.Request, error)
+	request func(ctx context.Context, transactionID string) (signpace.Request, error)
 	// defined is the draft as that body defines it. If it has no recipients, Docusign chooses their ids.
 	defined *envelope
 
-	tried  bool                // this call has asked for a draft
-	latest wire.Kept[envelope] // the envelope that a step last read or created
+	tried     bool                // this call has asked for a draft
+	discarded bool                // a deleted draft may have the key's transaction id
+	latest    wire.Kept[envelope] // the envelope that a step last read or created
 }
 
-// transactionID covers the content as well as the key. If Docusign answers a repeated id with the
-// first envelope, that envelope therefore has the same content.
-func transactionID(call *signpace.Call) string {
-	key, _ := call.ClaimIdempotencyKey()
-	return guid(key + "\n" + call.Fingerprint())
+// transactionID stands for the key. A deleted draft keeps its id, and Docusign may refuse that id
+// or answer it with the draft. So the draft that replaces one gets an id for its own content.
+func (s *sender) transactionID(key string) string {
+	if s.discarded {
+		return guid(key + "\n" + s.call.Fingerprint())
+	}
+	return guid(key)
 }
 
 // run takes the envelope from nothing to sent, in about that many requests.
@@ -46,15 +49,13 @@ func (s *sender) get(ctx context.Context, id string) (*signpace.Envelope, error)
 	return toEnvelope(reply), nil
 }
 
-// look returns the key's envelope that was sent, else its oldest draft, else nil. It searches by the
-// custom field, because a transaction id is forgotten after 7 days. Once this call has asked for a
-// draft it tries the transaction id first, which is Docusign's own way to find a lost create.
+// look returns the key's envelope that was sent, else its oldest draft, else nil. It asks for the
+// transaction id, which is Docusign's own way to find a create. That may not show a draft, and does
+// not show what replaced a deleted one, so in those cases it searches by the custom field too.
 func (s *sender) look(ctx context.Context, key string) (*signpace.Envelope, error) {
-	if s.tried {
-		found, err := s.search(ctx, key, url.Values{"transaction_ids": {transactionID(s.call)}})
-		if found != nil || err != nil {
-			return found, err
-		}
+	found, err := s.search(ctx, key, url.Values{"transaction_ids": {guid(key)}})
+	if found != nil || err != nil || !s.tried && !s.discarded {
+		return found, err
 	}
 	return s.search(ctx, key, url.Values{"from_date": {beginning}, "custom_field": {keyIDField + "=" + guid(key)}, "order_by": {"created"}, "order": {"asc"}})
 }
@@ -70,6 +71,7 @@ func (s *sender) search(ctx context.Context, key string, query url.Values) (*sig
 		e := &match.Value
 		switch theirs := e.CustomFields.marks(); {
 		case e.draft() && e.DeletedAt != "":
+			s.discarded = true
 		case theirs.keyID != guid(key):
 			return nil, &signpace.Error{Message: "the search for the key gave an envelope that does not carry it, so it can't show whether the key was used"}
 		case theirs.fingerprint != s.call.Fingerprint():
@@ -104,7 +106,8 @@ func (s *sender) matches(ctx context.Context, query url.Values) ([]wire.Kept[env
 }
 
 func (s *sender) draft(ctx context.Context, key string) (string, error) {
-	req, err := s.request(ctx)
+	transactionID := s.transactionID(key)
+	req, err := s.request(ctx, transactionID)
 	if err != nil {
 		return "", err
 	}
@@ -119,10 +122,14 @@ func (s *sender) draft(ctx context.Context, key string) (string, error) {
 		return "", s.discard(ctx, id, err)
 	case mayExist && rejected(err): // Docusign may refuse a transaction id that it has seen
 		found, lookErr := s.look(ctx, key)
-		if found == nil {
-			return "", cmp.Or(lookErr, err)
+		switch {
+		case found != nil:
+			return found.ID, nil
+		case lookErr == nil && transactionID == guid(key): // a search may not show a deleted draft
+			s.discarded = true
+			return s.draft(ctx, key)
 		}
-		return found.ID, nil
+		return "", cmp.Or(lookErr, err)
 	case err != nil:
 		return "", err
 	case id == "":

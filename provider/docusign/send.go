@@ -57,7 +57,7 @@ func (in invitation) ownFields() (map[string][]wire.Object, error) {
 // define returns the definition of a draft, without its documents and recipients.
 func (in invitation) define(call *signpace.Call, defaultSubject string) (wire.Object, error) {
 	subject := cmp.Or(in.subject, clip(defaultSubject, maxSubject))
-	definition := wire.Object{"status": "created", "transactionId": transactionID(call), "emailSubject": subject}
+	definition := wire.Object{"status": "created", "emailSubject": subject}
 	wire.Set(definition, "emailBlurb", in.message)
 	if in.expiresInDays > 0 {
 		expiry := wire.Object{"expireEnabled": "true", "expireAfter": strconv.Itoa(in.expiresInDays)}
@@ -123,11 +123,12 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
-	form, draft, err := uploadForm(definition, params.Files)
-	if err != nil {
-		return nil, err
+	s := &sender{call: call}
+	s.request = func(_ context.Context, transactionID string) (req signpace.Request, err error) {
+		definition["transactionId"] = transactionID
+		req.Form, s.defined, err = uploadForm(definition, params.Files)
+		return req, err
 	}
-	s := &sender{call: call, defined: draft, request: func(context.Context) (signpace.Request, error) { return signpace.Request{Form: form}, nil }}
 	return s.run(ctx, p.settle, 2) // create and send
 }
 

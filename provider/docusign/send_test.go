@@ -92,11 +92,11 @@ func TestBadParametersAreRefusedBeforeAnyRequest(t *testing.T) {
 	})
 }
 
-func TestAKeyOutlastsItsTransactionID(t *testing.T) {
+func TestAKeyIsFoundForAsLongAsTheProfileSays(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		key := signpace.WithIdempotencyKey("a=b,c*")
 		first := a.send(offer(ann), key)
-		time.Sleep(30 * 24 * time.Hour)
+		time.Sleep(a.Profile().IdempotencyKeyLifetime - time.Minute)
 		a.restart()
 		assert.Equal(t, first.ID, a.send(offer(ann), key).ID)
 		a.restart()
@@ -128,7 +128,7 @@ func TestAKnownTransactionIDMakesUpForASearchThatLags(t *testing.T) {
 		}
 		first := a.send(offer(ann), signpace.WithIdempotencyKey("row"))
 		a.restart()
-		a.answerOnce("custom_field", http.StatusOK, `{"resultSetSize":"0"}`)
+		a.answerOnce("transaction_ids", http.StatusOK, `{"resultSetSize":"0"}`)
 		assert.Equal(t, first.ID, a.send(offer(ann), signpace.WithIdempotencyKey("row")).ID)
 		assert.Equal(t, []string{ann}, a.mailed())
 	})
@@ -137,7 +137,7 @@ func TestAKnownTransactionIDMakesUpForASearchThatLags(t *testing.T) {
 func TestAStrangeSearchReplyDoesNotPassForAnUnusedKey(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		for _, body := range []string{`{}`, `{"envelopes":[{"envelopeId":"e","status":"sent"}]}`} {
-			a.answerOnce("custom_field", http.StatusOK, body)
+			a.answerOnce("transaction_ids", http.StatusOK, body)
 			_, err := a.Envelopes.Send(t.Context(), offer(ann), signpace.WithIdempotencyKey("row"))
 			require.Error(t, err)
 		}
@@ -151,7 +151,9 @@ func TestARefusedDraftLeavesTheKeyFree(t *testing.T) {
 		params.Signers[0].Fields = []signpace.Field{{Anchor: "not in the file"}}
 		_, err := a.Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("row"))
 		require.ErrorIs(t, err, signpace.ErrInvalidRequest)
-		a.send(offer(ann), signpace.WithIdempotencyKey("row"))
+		corrected := a.send(offer(ann), signpace.WithIdempotencyKey("row"))
+		a.restart()
+		assert.Equal(t, corrected.ID, a.send(offer(ann), signpace.WithIdempotencyKey("row")).ID)
 		assert.Equal(t, []string{ann}, a.mailed())
 	})
 }

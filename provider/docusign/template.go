@@ -142,9 +142,13 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	s := &sender{call: call}
-	s.request = func(ctx context.Context) (req signpace.Request, err error) {
-		req.JSON, s.defined, err = defineFromTemplate(ctx, call, in, params)
-		return req, err
+	s.request = func(ctx context.Context, transactionID string) (signpace.Request, error) {
+		definition, draft, err := defineFromTemplate(ctx, call, in, params)
+		if err != nil {
+			return signpace.Request{}, err
+		}
+		definition["transactionId"], s.defined = transactionID, draft
+		return signpace.Request{JSON: definition}, nil
 	}
 	return s.run(ctx, p.settle, 4) // read the template, create, read the recipients' ids, and send
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func ExampleNewClient() {
-	fake, err := signpacetest.NewServer(signpacetest.Config{Vendor: "docusign"})
+	fake, err := signpacetest.NewServer(signpacetest.Config{Vendor: signpacetest.Docusign})
 	if err != nil {
 		panic(err)
 	}

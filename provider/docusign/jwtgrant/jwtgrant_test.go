@@ -73,7 +73,7 @@ func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		_, fake := signpacetest.New(t, signpacetest.Config{Vendor: "docusign"})
+		_, fake := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Docusign})
 		w := &world{Server: fake, counts: map[string]int{}}
 		w.cfg = jwtgrant.Config{IntegrationKey: "app", UserID: "user", PrivateKey: privateKeyPEM(), AuthURL: fake.AuthURL(), HTTPClient: &http.Client{Transport: w}}
 		test(t, w)
