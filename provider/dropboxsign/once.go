@@ -1,0 +1,103 @@
+package dropboxsign
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/once"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+// newestPageSize is the most sends that the high tier allows in one minute: a full budget and its refill.
+const newestPageSize = "50"
+
+// sendOnce calls send at most once for the call's key. send gets the caller's Extra, with the
+// metadata by which the envelope is found again.
+func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, in invitation, send func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error)) (*signpace.Envelope, error) {
+	metadata, err := callersMetadata(in.extra)
+	if err != nil {
+		return nil, err
+	}
+	f := finder{call: call, testMode: p.testMode}
+	return once.SendDirect(ctx, call, once.Direct{
+		Settle: p.settle, Look: f.look, Get: f.get,
+		Send: func(ctx context.Context, key string) (*signpace.Envelope, error) {
+			maps.Copy(metadata, mark{fingerprint: call.Fingerprint(), key: key, reference: in.reference, inApp: in.inApp}.entries())
+			extra := wire.Object{}
+			maps.Copy(extra, in.extra)
+			extra["metadata"] = metadata
+			return send(ctx, extra)
+		},
+	})
+}
+
+// finder finds the envelope that an earlier request made for the call's key.
+type finder struct {
+	call     *signpace.Call
+	testMode bool
+}
+
+func (f finder) look(ctx context.Context, key string, inDoubt bool) (*signpace.Envelope, error) {
+	found, err := f.withKey(ctx, key, url.Values{"query": {hashOf(key) + " AND " + sentByUs}})
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 && inDoubt {
+		newest, err := f.withKey(ctx, key, url.Values{"page_size": {newestPageSize}})
+		// This page also has what other accounts sent to ours, and their keys are no conflict.
+		return f.match(newest), err
+	}
+	env := f.match(found)
+	if env == nil && len(found) > 0 {
+		return nil, f.conflict(found[0].Value)
+	}
+	return env, nil
+}
+
+// withKey returns the envelopes on the list's first page that have exactly this key.
+func (f finder) withKey(ctx context.Context, key string, filter url.Values) ([]wire.Kept[signatureRequest], error) {
+	page, err := listRequests(ctx, f.call, filter, 1)
+	return slices.DeleteFunc(page.Requests, func(sr wire.Kept[signatureRequest]) bool { return readMark(sr.Value.Metadata).key != key }), err
+}
+
+// match returns the oldest of the envelopes that has the call's content, or nil.
+func (f finder) match(newestFirst []wire.Kept[signatureRequest]) *signpace.Envelope {
+	for _, sr := range slices.Backward(newestFirst) {
+		if f.conflict(sr.Value) == nil {
+			return toEnvelope(sr)
+		}
+	}
+	return nil
+}
+
+// conflict says why an envelope that has the call's key is not the one that the call would send.
+func (f finder) conflict(sr signatureRequest) error {
+	e := &signpace.Error{Kind: signpace.ErrIdempotencyConflict, EnvelopeID: sr.ID}
+	switch m := readMark(sr.Metadata); {
+	case m.version != markVersion:
+		e.Message = "the key's envelope has metadata that this release can't read; upgrade signpace"
+	case sr.TestMode != f.testMode:
+		e.Message = "one of the two sends is in test mode, and the other is not"
+	case m.fingerprint == f.call.Fingerprint():
+		return nil
+	}
+	return e
+}
+
+// get reads the envelope that the claim names. The claim does not record test mode, and a test
+// must not pass for a binding envelope.
+func (f finder) get(ctx context.Context, id string) (*signpace.Envelope, error) {
+	reply, err := get(ctx, f.call, id)
+	switch {
+	case isDeleted(err):
+		return cancelled(id), nil
+	case err != nil:
+		return nil, err
+	case reply.Request.Value.TestMode != f.testMode:
+		return nil, f.conflict(reply.Request.Value)
+	}
+	return reply.envelope(), nil
+}

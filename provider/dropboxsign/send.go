@@ -1,0 +1,164 @@
+package dropboxsign
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/wire"
+)
+
+// The vendor's limits.
+const (
+	maxTitle   = 255
+	maxSubject = 255
+	maxMessage = 5000
+	maxDays    = 90
+)
+
+// SendEnvelope implements [signpace.EnvelopeSender].
+func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
+	in := invitation{
+		title: cmp.Or(params.Title, fmt.Sprintf("%.*s", maxTitle, params.Files[0].Name)), subject: params.Subject, message: params.Message,
+		inApp: params.InApp, returnURL: params.ReturnURL, reference: params.Reference, extra: params.Extra,
+	}
+	body, err := p.newBody(in)
+	if err != nil {
+		return nil, err
+	}
+	if params.ExpiresInDays > maxDays {
+		return nil, wire.Invalid("ExpiresInDays", "Dropbox Sign allows %d days at most", maxDays)
+	}
+	if err := cmp.Or(addPeople(body, params), addFields(body, params.Signers)); err != nil {
+		return nil, err
+	}
+	return p.sendOnce(ctx, call, in, func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error) {
+		if params.ExpiresInDays > 0 {
+			body["expires_at"] = expiry(params.ExpiresInDays).Unix()
+		}
+		form, err := toForm(wire.Merge(body, extra), params.Files)
+		if err != nil {
+			return nil, err
+		}
+		env, err := create(ctx, call, signpace.Request{Path: in.path(), Form: form})
+		if err == nil && slices.ContainsFunc(params.Signers, func(s signpace.Signer) bool { return len(s.Fields) > 0 }) {
+			// The vendor checks fields against the files only after it has answered, and mails nobody if they don't fit.
+			replaceMail(env, signpace.MailSent, signpace.MailUnknown)
+		}
+		return env, err
+	})
+}
+
+// invitation is the parameters that files and templates share.
+type invitation struct {
+	title, subject, message string
+	inApp                   bool
+	returnURL, reference    string
+	extra                   wire.Object
+}
+
+func (in invitation) path() string {
+	if in.inApp {
+		return "/signature_request/create_embedded"
+	}
+	return "/signature_request/send"
+}
+
+func (p *provider) newBody(in invitation) (wire.Object, error) {
+	switch {
+	case in.inApp && p.clientID == "":
+		return nil, wire.Invalid("InApp", "Dropbox Sign needs the client id of your API app; pass dropboxsign.WithClientID to dropboxsign.New")
+	case in.inApp && in.returnURL != "":
+		return nil, wire.Unsupported("ReturnURL", "Dropbox Sign has none for InApp, where the signer stays in your page's iframe")
+	}
+	body := wire.Object{"allow_decline": true}
+	wire.Set(body, "title", in.title)
+	wire.Set(body, "subject", in.subject)
+	wire.Set(body, "message", in.message)
+	wire.Set(body, "signing_redirect_url", in.returnURL)
+	wire.Set(body, "client_id", p.clientID)
+	wire.Set(body, "test_mode", p.testMode)
+	if _, given := in.extra["test_mode"]; given {
+		return nil, wire.Invalid("Extra", "test_mode has a rate limit of its own; set it with dropboxsign.WithTestMode")
+	}
+	return body, cmp.Or(
+		checkLength("Title", in.title, maxTitle), checkLength("Subject", in.subject, maxSubject), checkLength("Message", in.message, maxMessage),
+		wire.Reserved("Extra", in.extra, "files", "file_urls", "signers", "grouped_signers", "template_ids"),
+	)
+}
+
+func checkLength(field, text string, most int) error {
+	if n := utf8.RuneCountInString(text); n > most {
+		return wire.Invalid(field, "Dropbox Sign takes %d characters at most, not %d", most, n)
+	}
+	return nil
+}
+
+// person uses the address for a missing name, which the vendor requires.
+func person(email, name string) wire.Object {
+	return wire.Object{"email_address": email, "name": cmp.Or(name, email)}
+}
+
+func addPeople(body wire.Object, params signpace.SendParams) error {
+	var signers []wire.Object
+	for i, s := range params.Signers {
+		if err := wire.Reserved(fmt.Sprintf("Signers[%d].Extra", i), s.Extra, "email_address"); err != nil {
+			return err
+		}
+		signer := person(s.Email, s.Name)
+		if params.Sequential {
+			signer["order"] = i
+		}
+		signers = append(signers, wire.Merge(signer, s.Extra))
+	}
+	body["signers"] = signers
+	if len(params.CC) > 0 {
+		body["cc_email_addresses"] = params.CC
+	}
+	return nil
+}
+
+// expiry adds two hours, because the vendor rounds down to the hour and refuses less than a day,
+// and the request may yet wait for its turn. It stays an hour inside the vendor's longest time.
+func expiry(days int) time.Time {
+	const day = 24 * time.Hour
+	return time.Now().Add(min(time.Duration(days)*day+2*time.Hour, maxDays*day-time.Hour))
+}
+
+// toForm gives each top-level key one part, which holds a string as it is and any other value as JSON.
+func toForm(body wire.Object, files []signpace.File) ([]signpace.FormPart, error) {
+	var form []signpace.FormPart
+	for _, name := range slices.Sorted(maps.Keys(body)) {
+		text, err := wire.Encode(body[name])
+		if err == nil && text[0] == '"' {
+			err = json.Unmarshal([]byte(text), &text)
+		} else if text == "null" {
+			continue
+		}
+		if err != nil {
+			return nil, wire.Invalid("Extra", "%q can't be encoded as JSON: %s", name, err)
+		}
+		form = append(form, signpace.FormPart{Name: name, Value: text})
+	}
+	for i := range files {
+		form = append(form, signpace.FormPart{Name: fmt.Sprintf("files[%d]", i), File: &files[i]})
+	}
+	return form, nil
+}
+
+// create makes the one request that mails.
+func create(ctx context.Context, call *signpace.Call, req signpace.Request) (*signpace.Envelope, error) {
+	req.Method = http.MethodPost
+	reply, err := exchange(ctx, call, req)
+	if err != nil {
+		return nil, err
+	}
+	return reply.envelope(), nil
+}
