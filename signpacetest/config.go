@@ -18,6 +18,10 @@ const (
 
 	Docusign          Vendor = "docusign"           // 3000 an hour on the clock, and 500 in 30 seconds
 	DocusignAlternate Vendor = "docusign-alternate" // the other behaviour wherever Docusign's is not known, and 200 in 30 seconds
+
+	DropboxSign Vendor = "dropboxsign" // 100, and 25 sends and downloads, refilled steadily
+	// DropboxSignAlternate has the less likely behaviour wherever the vendor's is not known, such as fixed windows.
+	DropboxSignAlternate Vendor = "dropboxsign-alternate"
 )
 
 const defaultVendor = LetsSign

@@ -5,6 +5,7 @@ import (
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/docusign"
+	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/provider/signkoi"
 )
@@ -36,6 +37,14 @@ func All() List {
 			ProbePath:          "/templates?count=1",
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
 			RequestsPerFileRow: 3, RequestsPerTemplateRow: 5,
+			Quota: QuotaOfEnvelopes,
+		},
+		{
+			Name:               "dropboxsign",
+			Provider:           dropboxsign.New(),
+			Mocks:              []mockserver.Model{mockserver.DropboxSign(), mockserver.DropboxSignAlternate()},
+			ProbePath:          "/account",
+			RequestsPerFileRow: 2, RequestsPerTemplateRow: 3,
 			Quota: QuotaOfEnvelopes,
 		},
 		{
