@@ -115,7 +115,8 @@ func (c *Claim) Read(ctx context.Context, settle time.Duration) (Status, error) 
 	err := c.book.shared.Update(ctx, c.name, func(old []byte, now time.Time) ([]byte, time.Duration, error) {
 		r, err := decode(old)
 		c.seen, shared = bytes.Clone(old), c.status(r, now, settle)
-		lost := c.sole && len(old) == 0
+		// A store that restarts or fails over can lose the record, or go back to an earlier one.
+		lost := c.sole && (len(old) == 0 || local.MayHaveMailed && !shared.MayHaveMailed)
 		if lost || r.Holder != "" && r.Holder == remembered.writer { // the store has missed how our own call ended
 			shared = local
 		}

@@ -3,6 +3,7 @@ package claim
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/signpace/signpace/internal/fingerprint"
@@ -46,7 +47,7 @@ func decode(value []byte) (record, error) {
 	if r.Version > formatVersion {
 		return record{}, fmt.Errorf("a stored claim has format %d and this release reads %d: upgrade signpace", r.Version, formatVersion)
 	}
-	if err != nil || r.Version < 1 {
+	if err != nil || r.Version < 1 || !slices.Contains([]Step{Drafting, Mailing, Sent}, r.Step) {
 		r = record{garbled: len(value) > 0}
 	}
 	return r, nil

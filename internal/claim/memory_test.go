@@ -19,7 +19,8 @@ func TestAMillionKeysLeaveMemoryBounded(t *testing.T) {
 
 	status, err := book.Open(strconv.Itoa(keys-generation), "content").Read(ctx, time.Second)
 	require.NoError(t, err)
-	assert.Equal(t, Status{Known: true, EnvelopeID: "envelope"}, status, "recent keys are kept")
+	assert.True(t, status.Known, "recent keys are kept")
+	assert.Equal(t, "envelope", status.EnvelopeID)
 }
 
 func TestAReleasedLockLeavesNothingBehind(t *testing.T) {
