@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"net/http"
 	"time"
 )
@@ -75,15 +76,16 @@ type dropbox struct {
 // dropboxRequest is a signature request: an envelope, and what only this vendor keeps about it.
 type dropboxRequest struct {
 	*envelope
-	metadata   object
-	testMode   bool
-	expires    time.Time
-	appended   bool   // it had no fields, so the signers sign on an added page
-	failure    string // the signers' status_code if its files could not be processed
-	cancelling bool
-	lapsed     bool // its expiry has been announced
-	reminded   map[*recipient]time.Time
-	bounced    map[*recipient]bool
+	metadata     object
+	metadataJSON json.RawMessage
+	testMode     bool
+	expires      time.Time
+	appended     bool   // it had no fields, so the signers sign on an added page
+	failure      string // the signers' status_code if its files could not be processed
+	cancelling   bool
+	lapsed       bool // its expiry has been announced
+	reminded     map[*recipient]time.Time
+	bounced      map[*recipient]bool
 }
 
 func (d *dropbox) routes() routes {

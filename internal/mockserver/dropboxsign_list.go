@@ -108,7 +108,7 @@ func (d *dropbox) list(r *request) *reply {
 }
 
 // dropboxPage answers with one page, newest first.
-func dropboxPage[T any](d *dropbox, r *request, name string, oldestFirst []T, describe func(T) object) *reply {
+func dropboxPage[T, Form any](d *dropbox, r *request, name string, oldestFirst []T, describe func(T) Form) *reply {
 	number, _ := strconv.Atoi(cmp.Or(r.query.Get("page"), "1"))
 	size, _ := strconv.Atoi(cmp.Or(r.query.Get("page_size"), "20"))
 	if number < 1 || size < 1 || size > 100 {
@@ -120,7 +120,7 @@ func dropboxPage[T any](d *dropbox, r *request, name string, oldestFirst []T, de
 		return d.badRequest(r, "Invalid page")
 	}
 	end := max(total-min(number-1, pages)*size, 0)
-	items := []object{}
+	items := []Form{}
 	for _, item := range slices.Backward(oldestFirst[max(end-size, 0):end]) {
 		items = append(items, describe(item))
 	}

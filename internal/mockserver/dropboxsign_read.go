@@ -1,6 +1,7 @@
 package mockserver
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
@@ -24,42 +25,70 @@ func (d *dropbox) get(_ *request, sr *dropboxRequest) *reply {
 	return ok(object{"signature_request": d.describe(sr)})
 }
 
-func (d *dropbox) describe(sr *dropboxRequest) object {
-	signatures, copies := []object{}, []string{}
+// dropboxRequestForm is a struct and not an object, because a test with many faults encodes
+// thousands of pages of them. A field of type any can be null.
+type dropboxRequestForm struct {
+	ID          string              `json:"signature_request_id"`
+	Title       string              `json:"title"`
+	Subject     any                 `json:"subject"`
+	Message     any                 `json:"message"`
+	Metadata    json.RawMessage     `json:"metadata"`
+	TestMode    bool                `json:"test_mode"`
+	Requester   string              `json:"requester_email_address"`
+	CreatedAt   int64               `json:"created_at"`
+	ExpiresAt   any                 `json:"expires_at"`
+	RedirectURL any                 `json:"signing_redirect_url"`
+	IsComplete  bool                `json:"is_complete"`
+	IsDeclined  bool                `json:"is_declined"`
+	HasError    bool                `json:"has_error"`
+	CC          []string            `json:"cc_email_addresses"`
+	TemplateIDs []string            `json:"template_ids,omitempty"`
+	Signatures  []dropboxSignerForm `json:"signatures"`
+}
+
+type dropboxSignerForm struct {
+	ID            string `json:"signature_id"`
+	Email         string `json:"signer_email_address"`
+	Name          string `json:"signer_name"`
+	Role          any    `json:"signer_role"`
+	Order         any    `json:"order"`
+	Status        string `json:"status_code"`
+	DeclineReason any    `json:"decline_reason"`
+	SignedAt      any    `json:"signed_at"`
+	ViewedAt      any    `json:"last_viewed_at"`
+	RemindedAt    any    `json:"last_reminded_at"`
+}
+
+func (d *dropbox) describe(sr *dropboxRequest) dropboxRequestForm {
+	form := dropboxRequestForm{
+		ID: sr.id, Title: sr.title, Subject: orNull(sr.subject), Message: orNull(sr.message), Metadata: sr.metadataJSON,
+		TestMode: sr.testMode, Requester: dropboxSender, CreatedAt: sr.created.Unix(), ExpiresAt: dropboxTime(sr.expires),
+		RedirectURL: orNull(sr.returnURL), IsComplete: sr.state == signed, IsDeclined: sr.state == declined, HasError: sr.failure != "",
+		CC: []string{},
+	}
 	for _, p := range sr.recipients {
 		if p.cc {
-			copies = append(copies, p.email)
+			form.CC = append(form.CC, p.email)
 		} else {
-			signatures = append(signatures, d.describeSigner(sr, p))
+			form.Signatures = append(form.Signatures, d.describeSigner(sr, p))
 		}
 	}
-	form := object{
-		"signature_request_id": sr.id, "title": sr.title, "subject": orNull(sr.subject), "message": orNull(sr.message),
-		"metadata": object{}, "test_mode": sr.testMode, "requester_email_address": dropboxSender,
-		"created_at": sr.created.Unix(), "expires_at": dropboxTime(sr.expires), "signing_redirect_url": orNull(sr.returnURL),
-		"is_complete": sr.state == signed, "is_declined": sr.state == declined, "has_error": sr.failure != "",
-		"cc_email_addresses": copies, "signatures": signatures,
-	}
-	if sr.metadata != nil {
-		form["metadata"] = sr.metadata
-	}
 	if sr.source != nil {
-		form["template_ids"] = []string{sr.source.id}
+		form.TemplateIDs = []string{sr.source.id}
 	}
 	return form
 }
 
-func (d *dropbox) describeSigner(sr *dropboxRequest, p *recipient) object {
-	form := object{
-		"signature_id": dropboxSignatureID(p), "signer_email_address": p.email, "signer_name": p.name, "signer_role": orNull(p.role),
-		"order": nil, "status_code": d.statusCode(sr, p), "decline_reason": orNull(p.reason),
-		"signed_at": nil, "last_viewed_at": dropboxTime(p.opened), "last_reminded_at": dropboxTime(sr.reminded[p]),
+func (d *dropbox) describeSigner(sr *dropboxRequest, p *recipient) dropboxSignerForm {
+	form := dropboxSignerForm{
+		ID: dropboxSignatureID(p), Email: p.email, Name: p.name, Role: orNull(p.role), Status: d.statusCode(sr, p),
+		DeclineReason: orNull(p.reason), ViewedAt: dropboxTime(p.opened), RemindedAt: dropboxTime(sr.reminded[p]),
 	}
 	if sr.sequential {
-		form["order"] = p.order
+		form.Order = p.order
 	}
 	if p.state == signed {
-		form["signed_at"] = p.acted.Unix()
+		form.SignedAt = p.acted.Unix()
 	}
 	return form
 }

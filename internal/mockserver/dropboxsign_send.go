@@ -67,7 +67,7 @@ func dropboxParams(r *request, out any) error {
 }
 
 func (d *dropbox) send(r *request) *reply {
-	var p dropboxSend
+	p := dropboxSend{Metadata: object{}}
 	if err := dropboxParams(r, &p); err != nil {
 		return d.badRequest(r, "Invalid parameter: "+err.Error())
 	}
@@ -160,6 +160,7 @@ func (d *dropbox) chargeSend(r *request, p dropboxSend) *reply {
 func (d *dropbox) create(sr *dropboxRequest, p dropboxSend) {
 	sr.id, sr.state = fmt.Sprintf("%016x%016x%08x", d.random.Uint64(), d.random.Uint64(), d.next()), pending
 	sr.title = cmp.Or(sr.title, sr.subject, sr.files[0].name)
+	sr.metadataJSON, _ = json.Marshal(sr.metadata) // it was decoded from JSON
 	for _, s := range p.Signers {
 		signer := d.addRecipient(sr.envelope, recipient{email: s.Email, name: s.Name, role: s.Role, expires: sr.expires})
 		if s.Order != nil {

@@ -2,6 +2,7 @@ package dropboxsign
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
@@ -17,8 +18,8 @@ const sentByUs = "from:me"
 
 // listReply is a page of either list.
 type listReply struct {
-	Requests  []wire.Kept[signatureRequest] `json:"signature_requests"`
-	Templates []wire.Kept[template]         `json:"templates"`
+	Requests  []json.RawMessage     `json:"signature_requests"` // a search for a key decodes only its matches
+	Templates []wire.Kept[template] `json:"templates"`
 	Info      struct {
 		Pages   int `json:"num_pages"`
 		Results int `json:"num_results"`
@@ -39,6 +40,11 @@ func fetchPage(ctx context.Context, call *signpace.Call, path string, filter url
 
 func listRequests(ctx context.Context, call *signpace.Call, filter url.Values, number int) (listReply, error) {
 	return fetchPage(ctx, call, "/signature_request/list", filter, number)
+}
+
+func decodeRequest(item json.RawMessage) (sr wire.Kept[signatureRequest]) {
+	_ = sr.UnmarshalJSON(item) // it is valid JSON, and a field of another type is no error
+	return sr
 }
 
 // listFilter requires all of terms, the text, and any query in extra. It quotes the text, so that
@@ -76,7 +82,7 @@ func (*provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params 
 	reply, err := listRequests(ctx, call, listFilter(terms, params.Search, params.Extra), number)
 	page.Total, page.More = reply.Info.Results, number < reply.Info.Pages
 	for _, sr := range reply.Requests {
-		page.Items = append(page.Items, toEnvelope(sr))
+		page.Items = append(page.Items, toEnvelope(decodeRequest(sr)))
 	}
 	return page, err
 }

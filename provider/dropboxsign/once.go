@@ -1,6 +1,7 @@
 package dropboxsign
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"net/url"
@@ -60,7 +61,17 @@ func (f finder) look(ctx context.Context, key string, inDoubt bool) (*signpace.E
 // withKey returns the envelopes on the list's first page that have exactly this key.
 func (f finder) withKey(ctx context.Context, key string, filter url.Values) ([]wire.Kept[signatureRequest], error) {
 	page, err := listRequests(ctx, f.call, filter, 1)
-	return slices.DeleteFunc(page.Requests, func(sr wire.Kept[signatureRequest]) bool { return readMark(sr.Value.Metadata).key != key }), err
+	var found []wire.Kept[signatureRequest]
+	hash := []byte(hashOf(key))
+	for _, item := range page.Requests {
+		if !bytes.Contains(item, hash) {
+			continue
+		}
+		if sr := decodeRequest(item); readMark(sr.Value.Metadata).key == key {
+			found = append(found, sr)
+		}
+	}
+	return found, err
 }
 
 // match returns the oldest of the envelopes that has the call's content, or nil.

@@ -1,0 +1,116 @@
+package dropboxsign_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"mime/multipart"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/dropboxsign"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+// These are from the vendor's SDKs.
+const (
+	vectorKey   = "324e3b0840f065eb51f3fd63231d0d33daa35d4ed10d27718839e81737065782"
+	sentHash    = "08d45a6b7677492b78be030cef18cfeaece8fe67e163cc8e526ee638ad483756"
+	createdHash = "4a9b22fa68d5addb8b6313eea9d42ecb393903a4240b71503ef78e9dac6c100d"
+)
+
+func delivery(t *testing.T, kind, hash, id string) (http.Header, []byte) {
+	t.Helper()
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	require.NoError(t, form.WriteField("json", fmt.Sprintf(
+		`{"event":{"event_time":"1348177752","event_type":%q,"event_hash":%q},"signature_request":{"signature_request_id":%q,"metadata":[]}}`, kind, hash, id)))
+	require.NoError(t, form.Close())
+	return http.Header{"Content-Type": {form.FormDataContentType()}}, body.Bytes()
+}
+
+func TestThePublishedVectorsVerify(t *testing.T) {
+	verify := func(kind, hash, id, secret string) (*signpace.WebhookEvent, error) {
+		header, body := delivery(t, kind, hash, id)
+		return signpace.VerifyWebhook(dropboxsign.New(), header, body, "an older key", secret)
+	}
+	event, err := verify("signature_request_sent", sentHash, "abc", vectorKey)
+	require.NoError(t, err)
+	assert.Equal(t, signpace.WebhookUnconfirmed, event.Type)
+	assert.Equal(t, signpace.WebhookSent, event.ClaimedType)
+	assert.Equal(t, int64(1348177752), event.At.Unix())
+	event, err = verify("template_created", createdHash, "", vectorKey)
+	require.NoError(t, err)
+	assert.Equal(t, signpace.WebhookUnknown, event.Type)
+
+	_, otherType := verify("signature_request_signed", sentHash, "abc", vectorKey)
+	_, otherKey := verify("signature_request_sent", sentHash, "abc", "another key")
+	_, noForm := signpace.VerifyWebhook(dropboxsign.New(), http.Header{}, []byte("{}"), vectorKey)
+	for _, err := range []error{otherType, otherKey, noForm} {
+		require.ErrorIs(t, err, signpace.ErrUnauthorized)
+	}
+}
+
+func TestAnEventAboutAnUnknownEnvelopeIsAcknowledgedAndNotConfirmed(t *testing.T) {
+	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
+		var got signpace.WebhookType
+		handler, err := a.client.NewWebhookHandler(func(_ context.Context, e *signpace.WebhookEvent) error {
+			got = e.Type
+			return nil
+		}, vectorKey)
+		require.NoError(t, err)
+		header, body := delivery(t, "signature_request_sent", sentHash, "abc")
+		req, answer := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body)), httptest.NewRecorder()
+		req.Header = header
+		handler.ServeHTTP(answer, req)
+		assert.Equal(t, "Hello API Event Received", answer.Body.String())
+		assert.Equal(t, signpace.WebhookUnconfirmed, got)
+	})
+}
+
+func TestEachEventIsConfirmed(t *testing.T) {
+	var handler http.Handler
+	forward := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler.ServeHTTP(w, r) })
+	onEachMock(t, signpacetest.Config{Webhook: forward, WebhookSecret: "primary"}, func(t *testing.T, a *account) {
+		var mu sync.Mutex
+		seen, counts := map[string]bool{}, map[signpace.WebhookType]int{}
+		var err error
+		handler, err = a.client.NewWebhookHandler(func(_ context.Context, e *signpace.WebhookEvent) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if !seen[e.ID] {
+				seen[e.ID] = true
+				counts[e.Type]++
+			}
+			return nil
+		}, "primary")
+		require.NoError(t, err)
+
+		signed, declined, expired, cancelled := a.send(offer(ada, bob)), a.send(offer(ada)), a.send(offer(ada, bob)), a.send(offer(ada))
+		time.Sleep(time.Second)
+		for _, err := range []error{
+			a.View(signed.ID, ada), a.Sign(signed.ID, ada), a.Sign(signed.ID, bob), a.Decline(declined.ID, ada), a.Expire(expired.ID, ada),
+			a.Bounce(cancelled.ID, ada), a.client.Envelopes.Cancel(t.Context(), cancelled.ID),
+		} {
+			require.NoError(t, err)
+		}
+		time.Sleep(2 * time.Minute)
+		bounce := signpace.WebhookBounced
+		if a.alternate { // the envelope does not show it
+			bounce = signpace.WebhookUnconfirmed
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		assert.Equal(t, map[signpace.WebhookType]int{
+			"sent": 4, "viewed": 1, "signed": 2, "completed": 1, "declined": 1, "expired": 1, "cancelled": 1, bounce: 1,
+			"unknown": 1, // all_signed
+		}, counts)
+	})
+}
