@@ -102,17 +102,18 @@ func TestAllocatedMemoryStaysFlatOverAMillionCalls(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		call := callers(t)["client"]
 		var early int64
-		for n := range 1_000_000 {
+		calls := sized(100_000, 1_000_000)
+		for n := range calls {
 			if call(); n%100 == 0 {
 				time.Sleep(100 * time.Millisecond)
 			}
-			if n == 200_000 {
+			if n == calls/5 {
 				early = liveHeap()
 			}
 		}
 		grown := liveHeap() - early
 		call() // keeps the client alive until now
-		t.Log(grown, "bytes more after 1,000,000 calls than after 200,000")
+		t.Log(grown, "bytes more after", calls, "calls than after a fifth of them")
 		assert.Less(t, grown, int64(64<<10))
 	})
 }

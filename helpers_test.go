@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -37,12 +38,18 @@ func virtually(t *testing.T, test func(*testing.T)) {
 	})
 }
 
-// forBothVendors runs test against each vendor that has typed sends.
+// sized returns quick, or full if SIGNPACE_FULL_SIZE is set. The full sizes take minutes.
+func sized(quick, full int) int {
+	if os.Getenv("SIGNPACE_FULL_SIZE") != "" {
+		return full
+	}
+	return quick
+}
+
+// forBothVendors runs test against a vendor that has idempotency keys and one that has drafts.
 func forBothVendors(t *testing.T, test func(*testing.T, signpacetest.Vendor)) {
 	t.Helper()
-	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
-		t.Run(string(vendor), func(t *testing.T) { virtually(t, func(t *testing.T) { test(t, vendor) }) })
-	}
+	forEachModel(t, []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso}, test)
 }
 
 // answer is one scripted reply.

@@ -6,34 +6,72 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/provider/documenso"
-	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/internal/vendors"
+	"github.com/signpace/signpace/internal/vendors/login"
+	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )
 
 // TestLive runs against the mocks, or against the server that the environment names.
 func TestLive(t *testing.T) {
+	// Some vendors take a caller's key only with a store.
+	opts := []signpace.Option{signpace.WithStore(&mapStore{}), signpace.WithAccount("live")}
 	name, url, key := os.Getenv("SIGNPACE_LIVE_PROVIDER"), os.Getenv("SIGNPACE_LIVE_URL"), os.Getenv("SIGNPACE_LIVE_KEY")
 	if name+url+key == "" {
-		for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
+		for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign} {
 			t.Run(string(vendor), func(t *testing.T) {
-				client, _ := signpacetest.New(t, signpacetest.Config{Vendor: vendor, Loopback: true})
+				client, _ := signpacetest.New(t, signpacetest.Config{Vendor: vendor, Loopback: true, Limit: 1000}, signpace.WithStore(&mapStore{}))
 				liveSuite(t, client)
 			})
 		}
 		return
 	}
-	provider := map[string]signpace.Provider{"letssign": letssign.New(), "documenso": documenso.New()}[name]
-	require.NotNil(t, provider, "SIGNPACE_LIVE_PROVIDER must be letssign or documenso")
-	client, err := signpace.New(provider, key, signpace.WithBaseURL(url))
-	require.NoError(t, err, "SIGNPACE_LIVE_URL and SIGNPACE_LIVE_KEY must be set too")
+	vendor, known := vendors.All().Find(name)
+	require.True(t, known, "SIGNPACE_LIVE_PROVIDER must be one of %s", vendors.All().Names())
+	provider := cmp.Or(vendor.InTestMode, vendor.Provider)
+	if clientID := os.Getenv("SIGNPACE_LIVE_CLIENT_ID"); clientID != "" && name == "dropboxsign" {
+		provider = dropboxsign.New(dropboxsign.WithTestMode(), dropboxsign.WithClientID(clientID))
+	}
+	if url != "" {
+		opts = append(opts, signpace.WithBaseURL(url))
+	}
+	client, err := signpace.New(provider, key, opts...)
+	if method, has := login.For(name); has && method.Chosen() {
+		client, err = method.NewClient(t.Context(), provider, opts...)
+	}
+	require.NoError(t, err, "see docs/testing.md for the variables to set")
 	liveSuite(t, client)
+}
+
+// liveGet reads through GetMany, which does not count against a vendor's polling rule.
+func liveGet(t *testing.T, client *signpace.Client, id string) *signpace.Envelope {
+	t.Helper()
+	envs, err := client.Envelopes.GetMany(t.Context(), []string{id})
+	require.NoError(t, err)
+	require.Len(t, envs, 1)
+	return envs[0]
+}
+
+// eventually waits for what a vendor does in the background, such as indexing or cancelling.
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for pause := 150 * time.Millisecond; !done(); pause *= 2 {
+		require.Less(t, pause, 2*time.Minute, what)
+		time.Sleep(pause)
+	}
+}
+
+func requireCancelled(t *testing.T, client *signpace.Client, id string) {
+	t.Helper()
+	eventually(t, "cancelled", func() bool { return liveGet(t, client, id).Status == signpace.StatusCancelled })
 }
 
 func liveSuite(t *testing.T, client *signpace.Client) {
@@ -61,15 +99,17 @@ func liveSuite(t *testing.T, client *signpace.Client) {
 	_, err = sendAndCleanUp(second)
 	require.ErrorIs(t, err, signpace.ErrIdempotencyConflict)
 
-	if ids, err := listed(t, client, signpace.ListParams{Search: key}); !errors.Is(err, errors.ErrUnsupported) {
+	eventually(t, "found by its key", func() bool {
+		ids, err := listed(t, client, signpace.ListParams{Search: key})
+		if errors.Is(err, errors.ErrUnsupported) {
+			return true
+		}
 		require.NoError(t, err)
-		assert.Equal(t, []string{env.ID}, ids)
-	}
+		return slices.Equal([]string{env.ID}, ids)
+	})
 	require.NoError(t, client.Envelopes.Remind(ctx, env.ID))
 	require.NoError(t, client.Envelopes.Cancel(ctx, env.ID))
-	got, err = client.Envelopes.Get(ctx, env.ID)
-	require.NoError(t, err)
-	assert.Equal(t, signpace.StatusCancelled, got.Status)
+	requireCancelled(t, client, env.ID)
 
 	t.Run("after the send", func(t *testing.T) { liveAfterTheSend(t, client) })
 	t.Run("in the app", func(t *testing.T) { liveInApp(t, client) })
@@ -98,7 +138,11 @@ func requireOffered(t *testing.T, err error) {
 
 func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 	t.Helper()
-	ctx, env := t.Context(), liveSend(t, client, offer(signer))
+	params := offer(signer)
+	if client.Profile().Name != "letssign" { // which takes no positions; others correct only a signer with a field
+		params.Signers[0].Fields = []signpace.Field{{Page: 1, X: 10, Y: 80, Width: 30, Height: 5, PageWidth: 612, PageHeight: 792}}
+	}
+	ctx, env := t.Context(), liveSend(t, client, params)
 	id := env.Recipients[0].ID
 
 	t.Run("history", func(t *testing.T) {
@@ -108,6 +152,9 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 		assert.Zero(t, got.Recipients[0].ViewedAt)
 	})
 	t.Run("signing link", func(t *testing.T) {
+		if env.Recipients[0].SigningURL == "" {
+			t.Skip("this vendor gives links only in the app")
+		}
 		link, err := client.Envelopes.SigningLink(ctx, env.ID, id)
 		requireOffered(t, err)
 		assert.Equal(t, env.Recipients[0].SigningURL, link.URL)
@@ -117,8 +164,7 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 			done, err := client.Envelopes.Correct(ctx, env.ID, params)
 			requireOffered(t, err)
 			assert.Equal(t, !params.RevokeLink, done.OldLinkWorks)
-			got, err := client.Envelopes.Get(ctx, env.ID)
-			require.NoError(t, err)
+			got := liveGet(t, client, env.ID)
 			require.Len(t, got.Recipients, 1)
 			assert.Equal(t, done.Recipient.ID, got.Recipients[0].ID)
 			assert.Equal(t, params.Email, got.Recipients[0].Email)
@@ -126,9 +172,7 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 	})
 	t.Run("cancel with a reason", func(t *testing.T) {
 		requireOffered(t, client.Envelopes.CancelWithReason(ctx, env.ID, "Only a test"))
-		got, err := client.Envelopes.Get(ctx, env.ID)
-		require.NoError(t, err)
-		assert.Equal(t, signpace.StatusCancelled, got.Status)
+		requireCancelled(t, client, env.ID)
 	})
 }
 
@@ -136,6 +180,9 @@ func liveInApp(t *testing.T, client *signpace.Client) {
 	t.Helper()
 	params := offer(signer)
 	params.InApp, params.ReturnURL, params.Reference = true, "https://example.com/thanks", "order:1001"
+	if errors.Is(client.Envelopes.Check(t.Context(), params), errors.ErrUnsupported) {
+		params.ReturnURL = ""
+	}
 	env := liveSend(t, client, params)
 	got, err := client.Envelopes.Get(t.Context(), env.ID)
 	require.NoError(t, err)
@@ -144,7 +191,7 @@ func liveInApp(t *testing.T, client *signpace.Client) {
 	assert.Equal(t, signpace.MailNone, got.Recipients[0].Mail)
 	link, err := client.Envelopes.SigningLink(t.Context(), env.ID, got.Recipients[0].ID)
 	require.NoError(t, err)
-	assert.Equal(t, env.Recipients[0].SigningURL, link.URL)
+	assert.Equal(t, cmp.Or(env.Recipients[0].SigningURL, link.URL), link.URL)
 }
 
 // cleanUp deletes the envelope or, where the vendor can't, makes sure that it is cancelled.

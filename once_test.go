@@ -117,10 +117,10 @@ func unreliable(t *testing.T, name signpacetest.Vendor, seed uint64) *signpacete
 	return vendor
 }
 
-const (
-	accounts        = 40 // each is a mock of its own, to keep its searches short
-	sendsPerAccount = 250
-)
+const sendsPerAccount = 250
+
+// rounds is how many accounts a test sends on. At full size that makes 10,000 sends.
+func rounds() uint64 { return uint64(sized(1, 40)) }
 
 func personNumber(n int) string { return fmt.Sprintf("signer%d@example.com", n) }
 
@@ -137,7 +137,7 @@ func mailCounts(vendor *signpacetest.Server) map[string]int {
 func TestTenThousandSendsUnderFaultsMailNobodyTwice(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		ends := map[string]int{}
-		for seed := range uint64(accounts) {
+		for seed := range rounds() {
 			vendor := unreliable(t, name, seed)
 			errs := sendWithCrashes(t, vendor, name, seed)
 			counts := mailCounts(vendor)
@@ -156,7 +156,7 @@ func TestTenThousandSendsUnderFaultsMailNobodyTwice(t *testing.T) {
 			}
 		}
 		t.Log(ends)
-		assert.Greater(t, ends["sent"], accounts*sendsPerAccount*99/100)
+		assert.Greater(t, ends["sent"], int(rounds())*sendsPerAccount*99/100)
 	})
 }
 
@@ -201,7 +201,7 @@ func sendWithCrashes(t *testing.T, vendor *signpacetest.Server, name signpacetes
 func TestPlainRetriesUnderTheSameFaultsMailTwice(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		twice := 0
-		for seed := range uint64(accounts) {
+		for seed := range rounds() {
 			vendor := unreliable(t, name, seed)
 			plain := &plainClient{vendor: vendor, Client: retryablehttp.NewClient()}
 			plain.Logger, plain.HTTPClient = nil, &http.Client{Transport: vendor.Transport()}

@@ -7,6 +7,7 @@ import (
 	mathrand "math/rand/v2"
 	"net/http"
 	"os"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -109,25 +110,22 @@ func checkRace(t *testing.T, vendor *signpacetest.Server, reported [][2]string) 
 	return sent
 }
 
-// roundsOfRace is one round of 250 keys. With SIGNPACE_FULL_SIZE it is 10,000 keys, which takes minutes.
-func roundsOfRace() uint64 {
-	if os.Getenv("SIGNPACE_FULL_SIZE") != "" {
-		return accounts
-	}
-	return 1
-}
-
 func TestTwoProcessesThatRaceOnEachKeyMailNobodyTwice(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	models := slices.Concat([]signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso}, docusignModels(), dropboxSignModels())
+	forEachModel(t, models, func(t *testing.T, name signpacetest.Vendor) {
 		sent := 0
-		for seed := range roundsOfRace() {
+		for seed := range rounds() {
 			vendor := unreliable(t, name, seed)
 			reported := race{vendor: vendor, provider: vendor.Provider(), store: &mapStore{}, keys: sendsPerAccount, sendTime: sec / 2, seed: seed}.run(t, 8)
 			time.Sleep(time.Minute) // for work that the vendor does late
 			sent += checkRace(t, vendor, reported)
 		}
 		t.Logf("%d keys reported as sent", sent)
-		assert.Greater(t, sent, int(roundsOfRace())*sendsPerAccount*95/100)
+		percent := 95
+		if slices.Contains(dropboxSignModels(), name) {
+			percent = 85 // a send whose request was lost, or whose sender died, stays in doubt
+		}
+		assert.Greater(t, sent, int(rounds())*sendsPerAccount*percent/100)
 	})
 }
 
@@ -136,7 +134,7 @@ func TestARaceOnRedisMailsNobodyTwice(t *testing.T) {
 	store, err := redisstore.Open(testredis.URL(t))
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, store.Close()) }()
-	rounds, keys, sent := roundsOfRace(), 20, 0
+	rounds, keys, sent := rounds(), 20, 0
 	if rounds > 1 {
 		keys = sendsPerAccount
 	}

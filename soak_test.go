@@ -68,6 +68,7 @@ func (s *soakServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("RateLimit-Limit", strconv.Itoa(d.Limit))
 	w.Header().Set("RateLimit-Remaining", strconv.Itoa(d.Remaining))
 	w.Header().Set("RateLimit-Reset", fmt.Sprintf("%.3f", max(time.Until(d.Reset).Seconds(), 0)+0.001))
+	w.Header().Set("RateLimit-Policy", "150;w=1") // or a transport that finds the key busy assumes a minute
 	w.Header().Set("Content-Type", "application/pdf")
 	switch {
 	case !d.Allowed:

@@ -61,7 +61,7 @@ func NewServer(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{mock: mock, provider: vendor.Provider}
+	s := &Server{mock: mock, provider: vendor.MockProvider()}
 	if cfg.Loopback {
 		s.loopback = httptest.NewServer(mock)
 	}

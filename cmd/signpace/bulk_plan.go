@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
 )
 
@@ -74,8 +73,8 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 	if due > 0 {
 		b.learnLimit(ctx)
-		limit := b.keyLimit()
-		say(b.out, "Expected time: %s, if the key allows %d requests in %gs.", roughly(b.timeFor(due)), limit.Limit, limit.Window.Seconds())
+		took, limit := b.timeFor(due)
+		say(b.out, "Expected time: %s%s, if the key allows %d requests in %gs.", roughly(took), ending(took), limit.Limit, limit.Window.Round(time.Second).Seconds())
 	}
 	return due, nil
 }
@@ -105,36 +104,6 @@ func (b *bulkCommand) learnLimit(ctx context.Context) {
 		defer cancel()
 		_ = b.client.Do(ctx, http.MethodGet, b.conn.vendor().ProbePath, nil, nil)
 	}
-}
-
-func (b *bulkCommand) keyLimit() signpace.RateLimit {
-	if limits := b.client.RateLimits(); len(limits) > 0 {
-		return limits[0]
-	}
-	return signpace.RateLimit{}
-}
-
-// timeFor estimates how long that many rows take at the key's rate limit.
-func (b *bulkCommand) timeFor(rows int) time.Duration {
-	v, limit := b.conn.vendor(), b.keyLimit()
-	requests := rows * v.RequestsPerFileRow
-	if len(b.files) == 0 {
-		requests = rows * v.RequestsPerTemplateRow
-	}
-	if requests <= limit.Remaining {
-		return 0
-	}
-	return limit.Window / time.Duration(max(limit.Limit, 1)) * time.Duration(requests-limit.Remaining/2)
-}
-
-func roughly(d time.Duration) string {
-	switch {
-	case d < time.Minute:
-		return "under a minute"
-	case d < time.Hour:
-		return "about " + count(int(d.Round(time.Minute).Minutes()), "minute")
-	}
-	return fmt.Sprintf("about %.1f hours", d.Hours())
 }
 
 func count(n int, noun string) string {

@@ -73,11 +73,12 @@ func (b *bulkCommand) status(left int) string {
 	if left == 0 {
 		return "checking that the mail went out"
 	}
-	text := roughly(b.timeFor(left)) + " left"
+	took, _ := b.timeFor(left)
+	text := roughly(took) + " left" + ending(took)
 	for _, limit := range b.client.RateLimits() {
 		switch until := time.Until(limit.Reset).Round(time.Second); {
 		case limit.Remaining == 0 && until > 0:
-			return fmt.Sprintf("%s left, waiting %s for the limit to reset", roughly(b.timeFor(left)+until), until)
+			return fmt.Sprintf("%s, waiting %s for the limit to reset", text, until)
 		case limit.Waiting > 0 && limit.Remaining <= limit.Limit/4:
 			return fmt.Sprintf("%s, slowed down: %d of %d calls remain", text, limit.Remaining, limit.Limit)
 		case limit.Waiting > 0 && limit.InFlight == 0:

@@ -17,7 +17,7 @@ import (
 // newLoginJob sets the variables for the JWT grant, and an API key that must not be used.
 func newLoginJob(t *testing.T) job {
 	t.Helper()
-	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: "docusign", Loopback: true})
+	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Docusign, Loopback: true})
 	j := job{t, vendor, "docusign", t.TempDir()}
 	key, err := rsa.GenerateKey(rand.Reader, 1024)
 	require.NoError(t, err)

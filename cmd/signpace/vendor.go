@@ -22,6 +22,7 @@ const keyVariable = "SIGNPACE_API_KEY"
 type connection struct {
 	known                       vendors.List
 	provider, baseURL, redisURL string
+	testMode                    bool
 
 	keyOptional   bool // the command can do its work without a request
 	keyless       bool // connect found no credential, so the client must make no request
@@ -37,6 +38,8 @@ func (c *connection) vendor() vendors.Vendor {
 func (c *connection) addFlags(cmd *cobra.Command, providers []string) {
 	addProviderFlag(cmd, &c.provider, providers)
 	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of a self-hosted server or a mock, with the API's path, such as /api/v2")
+	withTestMode := c.known.Where(func(v vendors.Vendor) bool { return v.InTestMode != nil }).Names()
+	cmd.Flags().BoolVar(&c.testMode, "test-mode", false, "use the vendor's free test mode, which still mails but is not binding: "+strings.Join(withTestMode, ", "))
 }
 
 func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
@@ -51,6 +54,12 @@ func (c *connection) connect(ctx context.Context, opts ...signpace.Option) (*sig
 	v, known := c.known.Find(c.provider)
 	if !known {
 		return nil, nil, fmt.Errorf("--provider %q is not one of %s", c.provider, strings.Join(c.known.Names(), ", "))
+	}
+	if c.testMode {
+		if v.InTestMode == nil {
+			return nil, nil, fmt.Errorf("%s has no test mode; use a sandbox account or signpace mock", v.Name)
+		}
+		v.Provider = v.InTestMode
 	}
 	if c.baseURL != "" {
 		opts = append(opts, signpace.WithBaseURL(c.baseURL))

@@ -1,5 +1,5 @@
 // Sendandsave sends a PDF, waits for the signature and saves the result, with the same
-// function on letssign and on Documenso.
+// code on four vendors.
 package main
 
 import (
@@ -7,22 +7,24 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/examples/internal/fakevendor"
 	"github.com/signpace/signpace/signpacetest"
 )
 
-func getSigned(ctx context.Context, client *signpace.Client, offer signpace.File, email, path string) error {
-	env, err := client.Envelopes.Send(ctx, signpace.SendParams{
-		Files:   []signpace.File{offer},
-		Signers: []signpace.Signer{{Email: email}},
+const signer = "signer@example.com"
+
+func sendOffer(ctx context.Context, client *signpace.Client) (*signpace.Envelope, error) {
+	return client.Envelopes.Send(ctx, signpace.SendParams{
+		Files:   []signpace.File{signpacetest.PDF("Offer")},
+		Signers: []signpace.Signer{{Email: signer, Name: "Signer One"}},
 	})
+}
+
+func saveWhenSigned(ctx context.Context, client *signpace.Client, id, path string) error {
+	env, err := client.Envelopes.Wait(ctx, id)
 	if err != nil {
-		return err
-	}
-	if env, err = client.Envelopes.Wait(ctx, env.ID); err != nil {
 		return err
 	}
 	if env.Status != signpace.StatusCompleted {
@@ -32,28 +34,27 @@ func getSigned(ctx context.Context, client *signpace.Client, offer signpace.File
 }
 
 func main() {
-	for _, name := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
-		fakevendor.Run(signpacetest.Config{Vendor: name}, func(client *signpace.Client, vendor *signpacetest.Server) error {
-			dir, err := os.MkdirTemp("", "signed")
-			if err != nil {
-				return err
-			}
-			defer func() { _ = os.RemoveAll(dir) }()
-			go signWhenMailed(vendor)
-			err = getSigned(context.Background(), client, signpacetest.PDF("Offer"), "signer@example.com", filepath.Join(dir, "signed.pdf"))
-			fmt.Println(name, "saved:", err == nil)
-			return err
-		})
+	for _, name := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign} {
+		fakevendor.Run(signpacetest.Config{Vendor: name}, run)
 	}
 }
 
-// signWhenMailed plays the signer.
-func signWhenMailed(vendor *signpacetest.Server) {
-	for len(vendor.Outbox()) == 0 {
-		time.Sleep(10 * time.Millisecond)
+func run(client *signpace.Client, vendor *signpacetest.Server) error {
+	dir, err := os.MkdirTemp("", "signed")
+	if err != nil {
+		return err
 	}
-	mail := vendor.Outbox()[0]
-	if err := vendor.Sign(mail.EnvelopeID, mail.To); err != nil {
-		fmt.Println(err)
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	ctx := context.Background()
+	env, err := sendOffer(ctx, client)
+	if err != nil {
+		return err
 	}
+	if err := vendor.Sign(env.ID, signer); err != nil { // the mock plays the signer
+		return err
+	}
+	err = saveWhenSigned(ctx, client, env.ID, filepath.Join(dir, "signed.pdf"))
+	fmt.Println(client.Profile().Name, "saved:", err == nil)
+	return err
 }

@@ -5,4 +5,6 @@ func Example() {
 	// Output:
 	// letssign saved: true
 	// documenso saved: true
+	// docusign saved: true
+	// dropboxsign saved: true
 }

@@ -1,7 +1,9 @@
 package conformance
 
 import (
+	"context"
 	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,10 +53,12 @@ type ids struct{ envelope, recipient, template string }
 // account is a running mock, with a client for it and the ids of what it holds.
 type account struct {
 	ids
-	t        *testing.T
-	provider signpace.Provider
-	mock     *mockserver.Server
-	client   *signpace.Client
+	t         *testing.T
+	provider  signpace.Provider
+	mock      *mockserver.Server
+	client    *signpace.Client
+	corrected *signpace.Correction // the last one
+	transport http.RoundTripper    // to the mock
 }
 
 func (s subject) open(t *testing.T, cfg mockserver.Config) *account {
@@ -63,7 +67,10 @@ func (s subject) open(t *testing.T, cfg mockserver.Config) *account {
 	mock, err := mockserver.New(s.model, cfg)
 	require.NoError(t, err)
 	t.Cleanup(mock.Close)
-	a := &account{t: t, provider: s.Provider, mock: mock}
+	a := &account{t: t, provider: s.MockProvider(), mock: mock, transport: mock}
+	if d := describe(t, s.Name); d != nil {
+		a.transport = describedTransport{d, mock, func(fault string) { t.Error("not in the vendor's description:", fault) }}
+	}
 	a.connect(apiKey)
 	return a
 }
@@ -72,7 +79,7 @@ func (s subject) open(t *testing.T, cfg mockserver.Config) *account {
 func (a *account) connect(key string, opts ...signpace.Option) {
 	a.t.Helper()
 	client, err := signpace.New(a.provider, key, append(opts,
-		signpace.WithBaseURL("http://vendor.invalid"+a.mock.BasePath()), signpace.WithHTTPClient(&http.Client{Transport: a.mock}))...)
+		signpace.WithBaseURL("http://vendor.invalid"+a.mock.BasePath()), signpace.WithHTTPClient(&http.Client{Transport: a.transport}))...)
 	require.NoError(a.t, err)
 	a.client = client
 }
@@ -81,17 +88,64 @@ func sendParams() signpace.SendParams {
 	return signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}, Signers: []signpace.Signer{{Email: signer}}}
 }
 
+// withField is a signer who has a place to sign, without which some vendors can't correct one.
+func withField(email string, x float64) signpace.Signer {
+	return signpace.Signer{Email: email, Fields: []signpace.Field{{Page: 1, X: x, Y: 80, Width: 30, Height: 5, PageWidth: 595, PageHeight: 842}}}
+}
+
+// sendsDirectly reports whether one request creates and mails, with nothing at the vendor to de-duplicate it.
+// Such a provider takes a caller's key only with a store.
+func (s subject) sendsDirectly(t *testing.T) bool {
+	t.Helper()
+	a, key := s.open(t, mockserver.Config{}), signpace.WithIdempotencyKey("key")
+	alone := a.client.Envelopes.Check(t.Context(), sendParams(), key)
+	a.connect(apiKey, signpace.WithStore(&memoryStore{}))
+	return alone != nil && a.client.Envelopes.Check(t.Context(), sendParams(), key) == nil
+}
+
+type memoryStore struct {
+	mu     sync.Mutex
+	values map[string][]byte
+}
+
+func (m *memoryStore) Update(_ context.Context, key string, change func([]byte, time.Time) []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.values == nil {
+		m.values = map[string][]byte{}
+	}
+	if value := change(m.values[key], time.Now()); value != nil {
+		m.values[key] = value
+	}
+	return nil
+}
+
 func (a *account) templateParams() signpace.TemplateSendParams {
 	return signpace.TemplateSendParams{TemplateID: a.template, Recipients: []signpace.TemplateRecipient{{Slot: slot, Email: signer}}}
 }
 
 // addPending adds an envelope that waits for its signer.
-func (a *account) addPending() {
+func (a *account) addPending() { a.addSent(sendParams()) }
+
+func (a *account) addCorrectable() {
+	params := sendParams()
+	params.Signers[0] = withField(signer, 10)
+	a.addSent(params)
+}
+
+// addLinkable sends in the app where it can, since some vendors give a link only then.
+func (a *account) addLinkable() {
+	params := sendParams()
+	params.InApp = a.client.Profile().Offers.InApp
+	a.addSent(params)
+}
+
+func (a *account) addSent(params signpace.SendParams) {
 	if _, sends := a.provider.(signpace.EnvelopeSender); !sends {
 		a.envelope, a.recipient = a.mock.AddEnvelope(signer)
 		return
 	}
-	env, err := a.client.Envelopes.Send(a.t.Context(), sendParams())
+	env, err := a.client.Envelopes.Send(a.t.Context(), params)
 	require.NoError(a.t, err)
 	require.Len(a.t, env.Recipients, 1)
 	a.envelope, a.recipient = env.ID, env.Recipients[0].ID
@@ -101,6 +155,7 @@ func (a *account) addPending() {
 func (a *account) addCompleted() {
 	a.addPending()
 	require.NoError(a.t, a.mock.Sign(a.envelope, signer))
+	time.Sleep(time.Minute) // for a vendor that prepares the PDF in the background
 }
 
 func (a *account) addTemplate() {
@@ -128,6 +183,17 @@ func (a *account) linksTo(email string) (links []string) {
 		}
 	}
 	return links
+}
+
+// linkOf returns the link that a recipient got last, or asks for one if they sign in the app.
+func (a *account) linkOf(envelopeID string, r signpace.Recipient) string {
+	a.t.Helper()
+	if mailed := a.linksTo(r.Email); len(mailed) > 0 {
+		return mailed[len(mailed)-1]
+	}
+	link, err := a.client.Envelopes.SigningLink(a.t.Context(), envelopeID, r.ID)
+	require.NoError(a.t, err)
+	return link.URL
 }
 
 func (a *account) mailsTo(email string) int { return len(a.linksTo(email)) }

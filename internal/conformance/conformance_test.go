@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +32,7 @@ type trial struct {
 }
 
 func (tr trial) run(t *testing.T) {
-	if !tr.op.offeredBy(tr.Provider) {
+	if !tr.op.offeredBy(tr.Provider) || tr.op.optional && tr.refusesParameter(t) {
 		virtually(t, "unsupported", tr.unsupported)
 		return
 	}
@@ -46,6 +47,13 @@ func (tr trial) run(t *testing.T) {
 			virtually(t, fmt.Sprintf("%s at request %d", name, skip+1), func(t *testing.T) { tr.survives(t, fault, skip) })
 		}
 	}
+}
+
+func (tr trial) refusesParameter(t *testing.T) (refused bool) {
+	synctest.Test(t, func(t *testing.T) {
+		refused = errors.Is(tr.op.call(t.Context(), tr.prepared(t, 1)), errors.ErrUnsupported)
+	})
+	return refused
 }
 
 // transientFaults each hit one request, after which the vendor works again.
@@ -124,8 +132,8 @@ func (tr trial) assertRefused(a *account, err, kind error) {
 
 // survives applies fault to the request after the first skip requests. A read must
 // succeed, and so must any call after a 429. A write may end in doubt instead. If that
-// error has an idempotency key, repeating the call with it must succeed. No write may
-// be carried out twice.
+// error has an idempotency key, repeating the call with it must succeed, unless the vendor
+// can never show that a lost send did not run. No write may be carried out twice.
 func (tr trial) survives(t *testing.T, fault mockserver.Fault, skip int) {
 	a := tr.prepared(t, 1)
 	if skip > 0 {
@@ -144,6 +152,10 @@ func (tr trial) survives(t *testing.T, fault mockserver.Fault, skip int) {
 			return
 		}
 		err = tr.op.call(t.Context(), a, signpace.WithIdempotencyKey(doubt.IdempotencyKey))
+		if errors.Is(err, signpace.ErrOutcomeUnknown) && tr.sendsDirectly(t) {
+			tr.assertEffects(a, 0)
+			return
+		}
 	}
 	require.NoError(t, err)
 	tr.assertEffects(a, 1)

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -19,8 +20,9 @@ const otherSigner, copied = "other@example.com", "copy@example.com"
 // correcting is an envelope for signer, otherSigner and a CC, in that order.
 type correcting struct {
 	*account
-	revoke bool
-	sent   *signpace.Envelope
+	revoke  bool
+	sent    *signpace.Envelope
+	oldLink string // signer's
 }
 
 // forEachCorrector runs test with and without RevokeLink. start sends the envelope.
@@ -32,15 +34,18 @@ func forEachCorrector(t *testing.T, test func(t *testing.T, start func(*testing.
 		}
 		for _, revoke := range []bool{false, true} {
 			t.Run(fmt.Sprint("revoke=", revoke), func(t *testing.T) {
+				if (trial{s, operation{prepare: (*account).addCorrectable, call: correct(revoke)}}).refusesParameter(t) {
+					t.Skip("TestOperations checks that RevokeLink is refused")
+				}
 				test(t, func(t *testing.T, params signpace.SendParams) correcting {
 					a := s.open(t, mockserver.Config{})
 					params.Files, params.CC = sendParams().Files, []string{copied}
-					params.Signers = []signpace.Signer{{Email: signer}, {Email: otherSigner}}
+					params.Signers = []signpace.Signer{withField(signer, 10), withField(otherSigner, 50)}
 					env, err := a.client.Envelopes.Send(t.Context(), params)
 					require.NoError(t, err)
 					a.envelope, a.recipient = env.ID, env.Recipients[0].ID
 					time.Sleep(time.Minute)
-					return correcting{a, revoke, env}
+					return correcting{a, revoke, env, a.linkOf(env.ID, env.Recipients[0])}
 				})
 			})
 		}
@@ -56,12 +61,14 @@ func (c correcting) correct(id, email string) *signpace.Correction {
 	done, err := c.try(c.t.Context(), id, email)
 	require.NoError(c.t, err)
 	assert.Equal(c.t, email, done.Recipient.Email)
+	c.corrected = done
 	return done
 }
 
 // assertInvitations takes every address on the envelope, with the number of invitations that it got.
 func (c correcting) assertInvitations(want map[string]int) {
 	c.t.Helper()
+	c.inviteIfNotTold()
 	env := c.read(c.envelope)
 	got := map[string]int{}
 	for _, r := range env.Recipients {
@@ -78,11 +85,10 @@ func (c correcting) assertInvitations(want map[string]int) {
 func (c correcting) assertCompletes(done *signpace.Correction) {
 	c.t.Helper()
 	assert.False(c.t, c.revoke && done.OldLinkWorks)
-	require.Equal(c.t, done.OldLinkWorks, c.signsAt(c.sent.Recipients[0].SigningURL))
-	if !done.OldLinkWorks {
-		link, err := c.client.Envelopes.SigningLink(c.t.Context(), c.envelope, done.Recipient.ID)
-		require.NoError(c.t, err)
-		require.True(c.t, c.signsAt(link.URL))
+	if c.signsAt(c.oldLink) {
+		require.True(c.t, done.OldLinkWorks, "the result hides that the wrong address can sign")
+	} else {
+		require.True(c.t, c.signsAt(c.linkOf(c.envelope, done.Recipient)))
 	}
 	require.NoError(c.t, c.mock.Sign(c.envelope, otherSigner))
 	assert.Equal(c.t, signpace.StatusCompleted, c.read(c.envelope).Status)
@@ -102,6 +108,7 @@ func TestACorrectionInvitesOnceWhateverIsLost(t *testing.T) {
 			before := c.mock.Stats().Requests
 			done := c.correct(c.recipient, rightSigner)
 			requests = c.mock.Stats().Requests - before
+			c.inviteIfNotTold()
 			c.assertCompletes(done)
 		})
 		for name, fault := range transientFaults() {
@@ -142,6 +149,7 @@ func (r repeat) run(c correcting, fault mockserver.Fault, skip int) {
 	}
 	done := c.correct(c.recipient, rightSigner)
 	time.Sleep(time.Minute)
+	c.inviteIfNotTold()
 	assert.Equal(c.t, done.Recipient.ID, c.correct(c.recipient, rightSigner).Recipient.ID, "a repeat after any late work")
 	c.assertInvitations(map[string]int{rightSigner: 1, otherSigner: 1, copied: 0})
 	assert.Equal(c.t, 1, c.mailsTo(signer))
@@ -167,12 +175,17 @@ func TestCorrectingEachKindOfRecipient(t *testing.T) {
 		virtually(t, "in the app", func(t *testing.T) {
 			c := start(t, signpace.SendParams{InApp: true})
 			c.assertCompletes(c.correct(c.recipient, rightSigner))
-			assert.Empty(t, c.mock.Messages())
+			assert.Empty(t, c.mock.Outbox())
 		})
 		for _, sequential := range []bool{false, true} {
 			virtually(t, fmt.Sprint("a CC, sequential=", sequential), func(t *testing.T) {
 				c := start(t, signpace.SendParams{Sequential: sequential})
-				assert.True(t, c.correct(c.sent.Recipients[2].ID, rightSigner).Recipient.CC)
+				done, err := c.try(t.Context(), c.sent.Recipients[2].ID, rightSigner)
+				if errors.Is(err, errors.ErrUnsupported) {
+					t.Skip(err)
+				}
+				require.NoError(t, err)
+				assert.True(t, done.Recipient.CC)
 				c.assertInvitations(map[string]int{signer: 1, otherSigner: map[bool]int{false: 1}[sequential], rightSigner: 0})
 			})
 		}
@@ -181,6 +194,9 @@ func TestCorrectingEachKindOfRecipient(t *testing.T) {
 			id := c.recipient
 			for _, email := range []string{rightSigner, signer, rightSigner} {
 				id = c.correct(id, email).Recipient.ID
+				if c.corrected.Recipient.Mail == signpace.MailUnknown && c.mailsTo(rightSigner) == 0 {
+					t.Skip("this vendor invites nobody on a correction, and does not say so")
+				}
 			}
 			c.assertInvitations(map[string]int{rightSigner: 2, otherSigner: 1, copied: 0})
 			assert.Equal(t, 2, c.mailsTo(signer))

@@ -41,6 +41,7 @@ func TestTheEntryCountsTheRequestsOfABulkRow(t *testing.T) {
 func (s subject) requestsPerRow(t *testing.T, sendRow call) int {
 	t.Helper()
 	a := s.open(t, mockserver.Config{})
+	a.connect(apiKey, signpace.WithStore(&memoryStore{})) // in place of the journal
 	a.addTemplate()
 	err := sendRow(t.Context(), a, signpace.WithIdempotencyKey("row"))
 	if errors.Is(err, errors.ErrUnsupported) {

@@ -11,6 +11,8 @@ import (
 	"github.com/signpace/signpace/internal/mockserver"
 )
 
+const thanks = "https://example.com/thanks"
+
 // extras are the send parameters that not every vendor has.
 type extras struct {
 	inApp                bool
@@ -36,7 +38,9 @@ func (x extras) sendTemplate(a *account) (*signpace.Envelope, error) {
 
 func TestAnOptionalParameterIsHonouredOrRefusedBeforeAnyRequest(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
-		for name, x := range map[string]extras{"InApp": {inApp: true}, "ReturnURL": {returnURL: "https://example.com/thanks"}, "Reference": {reference: "order:1;50%3A"}} {
+		for name, x := range map[string]extras{
+			"InApp": {inApp: true}, "ReturnURL": {returnURL: thanks}, "InApp and ReturnURL": {inApp: true, returnURL: thanks}, "Reference": {reference: "order:1;50%3A"},
+		} {
 			virtually(t, name+" with a file", func(t *testing.T) { x.check(s.open(t, mockserver.Config{}), x.sendFile) })
 			virtually(t, name+" with a template", func(t *testing.T) { x.check(s.open(t, mockserver.Config{}), x.sendTemplate) })
 		}
@@ -47,7 +51,8 @@ func (x extras) check(a *account, send func(*account) (*signpace.Envelope, error
 	t := a.t
 	lost := a.mock.Inject(mockserver.Fault{Match: "POST ", LoseReply: true})
 	env, err := send(a)
-	if !x.offeredBy(a.client.Profile().Offers) {
+	// Some vendors take a return URL only in the app, and some only outside it.
+	if !x.offeredBy(a.client.Profile().Offers) || x.returnURL != "" && errors.Is(err, errors.ErrUnsupported) {
 		require.ErrorIs(t, err, errors.ErrUnsupported)
 		assert.Zero(t, a.mock.Stats().Requests)
 		return
@@ -59,9 +64,9 @@ func (x extras) check(a *account, send func(*account) (*signpace.Envelope, error
 		assert.Equal(t, x.reference, env.Reference)
 	}
 	assert.Equal(t, x.inApp, a.mailsTo(signer) == 0)
-	link, err := a.client.Envelopes.SigningLink(t.Context(), env.ID, env.Recipients[0].ID)
+	landed, err := a.mock.SignAt(a.linkOf(env.ID, env.Recipients[0]))
 	require.NoError(t, err)
-	landed, err := a.mock.SignAt(link.URL)
-	require.NoError(t, err)
-	assert.Equal(t, x.returnURL, landed)
+	if x.returnURL != "" { // otherwise the vendor may have a page of its own
+		assert.Equal(t, x.returnURL, landed)
+	}
 }

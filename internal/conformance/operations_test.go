@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
 )
@@ -25,6 +26,8 @@ type operation struct {
 	effects func(*account) int
 	// noID marks a call that takes no id, or that does not fail for an unknown one.
 	noID bool
+	// optional marks a parameter that a provider may refuse although it has the interface.
+	optional bool
 }
 
 type call func(ctx context.Context, a *account, opts ...signpace.CallOption) error
@@ -36,14 +39,14 @@ func (op operation) offeredBy(provider signpace.Provider) bool {
 func operations() []operation {
 	pending, completed, template := (*account).addPending, (*account).addCompleted, (*account).addTemplate
 	invitations, reminders, withdrawals := (*account).invitations, (*account).reminders, (*account).withdrawals
-	corrections := func(a *account) int { return a.mailsTo(rightSigner) }
+	correctable, corrections := (*account).addCorrectable, (*account).corrections
 	return []operation{
 		{name: "Send", needs: reflect.TypeFor[signpace.EnvelopeSender](), call: send, effects: invitations, noID: true},
 		{name: "Get", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: get},
 		{name: "GetWithHistory", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: getWithHistory},
-		{name: "SigningLink", needs: reflect.TypeFor[signpace.SigningLinkGetter](), prepare: pending, call: signingLink},
-		{name: "Correct", needs: reflect.TypeFor[signpace.RecipientCorrector](), prepare: pending, call: correct(false), effects: corrections},
-		{name: "Correct with RevokeLink", needs: reflect.TypeFor[signpace.RecipientCorrector](), prepare: pending, call: correct(true), effects: corrections},
+		{name: "SigningLink", needs: reflect.TypeFor[signpace.SigningLinkGetter](), prepare: (*account).addLinkable, call: signingLink},
+		{name: "Correct", needs: reflect.TypeFor[signpace.RecipientCorrector](), prepare: correctable, call: correct(false), effects: corrections},
+		{name: "Correct with RevokeLink", needs: reflect.TypeFor[signpace.RecipientCorrector](), prepare: correctable, call: correct(true), effects: corrections, optional: true},
 		{name: "GetMany", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: getMany, noID: true},
 		{name: "Wait", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: completed, call: wait},
 		{name: "List", needs: reflect.TypeFor[signpace.EnvelopeLister](), prepare: pending, call: list, noID: true},
@@ -110,9 +113,10 @@ func getWithHistory(ctx context.Context, a *account, opts ...signpace.CallOption
 }
 
 func signingLink(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+	mails := a.mailsTo(signer)
 	link, err := a.client.Envelopes.SigningLink(ctx, a.envelope, a.recipient, opts...)
 	if err == nil {
-		assert.Equal(a.t, 1, a.mailsTo(signer), "asking for a link mails nobody")
+		assert.Equal(a.t, mails, a.mailsTo(signer), "asking for a link mails nobody")
 		assert.True(a.t, a.signsAt(link.URL))
 	}
 	return err
@@ -123,8 +127,23 @@ func correct(revoke bool) call {
 		done, err := a.client.Envelopes.Correct(ctx, a.envelope, signpace.CorrectParams{RecipientID: a.recipient, Email: rightSigner, RevokeLink: revoke}, opts...)
 		if err == nil {
 			assert.Equal(a.t, rightSigner, done.Recipient.Email)
+			a.corrected = done
 		}
 		return err
+	}
+}
+
+// corrections counts the invitations to the right address.
+func (a *account) corrections() int {
+	a.inviteIfNotTold()
+	return a.mailsTo(rightSigner)
+}
+
+// inviteIfNotTold does what a user must where the vendor does not say whether a correction mails:
+// it resends if nothing has arrived.
+func (a *account) inviteIfNotTold() {
+	if done := a.corrected; done != nil && done.Recipient.Mail == signpace.MailUnknown && done.Recipient.Status == signpace.StatusPending && a.mailsTo(done.Recipient.Email) == 0 {
+		require.NoError(a.t, a.client.Envelopes.Resend(a.t.Context(), a.envelope, done.Recipient.ID))
 	}
 }
 

@@ -33,9 +33,13 @@ func TestWebhooks(t *testing.T) {
 func (s subject) verifiesWebhooks(t *testing.T) {
 	var mu sync.Mutex
 	envelopes := map[signpace.WebhookType]string{}
-	receive := func(_ http.ResponseWriter, r *http.Request) {
+	var a *account
+	receive := func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		event, err := signpace.VerifyWebhook(s.Provider, r.Header, body, webhookSecret)
+		if err == nil {
+			event, err = a.client.ConfirmWebhook(r.Context(), event)
+		}
 		if assert.NoError(t, err) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -43,8 +47,9 @@ func (s subject) verifiesWebhooks(t *testing.T) {
 		}
 		_, err = signpace.VerifyWebhook(s.Provider, r.Header, body, "wrong-secret")
 		assert.ErrorIs(t, err, signpace.ErrUnauthorized)
+		_, _ = io.WriteString(w, a.client.Profile().WebhookReply)
 	}
-	a := s.open(t, mockserver.Config{Webhook: http.HandlerFunc(receive), WebhookSecret: webhookSecret})
+	a = s.open(t, mockserver.Config{Webhook: http.HandlerFunc(receive), WebhookSecret: webhookSecret})
 	a.addCompleted()
 	synctest.Wait()
 	require.Equal(t, a.envelope, envelopes[signpace.WebhookCompleted])

@@ -2,7 +2,6 @@ package mockserver
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -206,10 +205,7 @@ func (d *docusign) page(r *request, name string, all []*envelope, form func(*env
 	}
 	page := object{
 		"resultSetSize": strconv.Itoa(len(items)), "totalSetSize": strconv.Itoa(len(all)),
-		"startPosition": strconv.Itoa(start), "endPosition": strconv.Itoa(end - 1), "nextUri": "",
-	}
-	if end < len(all) {
-		page["nextUri"] = fmt.Sprintf("/accounts/%s%s?start_position=%d&count=%d", docusignAccountID, r.path, end, count)
+		"startPosition": strconv.Itoa(start), "endPosition": strconv.Itoa(end - 1),
 	}
 	if len(items) > 0 || !d.OmitEmptyList {
 		page[name] = items

@@ -42,6 +42,8 @@ func All() List {
 		{
 			Name:               "dropboxsign",
 			Provider:           dropboxsign.New(),
+			ForMock:            dropboxsign.New(dropboxsign.WithClientID("mock-client-id")),
+			InTestMode:         dropboxsign.New(dropboxsign.WithTestMode()),
 			Mocks:              []mockserver.Model{mockserver.DropboxSign(), mockserver.DropboxSignAlternate()},
 			ProbePath:          "/account",
 			RequestsPerFileRow: 2, RequestsPerTemplateRow: 3,

@@ -3,6 +3,7 @@
 package vendors
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,11 @@ import (
 type Vendor struct {
 	Name     string // the value of --provider, and the name in the provider's profile
 	Provider signpace.Provider
+	// ForMock, unless nil, replaces Provider against a mock. It has stand-ins for the settings that
+	// some operations need from the user's account.
+	ForMock signpace.Provider
+	// InTestMode is the provider for "--test-mode", or nil if the vendor has no such mode.
+	InTestMode signpace.Provider
 	// Mocks has one model for each variant of the vendor's server. The conformance suite
 	// runs against all of them.
 	Mocks []mockserver.Model
@@ -31,6 +37,9 @@ type Vendor struct {
 	// Quota is the allowance that "signpace mock --quota" sets, or empty if there is none.
 	Quota Quota
 }
+
+// MockProvider returns the provider to use against the vendor's mocks.
+func (v Vendor) MockProvider() signpace.Provider { return cmp.Or(v.ForMock, v.Provider) }
 
 // Quota names what an account's allowance counts.
 type Quota string

@@ -106,7 +106,7 @@ type page struct {
 	Transactions []envelope            `json:"envelopeTransactionStatuses"`
 	Size         string                `json:"resultSetSize"`
 	Total        string                `json:"totalSetSize"`
-	Next         string                `json:"nextUri"`
+	End          string                `json:"endPosition"` // of the page's last item, from 0
 }
 
 func fetch(ctx context.Context, call *signpace.Call, path string, query url.Values) (page, error) {
@@ -168,7 +168,7 @@ func (*provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params 
 }
 
 func toPage[From, To any](reply page, items []From, convert func(From) *To) signpace.Page[To] {
-	result := signpace.Page[To]{Total: number(reply.Total), More: reply.Next != "" && len(items) > 0}
+	result := signpace.Page[To]{Total: number(reply.Total), More: number(reply.End)+1 < number(reply.Total) && len(items) > 0}
 	for _, item := range items {
 		result.Items = append(result.Items, convert(item))
 	}

@@ -77,8 +77,12 @@ func (p *provider) Profile() (signpace.Profile, error) {
 	if p.settle <= 0 {
 		return signpace.Profile{}, errors.New("dropboxsign: the settle time must be above zero; see dropboxsign.WithSettleTime")
 	}
+	name := "dropboxsign"
+	if p.testMode {
+		name += " in test mode" // so that a rehearsal's bulk journal can't pass for the real job's
+	}
 	return signpace.Profile{
-		Name:                   "dropboxsign",
+		Name:                   name,
 		BaseURL:                "https://api.hellosign.com/v3",
 		BasicAuth:              true,
 		Limit:                  100,
