@@ -192,6 +192,13 @@ func TestTenThousandSendsUnderFaultsWithAClaimMailNobodyTwice(t *testing.T) {
 			drive(8, sendsPerAccount, call)
 			counts := mailCounts(vendor)
 			for n, err := range errs {
+				if errors.Is(err, signpace.ErrOutcomeUnknown) && counts[personNumber(n)] == 1 {
+					ends["settled only by a repeat"]++
+					call(n)
+				}
+			}
+			counts = mailCounts(vendor)
+			for n, err := range errs {
 				mails := counts[personNumber(n)]
 				switch {
 				case err == nil:

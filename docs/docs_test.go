@@ -28,6 +28,7 @@ func imports() []string {
 		"context", "encoding/json", "errors", "fmt", "iter", "log", "log/slog", "net/http", "net/url", "os", "testing", "testing/synctest", "time",
 		"github.com/stretchr/testify/assert", "github.com/stretchr/testify/require",
 		module, module + "/bulk", module + "/redisstore", module + "/signpacetest", module + "/provider/documenso", module + "/provider/letssign",
+		module + "/provider/docusign", module + "/provider/docusign/jwtgrant", module + "/provider/dropboxsign",
 	}
 }
 
