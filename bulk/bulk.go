@@ -1,4 +1,4 @@
-// Package bulk sends one document or template to many people, and can be stopped,
+// Package bulk sends a document, a template or a letter each to many people, and can be stopped,
 // killed and run again at any moment without mailing anyone twice.
 //
 //	summary, err := bulk.Run(ctx, client, bulk.Job{
@@ -14,19 +14,20 @@ import (
 	"errors"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/journal"
 )
 
 // Job says what to send, and where to keep the record.
 type Job struct {
 	// Journal is the path of the job's file, made by the first run. A new journal is
-	// a new job, and sends to everyone again.
+	// a new job, and sends to everyone again. [Results] can do without one.
 	Journal string
 	// Name goes into every idempotency key, and is random by default. With a name of
 	// your own, even a job whose journal is lost is recognised by the vendor, for as
 	// long as that keeps keys.
 	Name string
 
-	// Set either Send.Files or Template.TemplateID. The rows alone give the people: a
+	// Set either Send.Files or Template.TemplateID, or give each row its Files. The rows alone give the people: a
 	// row's n-th signer gets the Fields and Extra of Send.Signers[n], if there is one,
 	// and a row's Values are laid over the template's.
 	Send     signpace.SendParams
@@ -52,7 +53,17 @@ type Row struct {
 	ID      string
 	Signers []Signer
 	Values  map[string]string // for a template
-	Line    int               // for your own reports
+	Line    int               // for reports
+
+	// These replace the job's, unless they are empty. A template job takes no Files or CC.
+	// A row's files are read when it is planned and again when it is sent.
+	Files            []signpace.File
+	Subject, Message string
+	CC               []string
+
+	// Formerly, unless nil, is how an earlier version of your program read this row. If the journal
+	// has the row in that form it does not count as edited, and a doubt is settled with that form.
+	Formerly *Row
 }
 
 // Signer is a person on a row.
@@ -115,7 +126,9 @@ func (s *Summary) add(r Result) {
 // The reasons for which a journal is refused.
 var (
 	// ErrJournalInUse means that another process has the journal open.
-	ErrJournalInUse = errors.New("the journal is in use by another process")
+	ErrJournalInUse = journal.ErrInUse
+	// ErrJournalDamaged means that the journal's file is not as it was written, so nothing was sent.
+	ErrJournalDamaged = journal.ErrDamaged
 	// ErrJobChanged means that the journal is another job's: it was begun with another
 	// file, template, name, server or kind of row identity.
 	ErrJobChanged = errors.New("the journal belongs to another job")

@@ -10,9 +10,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/claim"
+	"github.com/signpace/signpace/internal/upload"
 )
 
 // content is what the job sends: its files or its template. It turns each row into a call.
@@ -27,18 +29,27 @@ type content struct {
 	id         string // changes with the files or the template
 }
 
+var errNoContent = errors.New("set either Send.Files or Template.TemplateID, or give each row its Files")
+
 func newContent(ctx context.Context, client *signpace.Client, job Job) (*content, error) {
 	c := &content{client: client, send: job.Send, template: job.Template}
-	if (len(job.Send.Files) > 0) == c.fromTemplate() {
-		return nil, errors.New("set either Send.Files or Template.TemplateID")
-	}
-	if c.fromTemplate() {
+	switch {
+	case c.fromTemplate() && len(job.Send.Files) > 0:
+		return nil, errNoContent
+	case c.fromTemplate():
 		return c, c.loadTemplate(ctx)
 	}
 	return c, c.loadFiles(ctx)
 }
 
 func (c *content) fromTemplate() bool { return c.template.TemplateID != "" }
+
+func (c *content) fromRows() bool { return !c.fromTemplate() && len(c.send.Files) == 0 }
+
+// standIns are files that pass a check at no cost, for when the real ones have been checked or are not known yet.
+func standIns(count int) []signpace.File {
+	return slices.Repeat([]signpace.File{signpace.FileFromBytes("document.pdf", []byte("%PDF-"))}, count)
+}
 
 func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com", Name: "Signer"}}} }
 
@@ -57,10 +68,17 @@ func (c *content) checkExample(ctx context.Context, check func(context.Context, 
 // loadFiles keeps the files in memory, so that they can't change while the job runs.
 func (c *content) loadFiles(ctx context.Context) error {
 	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
-		return c.client.Envelopes.Check(ctx, c.sendParams(exampleRow()), opts...)
+		params := c.sendParams(exampleRow())
+		if c.fromRows() {
+			params.Files = standIns(c.filesWithFields())
+		}
+		return c.client.Envelopes.Check(ctx, params, opts...)
 	})
 	if err != nil {
 		return err
+	}
+	if c.fromRows() {
+		c.id = "each row's files"
 	}
 	c.send.Files = slices.Clone(c.send.Files)
 	for i, file := range c.send.Files {
@@ -77,6 +95,33 @@ func (c *content) loadFiles(ctx context.Context) error {
 		c.id += fmt.Sprintf("file:%x;", sha256.Sum256(pdf))
 	}
 	return nil
+}
+
+// filesWithFields is how many files a row needs for the job's fields to fit.
+func (c *content) filesWithFields() int {
+	count := 1
+	for _, s := range c.send.Signers {
+		for _, f := range s.Fields {
+			count = max(count, f.File+1)
+		}
+	}
+	return count
+}
+
+// digestFiles stands for the content of a row's own files, and is empty if it has none.
+func (c *content) digestFiles(ctx context.Context, row Row) (string, error) {
+	var sums strings.Builder
+	for _, file := range row.Files {
+		if file.Open == nil {
+			return "", fmt.Errorf("the file %q has no Open function; see signpace.FileFromPath", file.Name)
+		}
+		checked, err := upload.CheckPDF(ctx, file.Name, file.Open, c.client.Profile().MaxFileSize)
+		if err != nil {
+			return "", err
+		}
+		sums.WriteString(checked.SHA256)
+	}
+	return sums.String(), nil
 }
 
 func (c *content) loadTemplate(ctx context.Context) error {
@@ -96,6 +141,13 @@ func (c *content) loadTemplate(ctx context.Context) error {
 
 func (c *content) sendParams(row Row) signpace.SendParams {
 	params := c.send
+	params.Subject, params.Message = cmp.Or(row.Subject, params.Subject), cmp.Or(row.Message, params.Message)
+	if len(row.Files) > 0 {
+		params.Files = row.Files
+	}
+	if len(row.CC) > 0 {
+		params.CC = row.CC
+	}
 	params.Signers = make([]signpace.Signer, len(row.Signers))
 	copy(params.Signers, c.send.Signers)
 	for i, s := range row.Signers {
@@ -106,6 +158,7 @@ func (c *content) sendParams(row Row) signpace.SendParams {
 
 func (c *content) templateParams(row Row) signpace.TemplateSendParams {
 	params := c.template
+	params.Subject, params.Message = cmp.Or(row.Subject, params.Subject), cmp.Or(row.Message, params.Message)
 	params.Recipients, params.Values = nil, map[string]string{}
 	maps.Copy(params.Values, c.template.Values)
 	maps.Copy(params.Values, row.Values)
@@ -138,8 +191,11 @@ func (c *content) check(ctx context.Context, row Row) error {
 		}
 		// The files have been checked, and need not be read again for each row.
 		params := c.sendParams(row)
-		params.Files = slices.Repeat([]signpace.File{signpace.FileFromBytes(params.Files[0].Name, []byte("%PDF-"))}, len(params.Files))
+		params.Files = standIns(len(params.Files))
 		return c.client.Envelopes.Check(ctx, params)
+	}
+	if len(row.Files)+len(row.CC) > 0 {
+		return errors.New("a template has its own files and recipients, so a row can't have Files or CC")
 	}
 	params := c.templateParams(row)
 	if c.stored != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/internal/sleep"
 )
 
@@ -50,8 +51,8 @@ func (r *runner) checkMail(ctx context.Context) error {
 		}
 	}
 	for _, t := range unmailed {
-		t.record.Mail, t.record.Reason = mailDropped, "the vendor took the envelope but did not mail everyone; resend it once the email limit has room"
-		err := r.journal.put(t.key, t.record)
+		t.record.Mail, t.record.Reason = journal.MailDropped, "the vendor took the envelope but did not mail everyone; resend it once the email limit has room"
+		err := r.journal.Put(t.key, t.record)
 		if err != nil {
 			return err
 		}
@@ -78,7 +79,7 @@ func (r *runner) reread(ctx context.Context, tasks []task, suspect func(*signpac
 		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return nil, err
 		}
-		checked := map[string]record{}
+		checked := map[string]journal.Record{}
 		for _, t := range batch {
 			if slices.ContainsFunc(envs, func(e *signpace.Envelope) bool { return e.ID == t.EnvelopeID && suspect(e) }) {
 				suspects = append(suspects, t)
@@ -87,7 +88,7 @@ func (r *runner) reread(ctx context.Context, tasks []task, suspect func(*signpac
 			t.record.Mail, t.record.Reason = "", ""
 			checked[t.key] = t.record
 		}
-		err = r.journal.putAll(checked)
+		err = r.journal.PutAll(checked)
 		if err != nil {
 			return nil, err
 		}

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/internal/plaintext"
 )
 
@@ -25,7 +25,7 @@ func Results(ctx context.Context, client *signpace.Client, job Job, rows iter.Se
 			yield(Result{}, err)
 			return
 		}
-		defer func() { _ = p.journal.close() }() // nothing was written
+		defer func() { _ = p.journal.Close() }() // nothing was written
 		for t, err := range p.tasks(ctx, rows) {
 			if t.Due {
 				t.Changeable = p.content.changeable(t.Row)
@@ -44,7 +44,7 @@ const assumedKeyLifetime = 24 * time.Hour
 type planner struct {
 	job         Job
 	content     *content
-	journal     *journal
+	journal     *jobJournal
 	keyLifetime time.Duration
 }
 
@@ -52,15 +52,16 @@ type planner struct {
 type task struct {
 	Result
 	key         string
+	content     Row // what to send: the row, or its former reading
 	fingerprint string
-	record      record
+	record      journal.Record
 	resend      bool // it is unknown, and to be sent under a new key
 	// resendIfNoMatch puts the resend off until a search has failed to settle the row.
 	resendIfNoMatch bool
 }
 
 func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly bool) (*planner, error) {
-	if client == nil || job.Journal == "" || job.Workers < 0 {
+	if client == nil || job.Journal == "" && !readOnly || job.Workers < 0 {
 		return nil, errors.New("bulk: a job needs a client, a Journal, and no fewer than zero Workers")
 	}
 	what, err := newContent(ctx, client, job)
@@ -68,12 +69,7 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 		return nil, err
 	}
 	profile := client.Profile()
-	base, err := url.Parse(profile.BaseURL)
-	if err != nil {
-		return nil, err
-	}
-	// The server is part of the job, so that a rehearsal's journal can't pass for the real one's.
-	j, err := openJournal(job.Journal, header{Name: job.Name, Server: profile.Name + " at " + base.Hostname(), Content: what.id}, readOnly)
+	j, err := openJournal(job.Journal, journal.Header{Name: job.Name, Server: journal.Server(profile), Content: what.id}, readOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +79,7 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Seq2[task, error] {
 	ctx = context.WithoutCancel(ctx) // checks make no request, and a stop must not fail a row
 	return func(yield func(task, error) bool) {
-		lines := map[digest]int{}
+		lines := map[string]int{}
 		for row, err := range rows {
 			var t task
 			if err == nil {
@@ -96,30 +92,36 @@ func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Se
 	}
 }
 
-func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task, error) {
-	kind, identity := identify(row)
+// plan decides on one row. lines has the line of each key that earlier rows had.
+func (p *planner) plan(ctx context.Context, row Row, lines map[string]int) (task, error) {
+	if p.content.fromRows() && len(lines) == 0 && len(row.Files) == 0 {
+		return task{}, errNoContent
+	}
+	kind, identity := who(row).Identify()
 	if err := p.journal.useIdentity(kind); err != nil {
 		return task{}, err
 	}
-	id := digestOf(p.journal.Name, identity)
-	t := task{key: "bulk-" + id.String(), fingerprint: fingerprint(row)}
-	if line, repeated := lines[id]; repeated && identity != "" {
-		t.Result = Result{Row: row, Status: StatusFailed, Reason: "a duplicate: an earlier row has the same " + kind}
+	t, err := p.lookUp(p.journal.Header().Key(identity))
+	if err != nil {
+		return task{}, err
+	}
+	if line, repeated := lines[t.key]; repeated && identity != "" {
+		t = task{Result: Result{Row: row, Status: StatusFailed, Reason: "a duplicate: an earlier row has the same " + kind}}
 		if line > 0 {
 			t.Reason = fmt.Sprintf("a duplicate: line %d has the same %s", line, kind)
 		}
 		return t, nil
 	}
-	lines[id] = row.Line
+	lines[t.key] = row.Line
 
-	var err error
-	if t.record, err = p.journal.get(t.key); err != nil {
-		return task{}, err
-	}
-	t.Result = t.record.result(row)
-	t.Edited = (t.Status == StatusSent || t.Status == StatusUnknown) && t.record.Fingerprint != t.fingerprint
+	files, unreadable := p.content.digestFiles(ctx, row)
+	t.compare(row, files, unreadable == nil)
 	if t.SentEarlier = t.Status == StatusSent; t.SentEarlier {
 		return t, nil
+	}
+	// The same addresses give the same key, unless a bit has flipped in a journal that had no checksums.
+	if kind == "address" && !t.record.MayHaveMailed() && p.journal.mailed[t.fingerprint] {
+		return task{}, fmt.Errorf("%s has this row as sent, but under another key: %w", p.job.Journal, ErrJournalDamaged)
 	}
 	if obstacle := p.obstacle(t); obstacle != "" {
 		t.Reason, t.Due, t.resend = obstacle, p.job.ResendUnknown, p.job.ResendUnknown
@@ -127,7 +129,7 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 	t.resendIfNoMatch = t.Status == StatusUnknown && !t.resend && p.content.searchOnly && p.job.ResendUnknown
 	t.Risky = t.resend || t.resendIfNoMatch || kind == "id" && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint]
 	if t.Due {
-		if err := p.check(ctx, t); err != nil {
+		if err := cmp.Or(unreadable, p.check(ctx, t)); err != nil {
 			if t.Reason, t.Due = reason(err), false; t.Status != StatusUnknown {
 				t.Status = StatusFailed
 			}
@@ -136,14 +138,36 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[digest]int) (task
 	return t, nil
 }
 
+// lookUp reads the record at key, or the one that it stands in for.
+func (p *planner) lookUp(key string) (task, error) {
+	rec, err := p.journal.Get(key)
+	if err == nil && rec.SameAs != "" {
+		key = rec.SameAs
+		rec, err = p.journal.Get(key)
+	}
+	return task{key: key, record: rec}, err
+}
+
+// compare sets the task's result from its record, and notes whether the row has changed since.
+// A row whose files can't be read does not count as changed, since letters are often moved once sent.
+func (t *task) compare(row Row, files string, readable bool) {
+	t.fingerprint, t.content = fingerprint(row, files), row
+	if row.Formerly != nil && t.record.MayHaveMailed() && fingerprint(*row.Formerly, files) == t.record.Fingerprint {
+		t.fingerprint, t.content = t.record.Fingerprint, *row.Formerly
+	}
+	t.Result = resultOf(t.record, row)
+	corrected := t.record.Corrected && t.record.Addresses() == who(row).Addresses()
+	t.Edited = t.record.MayHaveMailed() && t.record.Fingerprint != t.fingerprint && readable && !corrected
+}
+
 // check finds what is wrong with a due row. It leaves alone the values of a row that is to be
 // settled: an earlier release may have sent them, and only the same call can find that envelope.
 func (p *planner) check(ctx context.Context, t task) error {
-	err := p.content.check(ctx, t.Row)
+	err := p.content.check(ctx, t.content)
 	if err != nil || t.Status == StatusUnknown && !t.resend {
 		return err
 	}
-	return p.content.checkValues(t.Row)
+	return p.content.checkValues(t.content)
 }
 
 // obstacle says why repeating an unknown row's call would not settle it.
@@ -164,8 +188,8 @@ func (p *planner) obstacle(t task) string {
 	return ""
 }
 
-func (r record) result(row Row) Result {
-	return Result{Row: row, Status: r.Status, Reason: r.Reason, EnvelopeID: r.Envelope, Due: r.Status != StatusSent, MailDropped: r.Mail == mailDropped}
+func resultOf(r journal.Record, row Row) Result {
+	return Result{Row: row, Status: Status(r.Status), Reason: r.Reason, EnvelopeID: r.Envelope, Due: r.Status != journal.Sent, MailDropped: r.Mail == journal.MailDropped}
 }
 
 const conflictReason = "it may have been sent: the vendor knows its key with other content, from an earlier version of the row or another job of this name"

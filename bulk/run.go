@@ -14,6 +14,7 @@ import (
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/departure"
+	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/internal/sleep"
 )
 
@@ -22,7 +23,8 @@ const (
 	// grace is how long a row may continue after a stop, once its first write has been sent.
 	grace = 2 * time.Minute
 	// After this many consecutive rows with no answer, the vendor counts as down.
-	outageRows = 16
+	outageRows      = 16
+	recordsPerWrite = 1000
 )
 
 // Run sends each row that the journal does not have as sent, and settles those that
@@ -37,9 +39,12 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	if err != nil {
 		return Summary{}, err
 	}
+	if err := p.journal.markUnfinished(true); err != nil {
+		return Summary{}, errors.Join(err, p.journal.Close())
+	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &runner{planner: p, stop: stop}
+	r := &runner{planner: p, stop: stop, renamed: map[string]journal.Record{}}
 
 	var workers sync.WaitGroup
 	due := make(chan task)
@@ -57,23 +62,27 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 		case t.Due:
 			due <- t
 		default:
-			r.report(t)
+			r.report(r.keepWho(t))
 		}
 	}
 	close(due)
 	workers.Wait()
 
-	stopped := context.Cause(running)
+	stopped := cmp.Or(context.Cause(running), r.saveWho())
+	if stopped == nil {
+		stopped = p.journal.markUnfinished(false)
+	}
 	if ctx.Err() == nil {
 		stopped = cmp.Or(stopped, r.checkMail(ctx))
 	}
-	return r.summary, cmp.Or(stopped, p.journal.close())
+	return r.summary, cmp.Or(stopped, p.journal.Close())
 }
 
 type runner struct {
 	*planner
 	stop       context.CancelCauseFunc
-	unanswered atomic.Int32 // consecutive rows
+	unanswered atomic.Int32              // consecutive rows
+	renamed    map[string]journal.Record // that keepWho has yet to save
 
 	mu        sync.Mutex
 	summary   Summary
@@ -95,6 +104,31 @@ func (r *runner) report(t task) {
 	if r.job.OnResult != nil {
 		r.job.OnResult(t.Result, r.summary)
 	}
+}
+
+// keepWho brings a sent row's line and signers up to date in the journal. The sheet may have been
+// sorted, and a journal of version 1 has neither.
+func (r *runner) keepWho(t task) task {
+	now := who(t.Row)
+	if t.record.Signers != nil {
+		now.Signers = t.record.Signers // who was mailed, whatever the row says today
+	}
+	if !t.record.MayHaveMailed() || t.record.Line == now.Line && t.record.Signers != nil {
+		return t
+	}
+	t.record.Who = now
+	r.renamed[t.key] = t.record
+	if len(r.renamed) >= recordsPerWrite {
+		if err := r.saveWho(); err != nil {
+			r.stop(err)
+		}
+	}
+	return t
+}
+
+func (r *runner) saveWho() error {
+	defer clear(r.renamed)
+	return r.journal.PutAll(r.renamed)
 }
 
 // work takes a due row as far as it can go in this run.
@@ -141,7 +175,7 @@ func rejected(err error) bool {
 // attempt makes the row's call and records its end.
 func (r *runner) attempt(running context.Context, t *task) error {
 	before := t.record
-	doubt := record{Status: StatusUnknown, Fingerprint: t.fingerprint, Since: before.Since, Resends: before.Resends, Reason: "the run ended before the answer came"}
+	doubt := journal.Record{Status: journal.Unknown, Fingerprint: t.fingerprint, Since: before.Since, Resends: before.Resends, Reason: "the run ended before the answer came", Who: who(t.Row)}
 	if t.resend {
 		doubt.Resends++
 	}
@@ -154,7 +188,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	// earlier. If the process is killed while the row waits for its turn, it stays pending.
 	ctx, leave, done := outlast(running)
 	defer done()
-	ctx = claim.WithJournal(ctx, &claim.Journal{MayHaveMailed: before.Status == StatusUnknown && !t.resend})
+	ctx = claim.WithJournal(ctx, &claim.Journal{MayHaveMailed: before.Status == journal.Unknown && !t.resend})
 	left := false
 	env, err := r.content.deliver(departure.Before(ctx, func() error {
 		if left {
@@ -164,18 +198,18 @@ func (r *runner) attempt(running context.Context, t *task) error {
 			return err
 		}
 		left = true
-		if before.Status != StatusUnknown || t.resend {
+		if before.Status != journal.Unknown || t.resend {
 			doubt.Since = time.Now().Unix()
 		}
 		return r.save(t.key, doubt)
-	}), t.Row, key)
+	}), t.content, key)
 
-	after := record{Fingerprint: t.fingerprint, Resends: doubt.Resends}
+	after := journal.Record{Fingerprint: t.fingerprint, Resends: doubt.Resends, Who: doubt.Who}
 	switch {
 	case err == nil:
-		after.Status, after.Envelope = StatusSent, env.ID
+		after.Status, after.Envelope = journal.Sent, env.ID
 		if mailUnconfirmed(env) {
-			after.Mail = mailUnchecked
+			after.Mail = journal.MailUnchecked
 		}
 	case errors.Is(err, signpace.ErrOutcomeUnknown):
 		after, after.Reason = doubt, "it may have been sent: "+reason(err)
@@ -183,25 +217,25 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		t.resend = false
 	case errors.Is(err, signpace.ErrIdempotencyConflict):
 		after, after.Reason, after.Conflict = doubt, conflictReason, true
-	case before.Status == StatusUnknown: // this call mailed nobody, but the earlier one may have
+	case before.Status == journal.Unknown: // this call mailed nobody, but the earlier one may have
 		after, after.Reason = before, "it may have been sent, and finding out failed: "+reason(err)
 	case rejected(err):
-		after.Status, after.Reason = StatusFailed, reason(err)
+		after.Status, after.Reason = journal.Failed, reason(err)
 	case running.Err() != nil:
-		after.Status = StatusPending
+		after.Status = journal.Pending
 	default:
-		after.Status, after.Reason = StatusPending, reason(err)
+		after.Status, after.Reason = journal.Pending, reason(err)
 	}
 	edited := t.Edited && after.Fingerprint != t.fingerprint
-	t.record, t.Result = after, after.result(t.Row)
+	t.record, t.Result = after, resultOf(after, t.Row)
 	t.Edited = edited
 	t.Due = t.Due && (r.obstacle(*t) == "" || r.job.ResendUnknown)
 	_ = r.save(t.key, after) // a failure stops the job, and the next run settles the row
 	return err
 }
 
-func (r *runner) save(key string, rec record) error {
-	err := r.journal.put(key, rec)
+func (r *runner) save(key string, rec journal.Record) error {
+	err := r.journal.Put(key, rec)
 	if err != nil {
 		r.stop(err)
 	}

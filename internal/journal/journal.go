@@ -1,12 +1,14 @@
-package bulk
+// Package journal keeps a bulk job's record of its rows in one file.
+package journal
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -14,20 +16,34 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/signpace/signpace"
 )
 
-var errDamaged = errors.New("the journal is damaged; restore it from a copy, since a new one sends to everyone again")
+// The reasons for which a journal can't be opened.
+var (
+	ErrInUse   = errors.New("the journal is in use by another process")
+	ErrDamaged = errors.New("the journal is damaged; restore it from a copy, since a new one sends to everyone again")
+)
 
-type journal struct {
-	db *bolt.DB // nil for one that is only read, and does not exist yet
-	header
+// Journal is safe for concurrent use, apart from SaveHeader.
+type Journal struct {
+	db       *bolt.DB // nil for one that is only read, and does not exist yet
 	readOnly bool
-	mailed   map[string]bool // the fingerprints of the rows that were sent or unknown when it was opened
+	header   Header
 }
 
-func openJournal(path string, want header, readOnly bool) (*journal, error) {
-	j := &journal{header: want, readOnly: readOnly, mailed: map[string]bool{}}
-	j.Version, j.Name = formatVersion, cmp.Or(want.Name, rand.Text())
+// Server names the vendor and the host that a client talks to. It is part of a job, so that a
+// rehearsal's journal can't pass for the real one's.
+func Server(profile signpace.Profile) string {
+	base, _ := url.Parse(profile.BaseURL) // the client has checked it
+	return profile.Name + " at " + base.Hostname()
+}
+
+// Open opens the journal at path, and makes it if there is none. With readOnly it changes nothing: a
+// journal that does not exist is then empty, as is the one at the empty path.
+func Open(path string, readOnly bool) (*Journal, error) {
+	j := &Journal{readOnly: readOnly}
 	info, err := os.Stat(path)
 	isNew := errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
 	if isNew && readOnly {
@@ -35,20 +51,20 @@ func openJournal(path string, want header, readOnly bool) (*journal, error) {
 	}
 	if !isNew && !readOnly {
 		// Opening a damaged file for writing can panic, and keep its lock.
-		trial, err := openJournal(path, want, true)
+		trial, err := Open(path, true)
 		if err != nil {
 			return nil, err
 		}
-		_ = trial.close() // nothing was written
+		_ = trial.Close() // nothing was written
 	}
 	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, ReadOnly: readOnly})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s: %w", path, ErrJournalInUse)
+		return nil, fmt.Errorf("%s: %w", path, ErrInUse)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s can't be opened as a journal (%w); name a journal, or a file that does not exist yet", path, err)
 	}
 	j.db, db.MaxBatchDelay = db, time.Millisecond
-	if err := j.adopt(want); err != nil {
+	if j.header, _, err = j.read(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	if isNew {
@@ -56,6 +72,9 @@ func openJournal(path string, want header, readOnly bool) (*journal, error) {
 	}
 	return j, nil
 }
+
+// Header returns the job's header. Its Name is empty if the journal is new.
+func (j *Journal) Header() Header { return j.header }
 
 // syncFolder keeps a power cut from losing a new file, and with it who was mailed.
 // Windows and some file systems can't do it.
@@ -67,12 +86,12 @@ func syncFolder(path string) {
 }
 
 // read returns the stored header, and false for a database with nothing in it.
-func (j *journal) read() (stored header, found bool, err error) {
+func (j *Journal) read() (stored Header, found bool, err error) {
 	// bbolt checks only a file's first pages, and panics on damage to the others.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if recover() != nil {
-			err = errDamaged
+			err = ErrDamaged
 		}
 	}()
 	err = j.db.View(func(tx *bolt.Tx) error {
@@ -92,14 +111,11 @@ func (j *journal) read() (stored header, found bool, err error) {
 	return stored, found, err
 }
 
-func (j *journal) readRows(tx *bolt.Tx) error {
+func (j *Journal) readRows(tx *bolt.Tx) error {
 	err := tx.Bucket([]byte(rowsBucket)).ForEach(func(_, value []byte) error {
-		var rec record
+		var rec Record
 		if json.Unmarshal(value, &rec) != nil {
-			return errDamaged
-		}
-		if rec.Status == StatusSent || rec.Status == StatusUnknown {
-			j.mailed[rec.Fingerprint] = true
+			return ErrDamaged
 		}
 		return nil
 	})
@@ -109,58 +125,25 @@ func (j *journal) readRows(tx *bolt.Tx) error {
 	// Check trusts the sizes, and runs in a goroutine where a read past the file's end is fatal.
 	pages := tx.Cursor().Bucket().Stats()
 	if info, err := os.Stat(j.db.Path()); err != nil || info.Size() < max(tx.Size(), int64(pages.LeafAlloc+pages.BranchAlloc)) {
-		return cmp.Or(err, errDamaged)
+		return cmp.Or(err, ErrDamaged)
 	}
 	for range tx.Check() {
-		err = errDamaged
+		err = ErrDamaged
 	}
 	return err
 }
 
-// adopt takes over the stored header, or stores ours in a new journal.
-func (j *journal) adopt(want header) error {
-	stored, found, err := j.read()
-	same := stored.Server == want.Server && stored.Content == want.Content && (want.Name == "" || want.Name == stored.Name)
-	const advice = "go back to that, or start a new journal, which sends to everyone again"
-	switch {
-	case err != nil:
-		return err
-	case !found, !same && len(j.mailed) == 0: // a job that has mailed nobody may be corrected
-		return j.saveHeader()
-	case stored.Server != want.Server:
-		return fmt.Errorf("%w: it was begun with %s, not %s; %s", ErrJobChanged, stored.Server, want.Server, advice)
-	case stored.Content != want.Content:
-		return fmt.Errorf("%w: the PDF or the template has changed since it was begun; %s", ErrJobChanged, advice)
-	case !same:
-		return fmt.Errorf("%w: it was begun under another name; %s", ErrJobChanged, advice)
-	}
-	if j.header = stored; len(j.mailed) == 0 {
-		j.Identity = ""
-	}
-	return nil
-}
-
-// useIdentity refuses a change in how rows are known, which would make every row new.
-func (j *journal) useIdentity(kind string) error {
-	if j.Identity == "" {
-		j.Identity = kind
-		return j.saveHeader()
-	}
-	if j.Identity != kind {
-		return fmt.Errorf("%w: its rows are known by %s and this one by %s, so it might be sent again; give all rows an id, or none, as at first",
-			ErrJobChanged, j.Identity, kind)
-	}
-	return nil
-}
-
-func (j *journal) saveHeader() error {
+// SaveHeader replaces the header. A journal that is only read keeps it in memory.
+func (j *Journal) SaveHeader(h Header) error {
+	h.Version = formatVersion
+	j.header = h
 	if j.readOnly {
 		return nil
 	}
 	return j.db.Update(func(tx *bolt.Tx) error {
 		job, jobErr := tx.CreateBucketIfNotExists([]byte(jobBucket))
 		_, rowsErr := tx.CreateBucketIfNotExists([]byte(rowsBucket))
-		value, encodeErr := json.Marshal(j.header)
+		value, encodeErr := json.Marshal(h)
 		if err := errors.Join(jobErr, rowsErr, encodeErr); err != nil {
 			return err
 		}
@@ -168,9 +151,9 @@ func (j *journal) saveHeader() error {
 	})
 }
 
-// get returns a pending record for a row that the journal does not have.
-func (j *journal) get(key string) (record, error) {
-	rec := record{Status: StatusPending}
+// Get returns a pending record for a row that the journal does not have.
+func (j *Journal) Get(key string) (Record, error) {
+	rec := Record{Status: Pending}
 	if j.db == nil {
 		return rec, nil
 	}
@@ -188,10 +171,43 @@ func (j *journal) get(key string) (record, error) {
 	return rec, nil
 }
 
-func (j *journal) put(key string, rec record) error { return j.putAll(map[string]record{key: rec}) }
+// Entry is a record with its key.
+type Entry struct {
+	Key string
+	Record
+}
 
-// putAll returns when the records are on disk. Workers' writes share a transaction.
-func (j *journal) putAll(records map[string]record) error {
+// All yields every record, in no useful order. The loop's body must not write to the journal.
+func (j *Journal) All() iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		if j.db == nil {
+			return
+		}
+		err := j.db.View(func(tx *bolt.Tx) error {
+			rows := tx.Bucket([]byte(rowsBucket))
+			if rows == nil {
+				return nil
+			}
+			cursor := rows.Cursor()
+			for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
+				entry := Entry{Key: string(key)}
+				if err := json.Unmarshal(value, &entry.Record); err != nil || !yield(entry, nil) {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			yield(Entry{}, fmt.Errorf("reading the journal: %w", err))
+		}
+	}
+}
+
+// Put is PutAll for one record.
+func (j *Journal) Put(key string, rec Record) error { return j.PutAll(map[string]Record{key: rec}) }
+
+// PutAll stores all the records or none, and returns when they are on disk. Workers' writes share a transaction.
+func (j *Journal) PutAll(records map[string]Record) error {
 	err := j.db.Batch(func(tx *bolt.Tx) error {
 		for key, rec := range records {
 			value, err := json.Marshal(rec)
@@ -207,7 +223,8 @@ func (j *journal) putAll(records map[string]record) error {
 	return nil
 }
 
-func (j *journal) close() error {
+// Close releases the file.
+func (j *Journal) Close() error {
 	if j.db == nil {
 		return nil
 	}

@@ -1,0 +1,79 @@
+package bulk
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/signpace/signpace/internal/journal"
+)
+
+// jobJournal is a journal that is known to belong to this job.
+type jobJournal struct {
+	*journal.Journal
+	mailed map[string]bool // the fingerprints of the rows that were sent or unknown when it was opened
+}
+
+func openJournal(path string, want journal.Header, readOnly bool) (*jobJournal, error) {
+	opened, err := journal.Open(path, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	j := &jobJournal{Journal: opened, mailed: map[string]bool{}}
+	if err := j.adopt(want); err != nil {
+		_ = j.Close() // no row has been written
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return j, nil
+}
+
+// adopt takes over the stored header, or stores ours in a new journal.
+func (j *jobJournal) adopt(want journal.Header) error {
+	for entry, err := range j.All() {
+		if err != nil {
+			return err
+		}
+		if entry.MayHaveMailed() {
+			j.mailed[entry.Fingerprint] = true
+		}
+	}
+	stored := j.Header()
+	same := stored.Server == want.Server && stored.Content == want.Content && (want.Name == "" || want.Name == stored.Name)
+	const advice = "go back to that, or start a new journal, which sends to everyone again"
+	switch {
+	case stored.Name == "", !same && len(j.mailed) == 0: // a job that has mailed nobody may be corrected
+		want.Name = cmp.Or(want.Name, rand.Text())
+		return j.SaveHeader(want)
+	case stored.Server != want.Server:
+		return fmt.Errorf("%w: it was begun with %s, not %s; %s", ErrJobChanged, stored.Server, want.Server, advice)
+	case stored.Content != want.Content:
+		return fmt.Errorf("%w: the PDF or the template has changed since it was begun; %s", ErrJobChanged, advice)
+	case !same:
+		return fmt.Errorf("%w: it was begun under another name; %s", ErrJobChanged, advice)
+	case len(j.mailed) == 0:
+		stored.Identity = ""
+		return j.SaveHeader(stored)
+	}
+	return nil
+}
+
+// useIdentity refuses a change in how rows are known, which would make every row new.
+func (j *jobJournal) useIdentity(kind string) error {
+	header := j.Header()
+	if header.Identity == "" {
+		header.Identity = kind
+		return j.SaveHeader(header)
+	}
+	if header.Identity != kind {
+		return fmt.Errorf("%w: its rows are known by %s and this one by %s, so it might be sent again; give all rows an id, or none, as at first",
+			ErrJobChanged, header.Identity, kind)
+	}
+	return nil
+}
+
+// markUnfinished tells later commands, which have no rows, whether the journal may lack some.
+func (j *jobJournal) markUnfinished(unfinished bool) error {
+	header := j.Header()
+	header.Unfinished = unfinished
+	return j.SaveHeader(header)
+}
