@@ -52,6 +52,7 @@ func execute(ctx context.Context, known vendors.List, args []string, stdin io.Re
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
 	})
+	root.AddCommand(newFollowUpCommands(known)...)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

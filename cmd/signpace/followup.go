@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/internal/vendors"
+)
+
+const (
+	rowFlagHelp = "a row's id, address or line number (`WHO`); write id:7 or line:7 if a number could be either"
+	runAgain    = "run the same command again to go on"
+	// mostRowsNamed keeps a large job's troubles from flooding the terminal.
+	mostRowsNamed = 100
+)
+
+// followUpCommand is what the commands that work on a sent job share.
+type followUpCommand struct {
+	conn   connection
+	config followup.Config
+	yes    bool
+
+	stdin    io.Reader
+	out      io.Writer
+	progress *progress
+	client   *signpace.Client
+	troubles rate.Sometimes // an outage is mentioned now and then, not for every attempt
+
+	mu    sync.Mutex
+	named int // rows whose trouble was printed
+}
+
+func newFollowUpCommands(known vendors.List) []*cobra.Command {
+	return []*cobra.Command{newStatusCommand(known), newRemindCommand(known), newDownloadCommand(known), newCancelCommand(known), newCorrectCommand(known)}
+}
+
+// setUp gives cmd the shared flags and help, and makes it call work with the open job.
+func (f *followUpCommand) setUp(cmd *cobra.Command, known vendors.List, work func(context.Context, *followup.Job) error) {
+	f.conn.known, f.troubles.Interval = known, 10*time.Second
+	f.conn.addFlags(cmd, known.Where(canSend).Names())
+	cmd.Flags().StringVar(&f.config.Journal, "journal", "", "the `file` that signpace bulk kept for the job")
+	cmd.Flags().StringVar(&f.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
+	_ = cmd.MarkFlagRequired("journal") // fails only for a flag that does not exist
+	cmd.Long += `
+
+It needs the job's journal and the key in ` + keyVariable + `, but no sheet.
+
+Exit codes: 0 done; 1 refused, nothing done; 2 some rows failed or need a look;
+3 stopped early, run it again.` + loginHelp(known)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		f.stdin, f.out, f.progress = cmd.InOrStdin(), cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())
+		return f.run(cmd.Context(), work)
+	}
+}
+
+func (f *followUpCommand) addYesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "go ahead without asking")
+}
+
+func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *followup.Job) error) error {
+	client, release, err := f.conn.connect(ctx, signpace.WithHook(f.onEvent))
+	if err != nil {
+		return err
+	}
+	defer release()
+	f.client, f.config.OnPhase, f.config.OnRow = client, f.onPhase, f.onRow
+	job, err := followup.Open(client, f.config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = job.Close() }() // each write is on disk when it returns
+	if job.Unfinished() {
+		f.progress.say("The send has not finished, so the rows that it has not tried are missing here. Run signpace bulk again to go on with them.")
+	}
+
+	err = work(ctx, job)
+	if f.named > mostRowsNamed {
+		f.progress.say("And %d more; signpace status --report lists every row.", f.named-mostRowsNamed)
+	}
+	switch {
+	case errors.Is(err, followup.ErrStopped) && ctx.Err() != nil:
+		return exitError{errors.New("interrupted; " + runAgain), exitStopped}
+	case errors.Is(err, followup.ErrStopped):
+		return exitError{fmt.Errorf("%w. When that is settled, %s", err, runAgain), exitStopped}
+	case err != nil:
+		return err
+	}
+	return rowFailures(job.Rows)
+}
+
+// rowFailures returns the error that ends a run in which some rows failed.
+func rowFailures(rows []*followup.Row) error {
+	failed, unanswered := 0, 0
+	for _, row := range rows {
+		if followup.Unanswered(row.Err) {
+			unanswered++
+		} else if row.Err != nil {
+			failed++
+		}
+	}
+	switch {
+	case unanswered > 0:
+		return exitError{fmt.Errorf("%s could not be finished; %s", count(unanswered+failed, "row"), runAgain), exitStopped}
+	case failed > 0:
+		return exitError{fmt.Errorf("%s failed or may have; see above", count(failed, "row")), exitRowsFailed}
+	}
+	return nil
+}
+
+// refusedOutright reports whether an operation's error means that it did not begin, so that there is nothing to sum up.
+func refusedOutright(err error) bool { return err != nil && !errors.Is(err, followup.ErrStopped) }
+
+func (f *followUpCommand) ask(ctx context.Context, format string, args ...any) error {
+	if f.yes {
+		return nil
+	}
+	return confirm(ctx, f.stdin, f.progress.out, fmt.Sprintf(format, args...))
+}
+
+// pointOut prints one row's trouble.
+func (f *followUpCommand) pointOut(row *followup.Row, trouble string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.named++
+	if f.named <= mostRowsNamed {
+		f.progress.say("%s: %s", row, trouble)
+	}
+}
+
+func (f *followUpCommand) onRow(row *followup.Row) {
+	f.progress.advance()
+	if row.Err != nil {
+		f.pointOut(row, rowError(row.Err))
+	}
+}
+
+// rowError leaves out the library's advice on a write in doubt, which is for a programmer.
+func rowError(err error) string {
+	if e, ok := errors.AsType[*signpace.Error](err); ok && e.OutcomeUnknown {
+		return "no clear answer came to " + e.Request + ", so it may or may not have gone through"
+	}
+	return brief(err)
+}
+
+func (f *followUpCommand) onPhase(doing string, rows int) (end func()) {
+	start := time.Now()
+	return f.progress.show(rows, plainInterval, func(left int) string {
+		text := doing
+		// The first minute says little about the rest, because it spends a full budget at once.
+		if took := time.Since(start); took > time.Minute && left < rows {
+			text += ", " + roughly(took/time.Duration(rows-left)*time.Duration(left)) + " left"
+		}
+		for _, limit := range f.client.RateLimits() {
+			if until := time.Until(limit.Reset).Round(time.Second); limit.Remaining == 0 && until > 0 {
+				return fmt.Sprintf("%s, waiting %s for the limit to reset", text, until)
+			}
+		}
+		return text
+	})
+}
+
+func (f *followUpCommand) onEvent(e signpace.Event) {
+	switch e.Kind {
+	case signpace.EventStoreDown:
+		f.progress.say("Redis is not answering, so this process paces alone: %v", e.Err)
+	case signpace.EventStoreUp:
+		f.progress.say("Redis is back.")
+	case signpace.EventRetried:
+		f.troubles.Do(func() { f.progress.say("Retrying after: %s", brief(e.Err)) })
+	default:
+	}
+}

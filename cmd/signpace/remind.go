@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/internal/vendors"
+)
+
+func newRemindCommand(known vendors.List) *cobra.Command {
+	var f followUpCommand
+	var params followup.RemindParams
+	cmd := &cobra.Command{
+		Use:   "remind",
+		Short: "Remind the signers of a bulk job whose turn it is",
+		Long: `Remind mails those whose signature is awaited, after asking. The journal records
+each reminder, so a second run within a day reminds nobody again.`,
+		Example: "  signpace remind --provider letssign --journal run.db --yes",
+		PreRunE: func(*cobra.Command, []string) error {
+			if params.Interval < 0 {
+				return errors.New("--interval is negative")
+			}
+			return nil
+		},
+	}
+	f.setUp(cmd, known, func(ctx context.Context, job *followup.Job) error {
+		params.Confirm = func(signers int) error { return f.ask(ctx, "Remind %s?", count(signers, "signer")) }
+		done, err := job.Remind(ctx, params)
+		if refusedOutright(err) {
+			return err
+		}
+		say(f.out, "Reminded %s.", count(done.Sent, "signer"))
+		if done.TooSoon > 0 {
+			say(f.out, "Passed over %s whose last reminder is too recent for --interval or for the vendor.", count(done.TooSoon, "signer"))
+		}
+		for _, row := range job.Rows {
+			if row.Problem == followup.Bounced || row.Problem == followup.Stuck {
+				f.pointOut(row, "a reminder would not help: "+row.Reason)
+			}
+		}
+		return err
+	})
+	f.addYesFlag(cmd)
+	cmd.Flags().StringArrayVar(&params.Rows, "row", nil, "remind only this row, and repeat it for more: "+rowFlagHelp)
+	cmd.Flags().DurationVar(&params.Interval, "interval", 24*time.Hour, "the least `time` between two reminders to one signer, such as 72h")
+	return cmd
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/internal/vendors"
+)
+
+// statusCommand is one run of "signpace status".
+type statusCommand struct {
+	followUpCommand
+	report string
+	asJSON bool
+}
+
+// statusWord is how the summary names a status.
+type statusWord struct {
+	status followup.Status
+	text   string
+	always bool // it is shown even if no row has it
+}
+
+func statusWords() []statusWord {
+	return []statusWord{
+		{followup.Completed, "signed", true}, {followup.Declined, "declined", true}, {followup.Expired, "expired", true},
+		{followup.Cancelled, "cancelled", true}, {followup.Pending, "waiting", true},
+		{followup.NotSent, "not sent", false}, {followup.Failed, "failed", false}, {followup.InDoubt, "in doubt", false},
+		{followup.Gone, "gone", false}, {followup.Untracked, "sent with no envelope id", false},
+		{followup.Other, "in another state", false}, {followup.Unread, "not read", false},
+	}
+}
+
+func newStatusCommand(known vendors.List) *cobra.Command {
+	s := &statusCommand{}
+	s.config.MayBeReadOnly = true
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show who has signed a bulk job",
+		Long: `Status counts the rows that are signed, declined, expired, cancelled or waiting,
+and names those that need a look. It exits with 0 if it could read them all.`,
+		Example: "  signpace status --provider letssign --journal run.db --report status.csv",
+		PreRunE: func(*cobra.Command, []string) error { return s.checkReport() },
+	}
+	s.setUp(cmd, known, s.show)
+	cmd.Flags().StringVar(&s.report, "report", "", "write each row's status to this CSV `file`")
+	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print the counts and the rows as one JSON object")
+	return cmd
+}
+
+func (s *statusCommand) show(ctx context.Context, job *followup.Job) error {
+	readErr := job.Read(ctx, job.Rows)
+	if refusedOutright(readErr) {
+		return readErr
+	}
+	counts := map[followup.Status]int{}
+	for _, word := range statusWords() {
+		counts[word.status] = 0
+	}
+	for _, row := range job.Rows {
+		counts[row.Status]++
+		switch {
+		case row.Problem != "":
+			s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
+		case row.Status == followup.Failed, row.Status == followup.InDoubt, row.Status == followup.Gone, row.Status == followup.Other:
+			s.pointOut(row, fmt.Sprintf("%s: %s", row.Status, row.Reason))
+		}
+	}
+	if counts[followup.Gone] > 0 {
+		s.progress.say("An envelope also reads as gone if the key or --base-url is not that of the account that sent it.")
+	}
+
+	var err error
+	if s.asJSON {
+		err = writeStatusJSON(s.out, job, counts)
+	} else {
+		say(s.out, "%s: %s.", count(len(job.Rows), "row"), statusSummary(counts))
+	}
+	if err == nil && s.report != "" {
+		err = writeStatusCSV(s.report, job.Rows)
+	}
+	if err != nil {
+		return exitError{fmt.Errorf("writing the report: %w", err), exitStopped}
+	}
+	return readErr
+}
+
+func statusSummary(counts map[followup.Status]int) string {
+	var parts []string
+	for _, word := range statusWords() {
+		if word.always || counts[word.status] > 0 {
+			parts = append(parts, fmt.Sprint(counts[word.status], " ", word.text))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

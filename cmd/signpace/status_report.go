@@ -1,0 +1,118 @@
+package main
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/internal/plaintext"
+)
+
+// statusLine is a row of the report, in CSV and in JSON. Scripts rely on its names.
+type statusLine struct {
+	Line        int              `json:"line,omitempty"`
+	ID          string           `json:"id"`
+	Email       string           `json:"email"`
+	Name        string           `json:"name"`
+	Status      followup.Status  `json:"status"`
+	Envelope    string           `json:"envelope"`
+	SentAt      string           `json:"sent_at,omitempty"`
+	CompletedAt string           `json:"completed_at,omitempty"`
+	RemindedAt  string           `json:"reminded_at,omitempty"`
+	Problem     followup.Problem `json:"problem,omitempty"`
+	Reason      string           `json:"reason,omitempty"`
+}
+
+func statusLineOf(row *followup.Row) statusLine {
+	stamp := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.Format(time.RFC3339)
+	}
+	line := statusLine{
+		Line: row.Line, ID: row.ID, Email: row.Emails(), Name: row.Names(), Status: row.Status, Envelope: row.Envelope,
+		SentAt: stamp(row.SentAt), CompletedAt: stamp(row.CompletedAt), RemindedAt: stamp(row.RemindedAt()),
+		Problem: row.Problem, Reason: row.Reason,
+	}
+	if row.Err != nil {
+		line.Reason = rowError(row.Err)
+	}
+	return line
+}
+
+// checkReport finds a report that can't be written, or would overwrite the journal, before any request.
+func (s *statusCommand) checkReport() error {
+	if s.report == "" {
+		return nil
+	}
+	if sameFile(s.report, s.config.Journal) {
+		return fmt.Errorf("--report would overwrite the journal %s", s.config.Journal)
+	}
+	if dir, err := os.Stat(filepath.Dir(s.report)); err != nil || !dir.IsDir() {
+		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(s.report))
+	}
+	if info, err := os.Stat(s.report); err == nil && info.IsDir() {
+		return fmt.Errorf("--report: %s is a folder", s.report)
+	}
+	return nil
+}
+
+func writeStatusCSV(path string, rows []*followup.Row) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) //nolint:gosec // the user names the report
+	if err != nil {
+		return err
+	}
+	// The writer keeps its first error for Flush.
+	w := csv.NewWriter(file)
+	_ = w.Write([]string{"line", "id", "email", "name", "status", "envelope", "sent_at", "completed_at", "reminded_at", "problem", "reason"})
+	for _, row := range rows {
+		l := statusLineOf(row)
+		cells := []string{"", l.ID, l.Email, l.Name, string(l.Status), l.Envelope, l.SentAt, l.CompletedAt, l.RemindedAt, string(l.Problem), l.Reason}
+		if l.Line > 0 {
+			cells[0] = strconv.Itoa(l.Line)
+		}
+		for i := range cells {
+			cells[i] = plaintext.Cell(cells[i])
+		}
+		_ = w.Write(cells)
+	}
+	w.Flush()
+	return errors.Join(w.Error(), file.Close())
+}
+
+func writeStatusJSON(out io.Writer, job *followup.Job, counts map[followup.Status]int) error {
+	lines := make([]statusLine, len(job.Rows))
+	for i, row := range job.Rows {
+		lines[i] = statusLineOf(row)
+	}
+	encoded, err := json.Marshal(struct {
+		Total      int                     `json:"total"`
+		Unfinished bool                    `json:"unfinished"`
+		Counts     map[followup.Status]int `json:"counts"`
+		Rows       []statusLine            `json:"rows"`
+	}{len(lines), job.Unfinished(), counts, lines})
+	if err != nil {
+		return err
+	}
+	// JSON allows some characters that act on a terminal. Escaped, they decode to the same text.
+	var text strings.Builder
+	for _, r := range string(encoded) {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&text, `\u%04x`, r)
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	_, err = fmt.Fprintln(out, text.String())
+	return err
+}

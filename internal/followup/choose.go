@@ -1,0 +1,104 @@
+package followup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/signpace/signpace/internal/address"
+)
+
+// mostNamed bounds the rows that an error lists.
+const mostNamed = 5
+
+// choose returns the row that each choice names, or all rows if there is no choice. A choice is an id,
+// an address or a line number. With "id:" or "line:" in front it is only that.
+func (j *Job) choose(ctx context.Context, choices []string) ([]*Row, error) {
+	if len(choices) == 0 {
+		return j.Rows, nil
+	}
+	if err := j.learnAddresses(ctx, choices); err != nil {
+		return nil, err
+	}
+	index, chosen := j.index(), map[*Row]bool{}
+	for _, choice := range choices {
+		matches := j.matches(index, choice)
+		switch len(matches) {
+		case 0:
+			return nil, fmt.Errorf("no row has the id, address or line %q", choice)
+		case 1:
+			chosen[matches[0]] = true
+		default:
+			return nil, ambiguous(choice, matches)
+		}
+	}
+	return where(j.Rows, func(r *Row) bool { return chosen[r] }), nil
+}
+
+// learnAddresses reads the envelopes of the rows whose signers the journal lacks, if a choice may be an address.
+func (j *Job) learnAddresses(ctx context.Context, choices []string) error {
+	if !slices.ContainsFunc(choices, func(choice string) bool { return strings.Contains(choice, "@") }) {
+		return nil
+	}
+	nameless := where(j.Rows, func(r *Row) bool { return r.Signers == nil })
+	if err := j.Read(ctx, nameless); err != nil {
+		return err
+	}
+	for _, row := range nameless {
+		if Unanswered(row.Err) { // it may have the address too
+			return stopped(row.Err)
+		}
+	}
+	return nil
+}
+
+// index lists the rows under their keys, and under every text that names them.
+func (j *Job) index() map[string][]*Row {
+	index := map[string][]*Row{}
+	for _, row := range j.Rows {
+		names := []string{row.key}
+		if id := address.Fold(row.ID); id != "" {
+			names = append(names, id, "id:"+id)
+		}
+		if row.Line > 0 {
+			names = append(names, strconv.Itoa(row.Line), "line:"+strconv.Itoa(row.Line))
+		}
+		for _, s := range row.Signers {
+			names = append(names, address.Fold(s.Email))
+		}
+		if c := row.record.Correction; c != nil { // so that the same correction can be run again
+			names = append(names, address.Fold(c.From.Email))
+		}
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			index[name] = append(index[name], row)
+		}
+	}
+	delete(index, "") // a failed row may have a blank address
+	return index
+}
+
+func (j *Job) matches(index map[string][]*Row, choice string) []*Row {
+	choice = address.Fold(choice)
+	matches := slices.Clone(index[choice])
+	// A journal of version 1 has no ids, but a row's key derives from its id or its address.
+	for _, row := range index[j.journal.Header().Key(strings.TrimPrefix(choice, "id:"))] {
+		if choice != "" && !slices.Contains(matches, row) {
+			matches = append(matches, row)
+		}
+	}
+	return matches
+}
+
+func ambiguous(choice string, matches []*Row) error {
+	var names []string
+	for _, row := range matches[:min(len(matches), mostNamed)] {
+		names = append(names, row.String())
+	}
+	if len(matches) > mostNamed {
+		names = append(names, "and more")
+	}
+	return fmt.Errorf("%q is ambiguous, since it matches %d rows: %s; name one as line:NUMBER or id:ID", choice, len(matches), strings.Join(names, "; "))
+}
