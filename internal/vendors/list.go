@@ -48,6 +48,8 @@ func All() List {
 			ProbePath:          "/account",
 			RequestsPerFileRow: 2, RequestsPerTemplateRow: 3,
 			Quota: QuotaOfEnvelopes,
+
+			CorrectionMayNotMail: true,
 		},
 		{
 			Name:      "signkoi",

@@ -34,6 +34,8 @@ type Vendor struct {
 	// These are the requests that one row of a bulk job takes, or zero if the provider
 	// can't send that kind of row.
 	RequestsPerFileRow, RequestsPerTemplateRow int
+	// CorrectionMayNotMail says that the vendor is not known to invite a corrected address.
+	CorrectionMayNotMail bool
 	// Quota is the allowance that "signpace mock --quota" sets, or empty if there is none.
 	Quota Quota
 }
