@@ -78,10 +78,12 @@ func (c *correctCommand) correct(ctx context.Context, job *followup.Job) error {
 	switch to := done.Recipient; {
 	case to.Status == signpace.StatusQueued:
 		say(c.out, "The new address is invited when its turn comes.")
-	case to.Mail == signpace.MailSent:
+	case to.Mail == signpace.MailNone:
+		say(c.out, "Nobody was mailed, because the envelope is signed in your app.")
+	case c.conn.vendor().CorrectionMayNotMail:
+		say(c.out, "It is not known whether %s mails the new address. If nothing arrives, use signpace remind with --row %s.", c.conn.provider, to.Email)
+	default:
 		say(c.out, "The new address has been invited.")
-	case to.Mail != signpace.MailNone:
-		say(c.out, "It is not known whether the vendor has mailed the new address. If nothing arrives, run signpace remind --row %s.", to.Email)
 	}
 	return nil
 }

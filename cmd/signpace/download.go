@@ -28,10 +28,12 @@ and address. It skips the files that the folder has, so run it as often as you l
 		}
 		waiting := 0
 		for _, row := range job.Rows {
-			if row.Status == followup.Pending {
+			switch row.Status {
+			case followup.Pending:
 				waiting++
-			} else if row.Status == followup.Gone || row.Status == followup.Untracked {
+			case followup.Gone, followup.Untracked:
 				f.pointOut(row, row.Reason)
+			default:
 			}
 		}
 		say(f.out, "Saved %s in %s, which had %d already. Still waiting for %s.", count(done.Saved, "file"), params.Folder, done.Present, count(waiting, "envelope"))

@@ -74,10 +74,15 @@ func (j *Job) Correct(ctx context.Context, params CorrectParams) (Correction, er
 			return Correction{}, err
 		}
 	}
+	finished := false
 	err = j.each(ctx, "correcting", rows, func(ctx context.Context, row *Row) (err error) {
 		result.Correction, err = j.apply(ctx, row, change, records)
+		finished = err == nil
 		return err
 	})
+	if finished { // a stop that came too late must not hide the result
+		return result, nil
+	}
 	return result, err
 }
 

@@ -102,7 +102,7 @@ func (j *Job) load() error {
 	}
 	slices.SortFunc(j.Rows, func(a, b *Row) int {
 		// As an unsigned number, the line before line 0 is the largest.
-		return cmp.Or(cmp.Compare(uint(a.Line-1), uint(b.Line-1)), cmp.Compare(a.key, b.key)) //nolint:gosec // see above
+		return cmp.Or(cmp.Compare(uint(a.Line-1), uint(b.Line-1)), cmp.Compare(a.key, b.key))
 	})
 	return nil
 }

@@ -5,17 +5,16 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/signpace/signpace/internal/journal"
 )
 
-// These lengths are in bytes. Together they keep a name within 255 even where the file system
-// stores each accented letter in two parts.
+// These lengths are in bytes, with letters decomposed as some file systems store them. Together
+// they keep a name within 255.
 const (
-	longestID, longestName, longestAddress = 30, 36, 44
+	longestID, longestName, longestAddress = 40, 48, 64
 
 	longestLabel = longestID + longestName + longestAddress + 2
 	longestTitle = 24
@@ -80,6 +79,7 @@ func isDevice(stem string) bool {
 func safe(text string, limit int) string {
 	var b strings.Builder
 	var last rune
+	size := 0
 	for _, r := range norm.NFC.String(text) {
 		alphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
 		if !alphanumeric && !unicode.IsMark(r) && !strings.ContainsRune("._@+", r) {
@@ -88,7 +88,8 @@ func safe(text string, limit int) string {
 		if !alphanumeric && (last == 0 || r == last) {
 			continue
 		}
-		if b.Len()+utf8.RuneLen(r) > limit {
+		size += len(norm.NFD.String(string(r)))
+		if size > limit {
 			break
 		}
 		b.WriteRune(r)

@@ -1,0 +1,99 @@
+package followup_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+func TestOnlyMissingFilesAreFetched(t *testing.T) {
+	on(t, everyVendor(), func(t *testing.T, r *rig) {
+		r.send(people(2))
+		r.sign(email(0), email(1))
+		r.download(false)
+		files := r.files()
+		assert.Zero(t, r.requestsBy(func() { r.download(false) }))
+
+		require.NoError(t, os.Rename(filepath.Join(r.folder, files[0]), filepath.Join(r.folder, ".signpace-1.partial")))
+		done := r.download(false)
+		if r.client().Profile().PollInterval > 0 {
+			require.Equal(t, 1, done.TooSoon)
+			time.Sleep(time.Until(done.RetryAt))
+			done = r.download(false)
+		}
+		assert.Equal(t, followup.Downloads{Saved: 1, Present: 1}, done)
+		assert.Equal(t, files, r.files())
+	})
+}
+
+func TestAFileThatIsCutShortOrNotReadyIsLeftForTheNextRun(t *testing.T) {
+	on(t, only(signpacetest.DropboxSign), func(t *testing.T, r *rig) {
+		r.send(people(1))
+		r.sign(email(0))
+		r.vendor.Inject(signpacetest.Fault{Match: "/files/", CutReply: true, Rate: 1})
+		assert.Zero(t, r.download(false))
+		assert.Len(t, r.failures(), 1)
+		r.vendor.Heal()
+		r.vendor.Inject(signpacetest.Fault{Match: "/files/", StatusCode: 409, Code: "conflict", Rate: 1})
+		assert.Equal(t, followup.Downloads{NotReady: 1}, r.download(false))
+		assert.Empty(t, r.files())
+		r.vendor.Heal()
+		assert.Equal(t, followup.Downloads{Saved: 1}, r.download(false))
+	})
+}
+
+func TestEachFileOfAnEnvelopeIsSaved(t *testing.T) {
+	on(t, []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign}, func(t *testing.T, r *rig) {
+		r.job.Send.Files = append(r.job.Send.Files, signpacetest.PDF("Terms"))
+		r.send(people(1))
+		r.sign(email(0))
+		assert.Equal(t, followup.Downloads{Saved: 2}, r.download(false))
+		assert.Len(t, r.files(), 2)
+		assert.Zero(t, r.requestsBy(func() { r.download(false) }))
+	})
+}
+
+func TestNamesAreSafeUniqueAndStable(t *testing.T) {
+	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+		ids := []string{
+			"../../up", `..\up`, "/up", "-rf", ".hidden", "NUL.x", "com1.", "a:b", "a?b", "\x1b[31m\u202e", "Zoë", "*",
+			strings.Repeat("한", 200) + "1", strings.Repeat("한", 200) + "2",
+		}
+		sheet := people(len(ids))
+		for i, id := range ids {
+			sheet[i].ID, sheet[i].Signers[0].Name = id, strings.Repeat("한", 50)
+			sheet[i].Signers[0].Email = fmt.Sprintf("%s%d@example.com", strings.Repeat("x", 50), i)
+		}
+		r.send(sheet)
+		for _, row := range sheet {
+			r.sign(row.Signers[0].Email)
+		}
+		assert.Equal(t, 2*len(ids), r.download(true).Saved)
+		files, folded := r.files(), map[string]bool{}
+		for _, name := range files {
+			assert.Regexp(t, `^[\pL\pN][\pL\pN._@+-]*\.pdf$`, name)
+			assert.NotRegexp(t, `(?i)^(nul|com1)\.`, name)
+			assert.LessOrEqual(t, len(norm.NFD.String(name)), 255)
+			folded[strings.ToLower(name)] = true
+		}
+		assert.Len(t, folded, 2*len(ids))
+
+		slices.Reverse(sheet)
+		for i := range sheet {
+			sheet[i].Line = i + 2
+		}
+		r.send(sheet)
+		assert.Equal(t, followup.Downloads{Present: 2 * len(ids)}, r.download(true))
+	})
+}

@@ -1,0 +1,321 @@
+package followup_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+func TestTheWholeJob(t *testing.T) {
+	on(t, everyVendor(), func(t *testing.T, r *rig) {
+		sheet := people(6)
+		r.send(sheet)
+		r.sign(email(0), email(1))
+		require.NoError(t, r.vendor.Decline(r.envelope(email(2)), email(2)))
+		require.NoError(t, r.vendor.Expire(r.envelope(email(3)), email(3)))
+		want := []followup.Status{followup.Completed, followup.Completed, followup.Declined, followup.Expired, followup.Pending, followup.Pending}
+		assert.Equal(t, want, r.statuses())
+		assert.Contains(t, r.rows[2].Reason, "declined by "+email(2))
+		assert.LessOrEqual(t, r.requestsBy(func() { assert.Equal(t, want, r.statuses()) }), 3)
+
+		assert.Equal(t, []string{email(4), email(5)}, r.mailedBy(func() { assert.Equal(t, followup.Reminders{Sent: 2}, r.remind()) }))
+		assert.Empty(t, r.mailedBy(func() { assert.Equal(t, followup.Reminders{TooSoon: 2}, r.remind()) }))
+
+		assert.Equal(t, followup.Downloads{Saved: 4}, r.download(true))
+		assert.Equal(t, followup.Downloads{Present: 4}, r.download(true))
+		assert.Regexp(t, `^Signer-0_signer0@example\.com_[0-9a-f]{12}\.pdf$`, r.files()[0])
+
+		if r.name != signpacetest.LetsSign {
+			done := r.correct(email(4), "right@example.com")
+			assert.Equal(t, !strings.HasPrefix(string(r.name), "documenso"), done.OldLinkWorks)
+			assert.Equal(t, want, r.statuses())
+			assert.Equal(t, "right@example.com", r.rows[4].Emails())
+		}
+
+		assert.Equal(t, followup.Cancellations{Cancelled: 1, Ended: 1}, r.cancel("7", email(0)))
+		for range 2 {
+			r.cancel()
+			assert.Empty(t, r.failures())
+		}
+		assert.Empty(t, r.mailedBy(func() {
+			r.remind()
+			assert.Equal(t, bulk.Summary{Sent: 6, SentEarlier: 6}, r.send(sheet))
+		}))
+		time.Sleep(time.Minute)
+		want[4], want[5] = followup.Cancelled, followup.Cancelled
+		assert.Equal(t, want, r.statuses())
+		assert.Zero(t, r.vendor.Stats().Refused)
+	})
+}
+
+func TestReadsAreBatchedAndEndedEnvelopesAreNotReadAgain(t *testing.T) {
+	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+		r.send(people(21))
+		r.sign(email(0))
+		assert.Equal(t, 2, r.requestsBy(func() { r.statuses() }))
+		assert.Equal(t, 1, r.requestsBy(func() { r.statuses() }))
+	})
+}
+
+func TestARenewedLinkIsPendingAgain(t *testing.T) {
+	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+		r.send(people(1))
+		require.NoError(t, r.vendor.Expire(r.envelope(email(0)), email(0)))
+		assert.Equal(t, []followup.Status{followup.Expired}, r.statuses())
+		require.NoError(t, r.client().Envelopes.Remind(t.Context(), r.envelope(email(0))))
+		assert.Equal(t, []followup.Status{followup.Pending}, r.statuses())
+	})
+}
+
+func TestABounceIsPointedOutAndNotReminded(t *testing.T) {
+	on(t, only(signpacetest.Docusign), func(t *testing.T, r *rig) {
+		r.send(people(2))
+		require.NoError(t, r.vendor.Bounce(r.envelope(email(0)), email(0)))
+		assert.Equal(t, []string{email(1)}, r.mailedBy(func() { r.remind() }))
+		assert.Equal(t, followup.Bounced, r.rows[0].Problem)
+	})
+}
+
+func TestOneRowFailsAloneButABadKeyOrAnOutageStopsTheRun(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(people(30))
+		r.vendor.Inject(signpacetest.Fault{Match: r.envelope(email(3)), StatusCode: 500, Rate: 1})
+		statuses := r.statuses()
+		assert.Equal(t, 3, slices.Index(statuses, followup.Unread))
+		require.Len(t, r.failures(), 1)
+		assert.True(t, followup.Unanswered(r.failures()[0]))
+
+		for _, code := range []int{401, 402, 503} {
+			r.vendor.Heal()
+			r.vendor.Inject(signpacetest.Fault{StatusCode: code, Rate: 1})
+			require.ErrorIs(t, r.read(t.Context()), followup.ErrStopped, code)
+			assert.Less(t, len(r.failures()), 16)
+		}
+	})
+}
+
+func TestAJournalThatIsNotTheJobsIsRefusedAndLeftAlone(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		config := followup.Config{Journal: r.job.Journal}
+		_, err := followup.Open(r.client(), config)
+		require.ErrorContains(t, err, "does not exist")
+		assert.NoFileExists(t, config.Journal)
+
+		require.NoError(t, os.WriteFile(config.Journal, nil, 0o600))
+		_, err = followup.Open(r.client(), config)
+		require.ErrorContains(t, err, "is empty")
+		stored, err := os.ReadFile(config.Journal)
+		require.NoError(t, err)
+		assert.Empty(t, stored)
+
+		r.send(people(1))
+		other, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+		_, err = followup.Open(other, config)
+		require.ErrorContains(t, err, "belongs to letssign")
+	})
+}
+
+func TestAJournalThatCannotBeWrittenCanBeRead(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(people(1))
+		r.sign(email(0))
+		reader, err := journal.Open(r.job.Journal, true) // unlike a file mode, this keeps root out too
+		require.NoError(t, err)
+		job, err := followup.Open(r.client(), followup.Config{Journal: r.job.Journal, MayBeReadOnly: true})
+		require.NoError(t, err)
+		require.NoError(t, job.Read(t.Context(), job.Rows))
+		assert.Equal(t, followup.Completed, job.Rows[0].Status)
+		require.NoError(t, errors.Join(job.Close(), reader.Close()))
+	})
+}
+
+func (r *rig) useFixture(name string) {
+	stored, err := os.ReadFile(filepath.Join("../../bulk/testdata", name))
+	require.NoError(r.t, err)
+	require.NoError(r.t, os.WriteFile(r.job.Journal, stored, 0o600))
+}
+
+func TestJournalsOfVersion1(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(people(1)) // the fake gives it the id that the fixture has
+		r.useFixture("journal-v1.db")
+		assert.ElementsMatch(t, []followup.Status{followup.Pending, followup.InDoubt, followup.Failed}, r.statuses())
+		assert.Equal(t, []string{email(0)}, r.mailedBy(func() { r.remind(email(0)) }))
+
+		r.sign(email(0))
+		assert.Equal(t, followup.Downloads{Saved: 1}, r.download(false))
+		assert.Regexp(t, `^signer0@example\.com_`, r.files()[0])
+		done := r.cancel()
+		assert.Len(t, done.OutOfReach, 1)
+		assert.Equal(t, 1, done.NotSent)
+
+		// Bulk now adds the row's name and line, which must not rename its file.
+		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
+		assert.Equal(t, 1, r.send(people(1)).SentEarlier)
+		assert.Equal(t, followup.Downloads{Present: 1}, r.download(false))
+	})
+	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+		r.useFixture("journal-v1-ids.db")
+		assert.ElementsMatch(t, []followup.Status{followup.Gone, followup.Gone, followup.Failed, followup.InDoubt, followup.InDoubt}, r.statuses())
+		done := r.cancel("a")
+		require.Len(t, done.OutOfReach, 1)
+		assert.Equal(t, "envelope_mdmlzocnboiwkucy", done.OutOfReach[0].Envelope)
+	})
+}
+
+func TestASentRowWithNoEnvelopeIDTakesNoRequest(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(nil)
+		j, err := journal.Open(r.job.Journal, false)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(j.Put("key", journal.Record{Status: journal.Sent, Fingerprint: "row"}), j.Close()))
+		assert.Equal(t, []followup.Status{followup.Untracked}, r.statuses())
+		assert.Zero(t, r.remind())
+		assert.Len(t, r.cancel().OutOfReach, 1)
+		assert.Zero(t, r.vendor.Stats().Requests)
+	})
+}
+
+func TestAChoiceMustNameOneRow(t *testing.T) {
+	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+		sheet := people(3)
+		sheet[0].ID, sheet[1].ID, sheet[2].ID = "3", "Ab", "c"
+		sheet[2].Signers = sheet[1].Signers
+		r.send(sheet)
+		for choice, want := range map[string]string{"3": "ambiguous", email(1): "ambiguous", "nobody": "no row", "": "no row"} {
+			assert.Zero(t, r.requestsBy(func() {
+				_, err := r.tryCancel(followup.CancelParams{Rows: []string{"c", choice}})
+				require.ErrorContains(t, err, want)
+			}))
+		}
+		assert.Equal(t, 2, r.cancel("id:3", " aB ", "line:3").Cancelled)
+		assert.Equal(t, []followup.Status{followup.Cancelled, followup.Cancelled, followup.Pending}, r.statuses())
+	})
+}
+
+func TestWhatTheVendorLacksIsRefusedWithNoRequest(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(people(1))
+		assert.Zero(t, r.requestsBy(func() {
+			_, err := r.tryCancel(followup.CancelParams{Reason: "Sorry"})
+			require.ErrorContains(t, err, "no known way to give a reason")
+			_, err = r.tryCorrect(followup.CorrectParams{Row: "2", Email: "right@example.com"})
+			require.ErrorContains(t, err, "correct its address in the sheet")
+		}))
+	})
+}
+
+func TestAnInterruptedRunGoesOnAndRemindsEveryoneOnce(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(people(12))
+		mailed := r.mailedBy(func() {
+			ctx, stop := context.WithCancel(t.Context())
+			r.onWrite = stop
+			first, err := r.tryRemind(ctx)
+			require.ErrorIs(t, err, followup.ErrStopped)
+			assert.Empty(t, r.failures(), "requests that had left were not given time to finish")
+			assert.Equal(t, followup.Reminders{Sent: 12 - first.Sent, TooSoon: first.Sent}, r.remind())
+		})
+		assert.Len(t, mailed, 12)
+		assert.Len(t, slices.Compact(mailed), 12)
+	})
+}
+
+func TestAReminderIsRecordedUnlessItSurelyFailed(t *testing.T) {
+	on(t, everyVendor(), func(t *testing.T, r *rig) {
+		r.send(people(3))
+		r.vendor.Inject(r.writeFault(signpacetest.Fault{StatusCode: 400, Rate: 1})...)
+		assert.Zero(t, r.remind("2"))
+		assert.Len(t, r.failures(), 1)
+		r.vendor.Heal()
+
+		assert.Equal(t, []string{email(0), email(1), email(2)}, r.mailedBy(func() {
+			r.vendor.Inject(r.writeFault(signpacetest.Fault{LoseReply: true, Rate: 1})...)
+			r.remind("3")
+			r.vendor.Heal()
+			r.killedAtFirstWrite(func() { r.remind("4") })
+			time.Sleep(day - time.Hour)
+			assert.Equal(t, followup.Reminders{Sent: 1, TooSoon: 2}, r.remind())
+		}))
+		time.Sleep(2 * time.Hour)
+		assert.Equal(t, []string{email(1), email(2)}, r.mailedBy(func() { r.remind() }))
+	})
+}
+
+func pair() []bulk.Row {
+	return []bulk.Row{{Line: 2, Signers: []bulk.Signer{{Email: email(0)}, {Email: email(1)}}}}
+}
+
+func TestSeveralSigners(t *testing.T) {
+	on(t, everyVendor(), func(t *testing.T, r *rig) {
+		r.job.Send.Signers, r.job.Send.Sequential = nil, true
+		r.send(pair())
+		assert.Equal(t, []string{email(0)}, r.mailedBy(func() { r.remind() }))
+		r.sign(email(0))
+		assert.Equal(t, []string{email(1)}, r.mailedBy(func() { r.remind() }))
+		assert.Empty(t, r.mailedBy(func() { r.remind() }))
+
+		r.job.Journal, r.job.Send.Sequential = r.job.Journal+"2", false
+		r.send(pair())
+		assert.Equal(t, []string{email(0), email(1)}, r.mailedBy(func() { r.remind() }))
+		assert.Zero(t, r.requestsBy(func() { r.remind() }))
+	})
+}
+
+func TestACancellationSurvivesFaults(t *testing.T) {
+	on(t, everyVendor(), func(t *testing.T, r *rig) {
+		r.send(people(3))
+		r.killedAtFirstWrite(func() { r.cancel("2") })
+		r.vendor.Inject(r.writeFault(signpacetest.Fault{LoseReply: true, Rate: 1})...)
+		r.cancel("3")
+		r.vendor.Heal()
+		r.vendor.Inject(r.writeFault(signpacetest.Fault{LoseRequest: true, Rate: 1})...)
+		assert.Zero(t, r.cancel("4").Cancelled)
+		assert.Len(t, r.failures(), 1)
+		r.vendor.Heal()
+
+		r.cancel()
+		assert.Empty(t, r.failures())
+		time.Sleep(time.Minute)
+		assert.Equal(t, slices.Repeat([]followup.Status{followup.Cancelled}, 3), r.statuses())
+	})
+}
+
+func TestACancellationThatWithdrewOneOfTwoSignersIsFinished(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		r.send(pair())
+		env, err := r.client().Envelopes.Get(t.Context(), r.envelope(email(0)))
+		require.NoError(t, err)
+		r.vendor.Inject(signpacetest.Fault{Match: env.Recipients[0].ID + "/withdraw", StatusCode: 503, Rate: 1})
+		assert.Zero(t, r.cancel().Cancelled)
+		r.vendor.Heal()
+		assert.Equal(t, 1, r.cancel().Cancelled)
+		require.Error(t, r.vendor.Sign(env.ID, email(0)))
+	})
+}
+
+func TestASignatureDuringTheQuestionIsLeftAlone(t *testing.T) {
+	on(t, everyVendor(), func(t *testing.T, r *rig) {
+		r.send(people(1))
+		done, err := r.tryCancel(followup.CancelParams{Confirm: func([]*followup.Row) error {
+			r.sign(email(0))
+			return nil
+		}})
+		require.NoError(t, err)
+		assert.Equal(t, followup.Cancellations{Ended: 1}, done)
+	})
+}
