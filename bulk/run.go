@@ -20,8 +20,6 @@ import (
 
 const (
 	defaultWorkers = 8
-	// grace is how long a row may continue after a stop, once its first write has been sent.
-	grace = 2 * time.Minute
 	// After this many consecutive rows with no answer, the vendor counts as down.
 	outageRows      = 16
 	recordsPerWrite = 1000
@@ -186,23 +184,18 @@ func (r *runner) attempt(running context.Context, t *task) error {
 
 	// The journal marks the row as unknown just before its first write is sent, and no
 	// earlier. If the process is killed while the row waits for its turn, it stays pending.
-	ctx, leave, done := outlast(running)
-	defer done()
-	ctx = claim.WithJournal(ctx, &claim.Journal{MayHaveMailed: before.Status == journal.Unknown && !t.resend})
-	left := false
-	env, err := r.content.deliver(departure.Before(ctx, func() error {
-		if left {
-			return nil
-		}
-		if err := leave(); err != nil {
-			return err
-		}
-		left = true
+	recordDoubt := func() error {
 		if before.Status != journal.Unknown || t.resend {
 			doubt.Since = time.Now().Unix()
 		}
 		return r.save(t.key, doubt)
-	}), t.content, key)
+	}
+	var env *signpace.Envelope
+	_, err := departure.Recorded(running, recordDoubt, func(ctx context.Context) (err error) {
+		ctx = claim.WithJournal(ctx, &claim.Journal{MayHaveMailed: before.Status == journal.Unknown && !t.resend})
+		env, err = r.content.deliver(ctx, t.content, key)
+		return err
+	})
 
 	after := journal.Record{Fingerprint: t.fingerprint, Resends: doubt.Resends, Who: doubt.Who}
 	switch {
@@ -240,25 +233,4 @@ func (r *runner) save(key string, rec journal.Record) error {
 		r.stop(err)
 	}
 	return err
-}
-
-// outlast returns the context for one row's call. At first it ends when running does.
-// Once leave has succeeded, it ends a grace period after running does.
-func outlast(running context.Context) (ctx context.Context, leave func() error, done func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
-	unhook := context.AfterFunc(running, cancel)
-	leave = func() error {
-		if !unhook() {
-			return context.Canceled
-		}
-		unhook = context.AfterFunc(running, func() {
-			_ = sleep.For(ctx, grace) // cut short when the row is done
-			cancel()
-		})
-		return nil
-	}
-	return ctx, leave, func() {
-		unhook()
-		cancel()
-	}
 }

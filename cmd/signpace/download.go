@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,9 +39,6 @@ and address. It skips the files that the folder has, so run it as often as you l
 		switch {
 		case err != nil:
 			return err
-		case done.TooSoon > 0:
-			return exitError{fmt.Errorf("the vendor limits how often a file is read, and gave out %s a short time ago; after %s, %s",
-				count(done.TooSoon, "file"), done.RetryAt.Add(time.Minute).Local().Format("15:04"), runAgain), exitStopped}
 		case done.NotReady > 0:
 			return exitError{fmt.Errorf("the vendor is still preparing %s; %s", count(done.NotReady, "file"), runAgain), exitStopped}
 		}

@@ -1,5 +1,5 @@
-// Command signpace sends envelopes in bulk, shows a key's limits, and serves fake
-// vendors to test against.
+// Command signpace takes a signing job from a spreadsheet to the signed files. It also shows a
+// key's limits, and serves fake vendors to test against.
 package main
 
 import (
@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -35,9 +33,8 @@ type exitError struct {
 func main() { os.Exit(run(vendors.All())) }
 
 func run(known vendors.List) int {
-	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, restore) // so that a second Ctrl-C ends the process at once
-	return execute(ctx, known, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	ctx, stop := untilStopped()
+	return execute(ctx, known, os.Args[1:], os.Stdin, stopIfClosed(os.Stdout, stop), stopIfClosed(os.Stderr, stop))
 }
 
 func execute(ctx context.Context, known vendors.List, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -48,7 +45,7 @@ func execute(ctx context.Context, known vendors.List, args []string, stdin io.Re
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newBulkCommand(known), newLimitsCommand(known), newMockCommand(known), newDemoCommand(), &cobra.Command{
+	root.AddCommand(newBulkCommand(known), newSendCommand(known), newLimitsCommand(known), newMockCommand(known), newDemoCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
 	})

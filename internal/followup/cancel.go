@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/departure"
 )
 
 // CancelParams say what to cancel.
@@ -88,7 +89,7 @@ func (j *Job) cancelRow(ctx context.Context, row *Row, reason string) error {
 		row.record.CancelRequestedAt = time.Now().Unix()
 		return j.save(row)
 	}
-	left, err := write(ctx, record, func(ctx context.Context) error {
+	left, err := departure.Recorded(ctx, record, func(ctx context.Context) error {
 		return j.client.Envelopes.CancelWithReason(ctx, row.Envelope, reason)
 	})
 	if left && surelyFailed(err) {

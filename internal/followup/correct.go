@@ -11,6 +11,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/internal/sleep"
 )
@@ -252,7 +253,7 @@ func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, r
 		return j.keep(row, records)
 	}
 	var done *signpace.Correction
-	left, err := write(ctx, record, func(ctx context.Context) (err error) {
+	left, err := departure.Recorded(ctx, record, func(ctx context.Context) (err error) {
 		done, err = j.requestCorrection(ctx, row.Envelope, change)
 		return err
 	})

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/signpace/signpace"
 )
@@ -29,9 +28,6 @@ type Downloads struct {
 	Saved    int
 	Present  int // the folder had them already
 	NotReady int // the vendor is still preparing them
-	// TooSoon were fetched within the vendor's polling interval, and can be fetched again from RetryAt on.
-	TooSoon int
-	RetryAt time.Time
 }
 
 // downloader is one call of [Job.Download].
@@ -126,21 +122,16 @@ func (d *downloader) path(row *Row, doc document) string {
 }
 
 func (d *downloader) download(ctx context.Context, row *Row, doc document) error {
-	allowed := fromUnix(row.record.FetchedAt[doc.part]).Add(d.client.Profile().PollInterval + time.Second)
-	tooSoon := time.Now().Before(allowed)
-	var err error
-	if !tooSoon {
-		err = saveWhole(d.path(row, doc), func(w io.Writer) error { return d.fetchFile(ctx, row, doc, w) })
-	}
+	err := saveWhole(d.path(row, doc), func(w io.Writer) error {
+		if doc.auditTrail {
+			return d.client.Envelopes.DownloadAuditTrail(ctx, row.Envelope, w)
+		}
+		return d.client.Envelopes.DownloadFile(ctx, row.Envelope, doc.fileID, w)
+	})
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
-	case tooSoon:
-		d.total.TooSoon++
-		if allowed.After(d.total.RetryAt) {
-			d.total.RetryAt = allowed
-		}
 	case errors.Is(err, signpace.ErrNotReady):
 		d.total.NotReady++
 	case err != nil:
@@ -149,37 +140,6 @@ func (d *downloader) download(ctx context.Context, row *Row, doc document) error
 		d.total.Saved++
 	}
 	return nil
-}
-
-// fetchFile writes one PDF to w. A vendor's polling rule covers files too, so the journal notes
-// the time when the file's first bytes arrive.
-func (d *downloader) fetchFile(ctx context.Context, row *Row, doc document, w io.Writer) error {
-	if d.client.Profile().PollInterval > 0 {
-		w = &notingWriter{w, sync.OnceValue(func() error {
-			if row.record.FetchedAt == nil {
-				row.record.FetchedAt = map[string]int64{}
-			}
-			row.record.FetchedAt[doc.part] = time.Now().Unix()
-			return d.save(row)
-		})}
-	}
-	if doc.auditTrail {
-		return d.client.Envelopes.DownloadAuditTrail(ctx, row.Envelope, w)
-	}
-	return d.client.Envelopes.DownloadFile(ctx, row.Envelope, doc.fileID, w)
-}
-
-// notingWriter calls note before each write.
-type notingWriter struct {
-	to   io.Writer
-	note func() error
-}
-
-func (w *notingWriter) Write(p []byte) (int, error) {
-	if err := w.note(); err != nil {
-		return 0, err
-	}
-	return w.to.Write(p)
 }
 
 // saveWhole makes the file appear only when it is complete and on disk.

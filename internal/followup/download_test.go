@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,11 +26,6 @@ func TestOnlyMissingFilesAreFetched(t *testing.T) {
 
 		require.NoError(t, os.Rename(filepath.Join(r.folder, files[0]), filepath.Join(r.folder, ".signpace-1.partial")))
 		done := r.download(false)
-		if r.client().Profile().PollInterval > 0 {
-			require.Equal(t, 1, done.TooSoon)
-			time.Sleep(time.Until(done.RetryAt))
-			done = r.download(false)
-		}
 		assert.Equal(t, followup.Downloads{Saved: 1, Present: 1}, done)
 		assert.Equal(t, files, r.files())
 	})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/departure"
 )
 
 // RemindParams say whom to remind.
@@ -134,7 +135,7 @@ func (j *Job) remindTogether(ctx context.Context, row *Row, ids []string) error 
 		row.record.RemindedAt = times
 		return j.save(row)
 	}
-	left, err := write(ctx, record, func(ctx context.Context) error {
+	left, err := departure.Recorded(ctx, record, func(ctx context.Context) error {
 		if len(ids) == 1 {
 			return j.client.Envelopes.Resend(ctx, row.Envelope, ids[0])
 		}

@@ -26,7 +26,7 @@ func TestTheStoredNamesStayTheSame(t *testing.T) {
 		"correction": {"recipientId": "1", "from": {"email": "a@example.org", "name": "A"}, "to": {"email": "a@example.com"},
 			"correctedBefore": true, "addedKey": "bulk-1", "requestedAt": 1, "done": true},
 		"outcome": {"status": "completed", "sentAt": 2, "completedAt": 3, "reason": "r", "signers": [{"email": "a@example.com"}], "files": [{"id": "f", "name": "n"}]},
-		"remindedAt": {"1": 4}, "cancelRequestedAt": 5, "fileLabel": "A", "fetchedAt": {"_audit-trail": 6}
+		"remindedAt": {"1": 4}, "cancelRequestedAt": 5, "fileLabel": "A"
 	}`
 	var read journal.FollowUp
 	require.NoError(t, json.Unmarshal([]byte(stored), &read))

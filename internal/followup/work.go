@@ -7,19 +7,14 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/departure"
-	"github.com/signpace/signpace/internal/sleep"
 )
 
 const (
 	workers = 8
 	// After this many consecutive calls with no answer, the vendor counts as down.
 	outageCalls = 16
-	// grace is how long a call may continue after a stop, once its first write has been sent.
-	grace = 2 * time.Minute
 )
 
 // Unanswered reports whether a row's error is one that a later run may get past as things stand.
@@ -105,40 +100,6 @@ func (j *Job) finish(rows []*Row, stopping bool) {
 			j.config.OnRow(row)
 		}
 	}
-}
-
-// write makes a call that changes an envelope. It runs record just before the call's first write
-// leaves, so a call that is stopped or killed while it waits for its turn leaves no trace. From
-// then on the call outlasts ctx by the grace period, so that its outcome can be known.
-func write(ctx context.Context, record func() error, call func(context.Context) error) (left bool, err error) {
-	calling, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	var departed atomic.Bool
-	unhook := context.AfterFunc(ctx, func() {
-		if departed.Load() {
-			_ = sleep.For(calling, grace) // cut short when the call is over
-		}
-		cancel()
-	})
-	defer unhook()
-
-	var recordErr error
-	err = call(departure.Before(calling, func() error {
-		if left {
-			return nil
-		}
-		departed.Store(true)
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		recordErr = record()
-		left = recordErr == nil
-		return recordErr
-	}))
-	if recordErr != nil {
-		return false, recordErr
-	}
-	return left, err
 }
 
 // surelyFailed reports whether a write's error proves that the vendor did nothing.

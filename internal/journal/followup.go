@@ -18,9 +18,6 @@ type FollowUp struct {
 
 	// FileLabel is the readable part of the names of the row's downloads. It is stored because Who can change.
 	FileLabel string `json:"fileLabel,omitempty"`
-	// FetchedAt has the time of each file's last download, by the part of its name that follows the row's.
-	// It is kept only for a vendor that limits how often a file may be read.
-	FetchedAt map[string]int64 `json:"fetchedAt,omitempty"`
 }
 
 // Outcome is how an envelope ended.

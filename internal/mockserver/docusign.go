@@ -231,7 +231,7 @@ func (d *docusign) withEnvelope(handle func(*request, *envelope) *reply) handler
 		if refusal := d.chargeEnvelope(r, e); refusal != nil {
 			return refusal
 		}
-		if r.method == http.MethodGet {
+		if r.method == http.MethodGet && !strings.Contains(r.path, "/documents/") { // a download asks for no status
 			if r.now.Before(d.polled[r.path].Add(docusignPollInterval)) {
 				d.stats.PolledTooSoon++
 			}
