@@ -39,7 +39,8 @@ func (j *jobJournal) adopt(want journal.Header) error {
 	}
 	stored := j.Header()
 	same := stored.Server == want.Server && stored.Content == want.Content && (want.Name == "" || want.Name == stored.Name)
-	const advice = "go back to that, or start a new journal, which sends to everyone again"
+	const advice = "go back to that to go on with the job. If the change is meant, send it as a new job without the rows " +
+		"that this one has sent or may have sent, since a new journal mails every row that it is given"
 	switch {
 	case stored.Name == "", !same && len(j.mailed) == 0: // a job that has mailed nobody may be corrected
 		want.Name = cmp.Or(want.Name, rand.Text())
@@ -49,7 +50,7 @@ func (j *jobJournal) adopt(want journal.Header) error {
 	case stored.Content != want.Content:
 		return fmt.Errorf("%w: the PDF or the template has changed since it was begun; %s", ErrJobChanged, advice)
 	case !same:
-		return fmt.Errorf("%w: it was begun under another name; %s", ErrJobChanged, advice)
+		return fmt.Errorf("%w: it was begun under another name, %q; %s", ErrJobChanged, stored.Name, advice)
 	case len(j.mailed) == 0:
 		stored.Identity = ""
 		return j.SaveHeader(stored)

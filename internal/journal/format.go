@@ -14,11 +14,13 @@ import (
 
 // formatVersion is that of the file. Raise it for any change that an earlier release would
 // misread, and keep reading the earlier ones.
-const formatVersion = 1
+const formatVersion = 2
 
+// The header must stay plain JSON under this key, because that is where earlier releases read the version.
 const (
 	jobBucket  = "job"
 	headerKey  = "header"
+	summaryKey = "summary" // in the job's bucket, since version 2
 	rowsBucket = "rows"
 )
 

@@ -6,30 +6,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"net/url"
-	"os"
-	"path/filepath"
-	"runtime/debug"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/signpace/signpace"
-)
-
-// The reasons for which a journal can't be opened.
-var (
-	ErrInUse   = errors.New("the journal is in use by another process")
-	ErrDamaged = errors.New("the journal is damaged; restore it from a copy, since a new one sends to everyone again")
 )
 
 // Journal is safe for concurrent use, apart from SaveHeader.
 type Journal struct {
 	db       *bolt.DB // nil for one that is only read, and does not exist yet
 	readOnly bool
+	version1 bool // its records have no checksums; only a journal that is only read stays so
 	header   Header
 }
 
@@ -40,98 +29,8 @@ func Server(profile signpace.Profile) string {
 	return profile.Name + " at " + base.Hostname()
 }
 
-// Open opens the journal at path, and makes it if there is none. With readOnly it changes nothing: a
-// journal that does not exist is then empty, as is the one at the empty path.
-func Open(path string, readOnly bool) (*Journal, error) {
-	j := &Journal{readOnly: readOnly}
-	info, err := os.Stat(path)
-	isNew := errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
-	if isNew && readOnly {
-		return j, nil
-	}
-	if !isNew && !readOnly {
-		// Opening a damaged file for writing can panic, and keep its lock.
-		trial, err := Open(path, true)
-		if err != nil {
-			return nil, err
-		}
-		_ = trial.Close() // nothing was written
-	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, ReadOnly: readOnly})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s: %w", path, ErrInUse)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s can't be opened as a journal (%w); name a journal, or a file that does not exist yet", path, err)
-	}
-	j.db, db.MaxBatchDelay = db, time.Millisecond
-	if j.header, _, err = j.read(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	if isNew {
-		syncFolder(path)
-	}
-	return j, nil
-}
-
 // Header returns the job's header. Its Name is empty if the journal is new.
 func (j *Journal) Header() Header { return j.header }
-
-// syncFolder keeps a power cut from losing a new file, and with it who was mailed.
-// Windows and some file systems can't do it.
-func syncFolder(path string) {
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = folder.Sync()
-		_ = folder.Close()
-	}
-}
-
-// read returns the stored header, and false for a database with nothing in it.
-func (j *Journal) read() (stored Header, found bool, err error) {
-	// bbolt checks only a file's first pages, and panics on damage to the others.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if recover() != nil {
-			err = ErrDamaged
-		}
-	}()
-	err = j.db.View(func(tx *bolt.Tx) error {
-		first, _ := tx.Cursor().First()
-		if found = first != nil; !found {
-			return nil
-		}
-		job := tx.Bucket([]byte(jobBucket))
-		if job == nil || tx.Bucket([]byte(rowsBucket)) == nil || json.Unmarshal(job.Get([]byte(headerKey)), &stored) != nil {
-			return errors.New("this database is not a signpace journal")
-		}
-		if stored.Version > formatVersion {
-			return fmt.Errorf("the journal has format %d and this release reads %d: upgrade signpace", stored.Version, formatVersion)
-		}
-		return j.readRows(tx)
-	})
-	return stored, found, err
-}
-
-func (j *Journal) readRows(tx *bolt.Tx) error {
-	err := tx.Bucket([]byte(rowsBucket)).ForEach(func(_, value []byte) error {
-		var rec Record
-		if json.Unmarshal(value, &rec) != nil {
-			return ErrDamaged
-		}
-		return nil
-	})
-	if err != nil || !j.readOnly {
-		return err
-	}
-	// Check trusts the sizes, and runs in a goroutine where a read past the file's end is fatal.
-	pages := tx.Cursor().Bucket().Stats()
-	if info, err := os.Stat(j.db.Path()); err != nil || info.Size() < max(tx.Size(), int64(pages.LeafAlloc+pages.BranchAlloc)) {
-		return cmp.Or(err, ErrDamaged)
-	}
-	for range tx.Check() {
-		err = ErrDamaged
-	}
-	return err
-}
 
 // SaveHeader replaces the header. A journal that is only read keeps it in memory.
 func (j *Journal) SaveHeader(h Header) error {
@@ -140,15 +39,56 @@ func (j *Journal) SaveHeader(h Header) error {
 	if j.readOnly {
 		return nil
 	}
-	return j.db.Update(func(tx *bolt.Tx) error {
-		job, jobErr := tx.CreateBucketIfNotExists([]byte(jobBucket))
-		_, rowsErr := tx.CreateBucketIfNotExists([]byte(rowsBucket))
-		value, encodeErr := json.Marshal(h)
-		if err := errors.Join(jobErr, rowsErr, encodeErr); err != nil {
+	err := j.db.Update(func(tx *bolt.Tx) error {
+		if job := tx.Bucket([]byte(jobBucket)); job != nil {
+			stored, err := j.summary(job)
+			if err != nil {
+				return err
+			}
+			return putHeader(job, h, stored.Rows)
+		}
+		job, jobErr := tx.CreateBucket([]byte(jobBucket))
+		_, rowsErr := tx.CreateBucket([]byte(rowsBucket))
+		if err := errors.Join(jobErr, rowsErr); err != nil {
 			return err
 		}
-		return job.Put([]byte(headerKey), value)
+		return putHeader(job, h, tally{})
 	})
+	if err != nil {
+		return cannotWrite(err)
+	}
+	return nil
+}
+
+func putHeader(job *bolt.Bucket, h Header, rows tally) error {
+	text, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	s := summary{Header: headerChecksum(text), Rows: rows}
+	return cmp.Or(job.Put([]byte(headerKey), text), job.Put([]byte(summaryKey), s.encode()))
+}
+
+func (j *Journal) summary(job *bolt.Bucket) (summary, error) {
+	s, err := decodeSummary(job.Get([]byte(summaryKey)))
+	if err != nil {
+		return s, damaged(j.db.Path(), err)
+	}
+	return s, nil
+}
+
+// decode checks a record again, since the disk may have changed it while the journal was open.
+func (j *Journal) decode(key, value []byte) (rec Record, err error) {
+	if !j.version1 {
+		value, _, err = unwrap(key, value)
+	}
+	if err == nil {
+		err = json.Unmarshal(value, &rec)
+	}
+	if err != nil {
+		return Record{}, damaged(j.db.Path(), err)
+	}
+	return rec, nil
 }
 
 // Get returns a pending record for a row that the journal does not have.
@@ -157,13 +97,13 @@ func (j *Journal) Get(key string) (Record, error) {
 	if j.db == nil {
 		return rec, nil
 	}
-	err := j.db.View(func(tx *bolt.Tx) error {
+	err := j.db.View(func(tx *bolt.Tx) (err error) {
 		if rows := tx.Bucket([]byte(rowsBucket)); rows != nil {
 			if value := rows.Get([]byte(key)); value != nil {
-				return json.Unmarshal(value, &rec)
+				rec, err = j.decode([]byte(key), value)
 			}
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return rec, fmt.Errorf("reading the journal: %w", err)
@@ -190,8 +130,8 @@ func (j *Journal) All() iter.Seq2[Entry, error] {
 			}
 			cursor := rows.Cursor()
 			for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
-				entry := Entry{Key: string(key)}
-				if err := json.Unmarshal(value, &entry.Record); err != nil || !yield(entry, nil) {
+				rec, err := j.decode(key, value)
+				if err != nil || !yield(Entry{Key: string(key), Record: rec}, nil) {
 					return err
 				}
 			}
@@ -209,18 +149,40 @@ func (j *Journal) Put(key string, rec Record) error { return j.PutAll(map[string
 // PutAll stores all the records or none, and returns when they are on disk. Workers' writes share a transaction.
 func (j *Journal) PutAll(records map[string]Record) error {
 	err := j.db.Batch(func(tx *bolt.Tx) error {
+		job, rows := tx.Bucket([]byte(jobBucket)), tx.Bucket([]byte(rowsBucket))
+		s, err := j.summary(job)
+		if err != nil {
+			return err
+		}
 		for key, rec := range records {
-			value, err := json.Marshal(rec)
-			if err = cmp.Or(err, tx.Bucket([]byte(rowsBucket)).Put([]byte(key), value)); err != nil {
+			if err := j.put(rows, &s.Rows, []byte(key), rec); err != nil {
 				return err
 			}
 		}
-		return nil
+		return job.Put([]byte(summaryKey), s.encode())
 	})
 	if err != nil {
-		return fmt.Errorf("writing the journal: %w", err)
+		return cannotWrite(err)
 	}
 	return nil
+}
+
+// put stores a record, and counts it in place of the one that it replaces.
+func (j *Journal) put(rows *bolt.Bucket, counted *tally, key []byte, rec Record) error {
+	if old := rows.Get(key); old != nil {
+		_, sum, err := unwrap(key, old)
+		if err != nil {
+			return damaged(j.db.Path(), err)
+		}
+		counted.remove(sum)
+	}
+	text, err := json.Marshal(rec)
+	if err != nil {
+		return err
+	}
+	value, sum := wrap(key, text)
+	counted.add(sum)
+	return rows.Put(key, value)
 }
 
 // Close releases the file.
