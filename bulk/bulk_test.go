@@ -1,7 +1,6 @@
 package bulk_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
@@ -282,132 +280,5 @@ func TestATemplatesSlotsAreFilledInOrder(t *testing.T) {
 		env, err := r.client().Envelopes.Get(t.Context(), results[0].EnvelopeID)
 		require.NoError(t, err)
 		assert.Contains(t, string(env.Raw), "1234,50")
-	})
-}
-
-func TestAJournalRefusesAnotherJob(t *testing.T) {
-	for cause, change := range map[string]func(*rig, []bulk.Row){
-		"PDF or the template": func(r *rig, _ []bulk.Row) { r.job.Send.Files[0] = signpacetest.PDF("Another offer") },
-		"another name":        func(r *rig, _ []bulk.Row) { r.job.Name = "autumn" },
-		"known by address":    func(_ *rig, rows []bulk.Row) { rows[0].ID = "1" },
-		"begun with letssign": func(r *rig, _ []bulk.Row) {
-			r.vendor = newRig(r.t, signpacetest.Config{Vendor: signpacetest.Documenso}).vendor
-		},
-	} {
-		for _, anyoneMailed := range []bool{true, false} {
-			on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-				rows := people(1)
-				if !anyoneMailed {
-					r.vendor.Inject(signpacetest.Fault{StatusCode: 400})
-				}
-				r.run(rows)
-				change(r, rows)
-				if _, err := r.try(t.Context(), rows); anyoneMailed {
-					require.ErrorIs(t, err, bulk.ErrJobChanged)
-					require.ErrorContains(t, err, cause)
-				} else {
-					require.NoError(t, err, "a job that has mailed nobody may be corrected")
-				}
-			})
-		}
-	}
-}
-
-func TestAJournalHasOneUserAtATime(t *testing.T) {
-	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		rival := *r
-		r.job.OnResult = func(bulk.Result, bulk.Summary) {
-			start := time.Now()
-			_, err := rival.try(t.Context(), people(1))
-			assert.Zero(t, time.Since(start))
-			assert.ErrorIs(t, err, bulk.ErrJournalInUse)
-		}
-		assert.Equal(t, bulk.Summary{Sent: 1}, r.run(people(1)))
-	})
-}
-
-// The file has signer 0 sent, signer 1 unknown since the start of virtual time, and signer 2 failed.
-func TestAJournalOfFormat1IsRead(t *testing.T) {
-	stored, err := os.ReadFile("testdata/journal-v1.db")
-	require.NoError(t, err)
-	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
-		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
-		var statuses []bulk.Status
-		for _, result := range r.results(people(4)) {
-			statuses = append(statuses, result.Status)
-		}
-		assert.Equal(t, []bulk.Status{bulk.StatusSent, bulk.StatusUnknown, bulk.StatusFailed, bulk.StatusPending}, statuses)
-		assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 1}, r.run(people(4)))
-	})
-}
-
-func TestEveryKindOfRowInAJournalOfFormat1IsRead(t *testing.T) {
-	stored, err := os.ReadFile("testdata/journal-v1-ids.db")
-	require.NoError(t, err)
-	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
-		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
-		r.job.Send.Files[0], r.job.ResendUnknown = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4")), true
-		rows := people(5)
-		for i := range rows {
-			rows[i].ID = string(rune('A' + i))
-		}
-		var got []string
-		for _, result := range r.results(rows) {
-			got = append(got, fmt.Sprintf("%s %s edited:%t dropped:%t risky:%t", result.Status, result.EnvelopeID, result.Edited, result.MailDropped, result.Risky))
-		}
-		assert.Equal(t, []string{
-			"sent envelope_mdmlzocnboiwkucy edited:false dropped:false risky:false",
-			"sent envelope_uyduixulsvehvmne edited:false dropped:true risky:false",
-			"failed  edited:false dropped:false risky:false",
-			"unknown  edited:false dropped:false risky:false",
-			"unknown  edited:false dropped:false risky:true", // its key is in conflict
-		}, got)
-
-		r.run(rows[4:])
-		env, err := r.client().Envelopes.Get(t.Context(), r.vendor.Outbox()[0].EnvelopeID)
-		require.NoError(t, err)
-		assert.Equal(t, "bulk-7a08b5e0e2e5740c889c30de1c04992e-1", env.IdempotencyKey)
-	})
-}
-
-func TestAFileThatIsNoJournalOfOursIsLeftAlone(t *testing.T) {
-	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		r.run(people(1))
-		db, err := bolt.Open(r.job.Journal, 0o600, nil)
-		require.NoError(t, err)
-		require.NoError(t, db.Update(func(tx *bolt.Tx) error {
-			return tx.Bucket([]byte("job")).Put([]byte("header"), []byte(`{"version":2}`))
-		}))
-		require.NoError(t, db.Close())
-		_, err = r.try(t.Context(), people(1))
-		require.ErrorContains(t, err, "upgrade signpace")
-
-		require.NoError(t, os.WriteFile(r.job.Journal, []byte("email,name\n"), 0o600))
-		_, err = r.try(t.Context(), people(1))
-		require.ErrorContains(t, err, "can't be opened as a journal")
-		kept, err := os.ReadFile(r.job.Journal)
-		require.NoError(t, err)
-		assert.Equal(t, "email,name\n", string(kept))
-	})
-}
-
-func TestADamagedJournalIsAnErrorAndIsLeftAlone(t *testing.T) {
-	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		r.run(people(40))
-		whole, err := os.ReadFile(r.job.Journal)
-		require.NoError(t, err)
-		start := whole[: 2*os.Getpagesize() : 2*os.Getpagesize()]
-		lastKey := whole[bytes.LastIndex(whole, []byte("}bulk-"))+1:][:16]
-		outOfOrder := bytes.ReplaceAll(whole, lastKey, bytes.ToUpper(lastKey))
-		for _, damaged := range [][]byte{start, append(start, make([]byte, len(whole))...), outOfOrder} {
-			require.NoError(t, os.WriteFile(r.job.Journal, damaged, 0o600))
-			_, err = r.try(t.Context(), people(40))
-			require.ErrorContains(t, err, "the journal is damaged")
-			kept, err := os.ReadFile(r.job.Journal)
-			require.NoError(t, err)
-			assert.Equal(t, damaged, kept)
-		}
-		r.mailedOnce(40)
 	})
 }

@@ -32,6 +32,9 @@ const (
 	bucketElement = 0x01   // the flag of a leaf's element whose value is a bucket
 	longFreeList  = 0xFFFF // the count of a free list whose real count is its first element
 
+	// noFreeList is what some journals of version 1 have. bbolt then takes every unused page as free.
+	noFreeList = 1<<64 - 1
+
 	minPageSize = 1024
 	maxDepth    = 64 // far more than any real tree has
 )
@@ -131,6 +134,9 @@ func (f pageFile) walk(m meta, visit visitor) error {
 	w := walker{file: f, meta: m, visit: visit, seen: make([]bool, m.pages)}
 	if err := w.tree(m.root, &bucketWalk{}, 0); err != nil {
 		return err
+	}
+	if m.freeList == noFreeList {
+		return nil
 	}
 	if err := w.freeList(); err != nil {
 		return err
