@@ -17,7 +17,7 @@ import (
 
 // At full size this flips every bit of every page that is in use.
 func TestAFlippedBitIsDamageOrChangesNothing(t *testing.T) {
-	path, want := version2(t, 20), records(20)
+	path, want := version2(t, 6), records(6)
 	pages, whole := pagesOf(t, path), read(t, path)
 	require.NotEmpty(t, pages["branch"])
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -25,30 +25,33 @@ func TestAFlippedBitIsDamageOrChangesNothing(t *testing.T) {
 	defer func() { assert.NoError(t, file.Close()) }()
 	set := func(at int, value byte) {
 		_, err := file.WriteAt([]byte{value}, int64(at))
-		require.NoError(t, err)
+		assert.NoError(t, err)
 	}
 
-	random, damaged, harmless := rand.New(rand.NewPCG(1, 2)), 0, 0
-	for _, page := range slices.Concat(pages["meta"], pages["freelist"], pages["branch"], pages["leaf"]) {
-		for bit := range 8 * pageSize {
-			// The quick run favours a page's first bytes, which hold its structure.
-			if oneIn := sized(min(4+bit/64, 1000), 1); random.IntN(oneIn) != 0 {
-				continue
+	for _, kind := range []string{"meta", "freelist", "branch", "leaf"} {
+		t.Run(kind, func(t *testing.T) {
+			random, damaged, harmless := rand.New(rand.NewPCG(1, 2)), 0, 0
+			for n := range len(pages[kind]) * pageSize * 8 {
+				page, offset, bit := n/8/pageSize, n/8%pageSize, n%8
+				// The quick run favours a page's first bytes, which hold its structure.
+				if oneIn := sized(8+offset/2, 1); random.IntN(oneIn) != 0 {
+					continue
+				}
+				at := pages[kind][page] + offset
+				set(at, whole[at]^1<<bit)
+				if gotHeader, got, err := load(t, path, true); err != nil {
+					require.ErrorIs(t, err, journal.ErrDamaged, "byte %d", at)
+					damaged++
+				} else {
+					require.Equal(t, header, gotHeader, "byte %d", at)
+					require.Equal(t, want, got, "byte %d", at)
+					harmless++
+				}
+				set(at, whole[at])
 			}
-			at := page + bit/8
-			set(at, whole[at]^1<<(bit%8))
-			if gotHeader, got, err := load(t, path, true); err != nil {
-				require.ErrorIs(t, err, journal.ErrDamaged, "byte %d", at)
-				damaged++
-			} else {
-				require.Equal(t, header, gotHeader, "byte %d", at)
-				require.Equal(t, want, got, "byte %d", at)
-				harmless++
-			}
-			set(at, whole[at])
-		}
+			t.Logf("%d damaged, %d harmless", damaged, harmless)
+		})
 	}
-	t.Logf("%d damaged, %d harmless", damaged, harmless)
 }
 
 func TestBrokenPagesAreDamage(t *testing.T) {

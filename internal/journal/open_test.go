@@ -30,8 +30,8 @@ func blank(t *testing.T) []byte {
 }
 
 func TestACreationThatFailedCountsAsANewJournal(t *testing.T) {
-	path, whole := newPath(t), blank(t)
-	grown := append(whole, make([]byte, 4*pageSize)...) // by a first transaction that then failed
+	path := newPath(t)
+	grown := append(blank(t), make([]byte, 4*pageSize)...) // by a first transaction that then failed
 	for _, size := range []int{0, 512, pageSize, 2 * pageSize, 3 * pageSize, 4*pageSize - 1, 4 * pageSize, 8 * pageSize} {
 		write(t, path, grown[:size])
 		got, _, err := load(t, path, true)
