@@ -2,9 +2,7 @@ package bulk_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -150,14 +148,11 @@ func TestADamagedJournalIsAnErrorAndIsLeftAlone(t *testing.T) {
 // The file is a job named "spring" with ids. Row A is sent, B is unknown since the start of virtual time, and C failed.
 func TestAJournalOfFormat2IsRead(t *testing.T) {
 	stored, err := os.ReadFile("testdata/journal-v2.db")
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("testdata/journal-v2.db is missing")
-	}
 	require.NoError(t, err)
 	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
 		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
 		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
-		rows := lettered(4)
+		rows := withOwnContent(lettered(4))
 		var got []string
 		for _, result := range r.results(rows) {
 			got = append(got, fmt.Sprintf("%s envelope:%t edited:%t", result.Status, result.EnvelopeID != "", result.Edited))
@@ -172,6 +167,13 @@ func TestAJournalOfFormat2IsRead(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "bulk-87153af227da500a8959cb4a8babc468", env.IdempotencyKey)
 	})
+}
+
+// withOwnContent gives the first row everything that a row can have of its own.
+func withOwnContent(rows []bulk.Row) []bulk.Row {
+	rows[0].Files = []signpace.File{signpace.FileFromBytes("letter.pdf", []byte("%PDF-1.5"))}
+	rows[0].Subject, rows[0].Message, rows[0].CC = "Your offer", "Please sign", []string{"copy@example.com"}
+	return rows
 }
 
 // lettered returns rows with the ids A, B and so on.
