@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,11 +22,11 @@ import (
 
 // bulkCommand is one run of "signpace bulk".
 type bulkCommand struct {
-	conn                   connection
-	job                    bulk.Job
-	files                  []string
-	encoding, report, path string
-	yes, dryRun            bool
+	conn         connection
+	job          bulk.Job
+	sheet        sheet.Options
+	report, path string
+	yes, dryRun  bool
 
 	out      io.Writer
 	progress *progress
@@ -39,26 +38,36 @@ type bulkCommand struct {
 func newBulkCommand(known vendors.List) *cobra.Command {
 	b := &bulkCommand{conn: connection{known: known}, troubles: rate.Sometimes{Interval: 10 * time.Second}}
 	cmd := &cobra.Command{
-		Use:   "bulk FILE.csv",
-		Short: "Send a document or a template to everyone in a spreadsheet",
+		Use:   "bulk FILE",
+		Short: "Send a document, a template or a letter each to everyone in a spreadsheet",
 		Long: `Bulk sends one envelope for each row, with the key in ` + keyVariable + `. It checks
 the whole file first, and keeps a journal: stop it at any moment, and the same
 command goes on without mailing anyone twice.
 
+FILE is CSV or an .xlsx workbook, or - for standard input.
+
 Columns: email and name; email2, name2 and so on for more signers; id to tell rows
 apart by something other than their addresses. With --template, further columns
-fill the template's fields.
+fill the template's fields. --column maps your own titles to any of these.
+
+In --column, --file, --subject, --message and --cc, {title} stands for the row's
+cell under that title. Write {{ and }} for the braces themselves.
 
 Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 3 stopped early, run it again.` + loginHelp(known),
 		Example: `  signpace bulk people.csv --provider letssign --file offer.pdf --journal run.db
-  signpace bulk people.csv --provider documenso --template ID --journal run.db --yes --report out.csv`,
+  signpace bulk people.csv --provider documenso --template ID --journal run.db --yes --report out.csv
+  signpace bulk staff.xlsx --provider letssign --journal run.db --file 'letters/{Staff no}.pdf' \
+    --column 'email={Work address}' --column 'name={Given name} {Family name}'`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return errors.New("name one CSV file; see signpace bulk --help")
+				return errors.New("name one CSV file or workbook; see signpace bulk --help")
 			}
-			if (len(b.files) > 0) == (b.job.Template.TemplateID != "") {
+			if (len(b.sheet.Files) > 0) == (b.job.Template.TemplateID != "") {
 				return errors.New("give either --file or --template")
+			}
+			if b.job.Journal == "" && !b.dryRun {
+				return errors.New(`required flag(s) "journal" not set; only --dry-run needs none`)
 			}
 			return nil
 		},
@@ -69,18 +78,23 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	}
 	b.conn.addFlags(cmd, known.Where(canSend).Names())
 	flags := cmd.Flags()
-	flags.StringArrayVar(&b.files, "file", nil, "the `PDF` to send; repeat it where the vendor takes several")
+	flags.StringArrayVar(&b.sheet.Files, "file", nil, "the `PDF` to send, such as 'letters/{id}.pdf'; repeat it where the vendor takes several")
+	flags.StringArrayVar(&b.sheet.Columns, "column", nil, "a `mapping` from your own titles, such as 'email={Work address}'; repeat it for each")
+	flags.StringVar(&b.sheet.Subject, "subject", "", "the invitation's subject `text`")
+	flags.StringVar(&b.sheet.Message, "message", "", "the invitation's message `text`")
+	flags.StringArrayVar(&b.sheet.CC, "cc", nil, "the `addresses` that get a copy; it can be repeated")
+	flags.StringVar(&b.sheet.Sheet, "sheet", "", "the `name` of the workbook's sheet (default the only one that has the columns)")
+	flags.StringVar(&b.sheet.HiddenRows, "hidden-rows", "", "the `choice` for a workbook's hidden or filtered-out rows: skip or send")
 	flags.StringVar(&b.job.Template.TemplateID, "template", "", "the `ID` of the template to send")
 	flags.StringVar(&b.job.Journal, "journal", "", "the job's `file`; a new one is a new job")
 	flags.StringVar(&b.job.Name, "name", "", "the job's name, from which its keys derive (default random)")
-	flags.StringVar(&b.encoding, "encoding", "", "the CSV's encoding if it is not UTF-8, such as windows-1252")
+	flags.StringVar(&b.sheet.Encoding, "encoding", "", "the CSV's encoding if it is not UTF-8, such as windows-1252")
 	flags.StringVar(&b.report, "report", "", "write each row's result to this CSV `file`")
 	flags.StringVar(&b.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
 	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "wait for a spent quota to reset instead of stopping, if the vendor says when it will")
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan")
-	_ = cmd.MarkFlagRequired("journal") // fails only for a flag that does not exist
 	return cmd
 }
 
@@ -90,10 +104,10 @@ func canSend(v vendors.Vendor) bool {
 }
 
 func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
-	if err := b.checkOutputs(); err != nil {
+	if err := b.checkOutputs(stdin); err != nil {
 		return err
 	}
-	b.conn.keyOptional = b.dryRun && len(b.files) > 0
+	b.conn.keyOptional = b.dryRun && len(b.sheet.Files) > 0
 	client, release, err := b.conn.connect(ctx, signpace.WithHook(b.onEvent))
 	if err != nil {
 		return err
@@ -103,10 +117,10 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 	if _, err := os.Stat(b.job.Journal); err == nil && b.conn.serverUnknown {
 		return errors.New("the journal belongs to one server, so a dry run of a job that has begun needs the credentials or --base-url")
 	}
-	for _, path := range b.files {
-		b.job.Send.Files = append(b.job.Send.Files, signpace.FileFromPath(path))
+	if err := b.checkInvitation(ctx); err != nil {
+		return err
 	}
-	if err := b.readSheet(ctx); err != nil {
+	if err := b.readSheet(ctx, stdin); err != nil {
 		return err
 	}
 	due, err := b.plan(ctx)
@@ -117,52 +131,14 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		return b.writeReport(ctx)
 	}
 	if due > 0 && !b.yes {
+		if b.path == standardInput {
+			return errors.New("the sheet came from standard input, so no answer can be read there; pass --yes to send")
+		}
 		if err := b.confirm(ctx, stdin); err != nil {
 			return err
 		}
 	}
 	return b.send(ctx, due)
-}
-
-func (b *bulkCommand) readSheet(ctx context.Context) error {
-	file, err := os.Open(b.path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	table, err := sheet.Read(file, b.encoding)
-	if err != nil {
-		return fmt.Errorf("%s: %w", b.path, err)
-	}
-	labels, err := b.labels(ctx, table.ValueColumns())
-	b.rows = table.Rows(labels)
-	return err
-}
-
-// labels matches the further columns with the template's fields.
-func (b *bulkCommand) labels(ctx context.Context, titles []string) (map[string]string, error) {
-	labels := map[string]string{}
-	if len(titles) == 0 {
-		return labels, nil
-	}
-	if len(b.files) > 0 {
-		say(b.out, "Columns %q are not used: only a template takes values, and the signer's name is read from \"name\".", titles)
-		return labels, nil
-	}
-	template, err := b.client.Templates.Get(ctx, b.job.Template.TemplateID)
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil, fmt.Errorf("%s has no known way to prefill a template; remove the columns %q", b.conn.provider, titles)
-	} else if err != nil {
-		return nil, err
-	}
-	for _, title := range titles {
-		i := slices.IndexFunc(template.Labels, func(label string) bool { return sheet.Fold(label) == sheet.Fold(title) })
-		if i < 0 {
-			return nil, fmt.Errorf("column %q is not one of the template's fields %q; rename or remove it", title, template.Labels)
-		}
-		labels[title] = template.Labels[i]
-	}
-	return labels, nil
 }
 
 func (b *bulkCommand) confirm(ctx context.Context, stdin io.Reader) error {

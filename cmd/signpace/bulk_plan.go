@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	complain := func(text string) {
 		problems++
 		if problems <= mostListed {
-			b.progress.say("%s: %s", b.path, text)
+			b.progress.say("%s: %s", b.source(), text)
 		}
 	}
 	readable := func(yield func(bulk.Row, error) bool) {
@@ -34,6 +35,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		}
 	}
 	var tally [len(planParts)]int
+	var first *bulk.Row
 	changeable := map[string]bool{}
 	for r, err := range bulk.Results(ctx, b.client, b.job, readable) {
 		switch {
@@ -50,17 +52,28 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		if r.Due {
 			due++
 		}
+		if r.Due && first == nil {
+			first = &r.Row
+		}
 		for _, label := range r.Changeable {
 			changeable[label] = true
 		}
 	}
 	if problems > mostListed {
-		b.progress.say("%s: and %d more", b.path, problems-mostListed)
+		b.progress.say("%s: and %d more", b.source(), problems-mostListed)
 	}
 	if problems > 0 {
-		return 0, fmt.Errorf("%s has %s; nothing was sent", b.path, count(problems, "problem"))
+		return 0, fmt.Errorf("%s has %s; nothing was sent", b.source(), count(problems, "problem"))
 	}
 
+	if first != nil {
+		b.preview(*first)
+	}
+	if b.job.Journal == "" {
+		say(b.out, "No --journal is given, so this plan is for a new journal: everyone will be sent to.")
+	} else if info, err := os.Stat(b.job.Journal); err != nil || info.Size() == 0 {
+		say(b.out, "%s: this is a new journal, so everyone will be sent to.", b.job.Journal)
+	}
 	var parts []string
 	for i, n := range tally {
 		if n > 0 || i < 2 {
@@ -77,6 +90,34 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		say(b.out, "Expected time: %s%s, if the key allows %d requests in %gs.", roughly(took), ending(took), limit.Limit, limit.Window.Round(time.Second).Seconds())
 	}
 	return due, nil
+}
+
+// preview shows a row as it will go out, so that the user sees a wrong column before anyone else does.
+func (b *bulkCommand) preview(row bulk.Row) {
+	say(b.out, "First to go, from line %d:", row.Line)
+	show := func(label, text string) {
+		if text != "" {
+			say(b.out, "  %-9s %s", label+":", text)
+		}
+	}
+	show("Id", row.ID)
+	for _, s := range row.Signers {
+		text := strings.TrimSpace(s.Name + " <" + s.Email + ">")
+		if s.Slot != "" {
+			text += " as " + s.Slot
+		}
+		show("Signer", text)
+	}
+	show("CC", strings.Join(row.CC, ", "))
+	for _, file := range slices.Concat(b.job.Send.Files, row.Files) { // one of the two is empty
+		show("File", file.Name)
+	}
+	show("Template", b.job.Template.TemplateID)
+	show("Subject", row.Subject)
+	show("Message", row.Message)
+	for _, label := range slices.Sorted(maps.Keys(row.Values)) {
+		show("Value", label+" = "+row.Values[label])
+	}
 }
 
 var planParts = [...]string{"to send", "already sent", "in doubt to settle", "to send again AT THE RISK OF A SECOND MAIL", "unknown and left alone"}

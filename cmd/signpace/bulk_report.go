@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,22 +18,50 @@ import (
 
 // checkOutputs finds a report that can't be written, or would overwrite an input,
 // before anything is sent.
-func (b *bulkCommand) checkOutputs() error {
+func (b *bulkCommand) checkOutputs(stdin io.Reader) error {
 	if b.report == "" {
 		return nil
 	}
-	for _, input := range append([]string{b.path, b.job.Journal}, b.files...) {
-		if sameFile(b.report, input) {
+	for _, input := range append([]string{b.path, b.job.Journal}, b.sheet.Files...) {
+		if input != "" && input != standardInput && sameFile(b.report, input) {
 			return fmt.Errorf("--report would overwrite %s", input)
 		}
 	}
 	if dir, err := os.Stat(filepath.Dir(b.report)); err != nil || !dir.IsDir() {
 		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(b.report))
 	}
-	if info, err := os.Stat(b.report); err == nil && info.IsDir() {
+	info, err := os.Stat(b.report)
+	switch {
+	case err != nil:
+		return nil //nolint:nilerr // there is nothing to overwrite
+	case info.IsDir():
 		return fmt.Errorf("--report: %s is a folder", b.report)
+	case !info.Mode().IsRegular():
+	case b.path == standardInput && readsFrom(stdin, info):
+		return fmt.Errorf("--report would overwrite %s, which is standard input", b.report)
+	case isPDF(b.report): // it may be a row's own letter
+		return fmt.Errorf("--report would overwrite the PDF %s", b.report)
 	}
 	return nil
+}
+
+func readsFrom(r io.Reader, target os.FileInfo) bool {
+	file, ok := r.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && os.SameFile(info, target)
+}
+
+func isPDF(path string) bool {
+	file, err := os.Open(path) //nolint:gosec // the user names the file
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(file, 8)) // a file that can't be read is no row's letter
+	return bytes.HasPrefix(head, []byte("%PDF-"))
 }
 
 func sameFile(a, b string) bool {

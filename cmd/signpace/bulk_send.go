@@ -32,6 +32,9 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 
 	say(b.out, "%d sent now, %d sent earlier, %d failed, %d unknown, %d pending.",
 		summary.Sent-summary.SentEarlier, summary.SentEarlier, summary.Failed, summary.Unknown, summary.Pending)
+	if summary.Sent > summary.SentEarlier {
+		say(b.out, "To see who has signed, run signpace status with the same --journal, --provider and any --base-url.")
+	}
 	reportErr := b.writeReport(context.WithoutCancel(ctx))
 	const resume = "run the same command again to go on"
 	switch {

@@ -15,7 +15,7 @@ import (
 func (b *bulkCommand) timeFor(rows int) (longest time.Duration, binding signpace.RateLimit) {
 	v, profile := b.conn.vendor(), b.client.Profile()
 	perRow := v.RequestsPerFileRow
-	if len(b.files) == 0 {
+	if len(b.sheet.Files) == 0 {
 		perRow = v.RequestsPerTemplateRow
 	}
 	tier := sendTier(profile)

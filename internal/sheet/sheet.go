@@ -1,35 +1,30 @@
-// Package sheet reads the rows of a bulk job from CSV as people save it.
+// Package sheet reads the rows of a bulk job from CSV or a workbook, as people save them.
 package sheet
 
 import (
-	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"strings"
+	"slices"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/xlsx"
 )
 
-// The limits of a file, well above real use.
+// The limits of a file, well above real use. Package xlsx has further ones for a workbook.
 const (
-	MaxBytes = 128 << 20
-	MaxRows  = 500_000
-	MaxCell  = 32 << 10 // bytes
-
-	maxHeaderBytes = 256 << 10
+	MaxBytes   = 128 << 20
+	MaxRows    = 500_000
+	MaxColumns = xlsx.MaxColumns
+	MaxLine    = 1 << 20  // bytes
+	MaxCell    = 32 << 10 // bytes
+	MaxSigners = 999
 )
 
-// Sheet is a file whose header has been found. It can be read any number of times.
-type Sheet struct {
-	text       []byte // from the header on
-	linesAbove int
-	delimiter  rune
-	columns    []column
-	signers    int
-}
+// Sheet is a file that has been parsed. Its rows can be read any number of times.
+type Sheet struct{ table *table }
 
 // Problem is a line that can't be read as a row.
 type Problem struct {
@@ -39,151 +34,91 @@ type Problem struct {
 
 func (p *Problem) Error() string { return fmt.Sprintf("line %d: %s", p.Line, p.Text) }
 
-// Read takes in a whole file. An empty encoding is UTF-8.
-func Read(r io.Reader, encoding string) (*Sheet, error) {
-	text, err := decode(r, encoding)
+// Read takes in a whole file, and tells a workbook from CSV by its content.
+func Read(r io.Reader, o Options) (*Sheet, error) {
+	m, err := newMapping(o)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.ContainsRune(text, '\n') && bytes.ContainsRune(bytes.TrimSpace(text), '\r') {
-		return nil, errors.New(`the lines end in a bare carriage return, as in "CSV (Macintosh)"; save the file as "CSV UTF-8"`)
-	}
-	s := &Sheet{}
-	if err := s.findHeader(text); err != nil {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
 		return nil, err
 	}
-	rows := 0
-	for range s.records() {
-		if rows++; rows > MaxRows {
-			return nil, fmt.Errorf("the file has more than %d rows; split it", MaxRows)
-		}
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("the file is over the limit of %d MiB; split it", MaxBytes>>20)
 	}
-	if rows == 0 {
+	read := readCSV
+	if xlsx.Is(data) {
+		read = readWorkbook
+	}
+	t, err := read(data, o, m)
+	if err != nil {
+		return nil, err
+	}
+	if len(t.records) == 0 {
 		return nil, errors.New("there are no rows below the header")
 	}
-	return s, nil
+	return &Sheet{t}, nil
 }
 
-// ValueColumns returns the titles of the columns that are not about who signs.
-func (s *Sheet) ValueColumns() []string {
-	var titles []string
-	for _, c := range s.columns {
-		if c.kind == "value" {
-			titles = append(titles, c.title)
-		}
+// FixedFiles returns the files if they are the same for every row. Otherwise each row has its own.
+func (s *Sheet) FixedFiles() []signpace.File {
+	if s.table.filesVary() {
+		return nil
 	}
-	return titles
+	var files []signpace.File
+	for _, p := range s.table.files {
+		files = append(files, signpace.FileFromPath(p.expand(nil)))
+	}
+	return files
 }
 
-// Rows yields each row, or a *Problem in its place. A row's Values hold the columns
-// whose titles are in labels, each under its label.
-func (s *Sheet) Rows(labels map[string]string) iter.Seq2[bulk.Row, error] {
+// MappedLabels returns what --column names besides email, name, id and slot.
+// Only a template can take those. Call it before [Sheet.UseTemplate].
+func (s *Sheet) MappedLabels() []string {
+	var labels []string
+	for _, field := range s.table.labels {
+		labels = append(labels, field.label)
+	}
+	return labels
+}
+
+// MayHaveValues reports whether anything in the sheet could fill a template's field.
+func (s *Sheet) MayHaveValues() bool {
+	return len(s.table.labels) > 0 || slices.ContainsFunc(s.table.header.columns, func(c column) bool { return c.kind == other })
+}
+
+// UseTemplate makes the rows' Values from the columns that match the template's fields. Unless
+// there is a --column, it refuses a column that nothing reads, which may be a mistyped label.
+func (s *Sheet) UseTemplate(template *signpace.Template) error { return s.table.useTemplate(template) }
+
+// Unused returns the titles of the columns that nothing reads.
+func (s *Sheet) Unused() []string { return s.table.unused() }
+
+// Notes returns sentences for the user about how the file is read.
+func (s *Sheet) Notes() []string {
+	notes := slices.Clone(s.table.notes)
+	if unused := s.Unused(); len(unused) > 0 {
+		notes = append(notes, fmt.Sprintf("Columns that are not used: %s.", list(unused)))
+	}
+	if s.table.advice != "" {
+		notes = append(notes, s.table.advice)
+	}
+	return notes
+}
+
+// Rows yields each row, or a *Problem in its place.
+func (s *Sheet) Rows() iter.Seq2[bulk.Row, error] {
 	return func(yield func(bulk.Row, error) bool) {
-		for rec := range s.records() {
-			row := bulk.Row{Line: rec.line}
-			if rec.problem == "" {
-				rec.problem = s.fill(&row, rec.cells, labels)
-			}
+		for _, rec := range s.table.records {
+			row, problem := s.table.row(rec)
 			var err error
-			if rec.problem != "" {
-				err = &Problem{rec.line, rec.problem}
+			if problem != "" {
+				err = &Problem{rec.line, problem}
 			}
 			if !yield(row, err) {
 				return
 			}
 		}
 	}
-}
-
-type record struct {
-	line    int
-	cells   []string
-	problem string
-}
-
-func newReader(text []byte, delimiter rune) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = delimiter, -1, true
-	return r
-}
-
-// records skips the header and the rows with nothing in them.
-func (s *Sheet) records() iter.Seq[record] {
-	return func(yield func(record) bool) {
-		r := newReader(s.text, s.delimiter)
-		_, _ = r.Read() // the header, which has been read before
-		for {
-			var rec record
-			cells, err := r.Read()
-			switch malformed, _ := errors.AsType[*csv.ParseError](err); {
-			case malformed != nil:
-				rec.line = malformed.StartLine
-				rec.problem = malformed.Err.Error() + `; put the cell in quotes with no space outside them, and double each " inside it`
-			case err != nil:
-				return
-			case blank(strings.Join(cells, "")):
-				continue
-			default:
-				rec.line, _ = r.FieldPos(0)
-				rec.cells = cells
-			}
-			if rec.line += s.linesAbove; !yield(rec) {
-				return
-			}
-		}
-	}
-}
-
-func blank(cell string) bool { return strings.TrimSpace(cell) == "" }
-
-// fill returns what is wrong with the cells, if anything.
-func (s *Sheet) fill(row *bulk.Row, cells []string, labels map[string]string) (problem string) {
-	signers := make([]bulk.Signer, s.signers)
-	hasID := false
-	for i := range max(len(cells), len(s.columns)) {
-		var c column
-		var cell string
-		if i < len(s.columns) {
-			c = s.columns[i]
-		}
-		if i < len(cells) {
-			cell = cells[i]
-		}
-		switch {
-		case len(cell) > MaxCell:
-			return fmt.Sprintf("cell %d is over the limit of %d KiB", i+1, MaxCell>>10)
-		case c.kind == "id":
-			row.ID, hasID = strings.TrimSpace(cell), true
-		case blank(cell):
-		case c.kind == "":
-			return fmt.Sprintf("cell %d has no column title; a cell that holds a %q must be in quotes", i+1, s.delimiter)
-		case c.kind == "email":
-			signers[c.signer-1].Email = strings.TrimSpace(cell)
-		case c.kind == "name" && strings.Contains(cell, "\n") && strings.Contains(cell, "@"):
-			return `the name runs on over other rows; look for a stray "`
-		case c.kind == "name":
-			signers[c.signer-1].Name = cell
-		case c.kind == "slot":
-			signers[c.signer-1].Slot = strings.TrimSpace(cell)
-		case labels[c.title] != "":
-			if row.Values == nil {
-				row.Values = map[string]string{}
-			}
-			row.Values[labels[c.title]] = cell
-		}
-	}
-	for i, signer := range signers {
-		if signer.Email != "" {
-			row.Signers = append(row.Signers, signer)
-		} else if signer.Name != "" {
-			return fmt.Sprintf("signer %d has a name but no email", i+1)
-		}
-	}
-	switch {
-	case len(row.Signers) == 0:
-		return "the email is empty"
-	case hasID && row.ID == "":
-		return "the id is empty; give every row one, or remove the column"
-	}
-	return ""
 }
