@@ -125,7 +125,7 @@ func TestBulkAsTheReadmeShowsIt(t *testing.T) {
 	assert.Equal(t, exitDone, code)
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
-	assert.Contains(t, string(readme), out)
+	assert.Contains(t, string(readme), strings.ReplaceAll(out, j.path("run.db"), "run.db"))
 
 	code, out = j.bulk("--file", samplePDF)
 	assert.Equal(t, exitDone, code)

@@ -10,23 +10,33 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/sheet"
 )
 
-func read(text, encoding string) (rows []bulk.Row, err error) {
-	s, err := sheet.Read(strings.NewReader(text), encoding)
+func read(text, encoding string) ([]bulk.Row, error) {
+	return readWith(text, sheet.Options{Encoding: encoding})
+}
+
+// readWith reads for a template that has a field for each column that is left.
+func readWith(text string, o sheet.Options) (rows []bulk.Row, err error) {
+	s, err := sheet.Read(strings.NewReader(text), o)
 	if err != nil {
 		return nil, err
 	}
-	labels := map[string]string{}
-	for _, title := range s.ValueColumns() {
-		labels[title] = sheet.Fold(title)
+	template := &signpace.Template{Labels: s.MappedLabels(), Fields: []signpace.TemplateField{{Label: "start", Type: signpace.FieldDate}}}
+	for _, title := range s.Unused() {
+		template.Labels = append(template.Labels, strings.ToLower(title))
 	}
-	for row, err := range s.Rows(labels) {
+	if err := s.UseTemplate(template); err != nil {
+		return nil, err
+	}
+	for row, err := range s.Rows() {
 		if err != nil {
 			return nil, err
 		}
+		row.Formerly = nil
 		rows = append(rows, row)
 	}
 	return rows, nil
@@ -51,6 +61,10 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"semicolons":        semicolons,
 		"sep line":          "sep=;\r\n" + semicolons,
 		"other sep":         "sep=|\n" + strings.ReplaceAll(semicolons, ";", "|"),
+		"carriage returns":  strings.ReplaceAll(clean, "\n", "\r"),
+		"doubled returns":   strings.ReplaceAll(clean, "\n", "\r\r\n"),
+		"padded cells":      strings.Replace(clean, ",007,0", ", 007 , 0 ", 1),
+		"recipient":         "Email list\n" + strings.Replace(clean, "email,name", "Recipient Email,Recipient Name", 1),
 		"tabs":              tabs,
 		"UTF-16LE":          utf16(t, unicode.LittleEndian, unicode.UseBOM, tabs),
 		"UTF-16BE":          utf16(t, unicode.BigEndian, unicode.UseBOM, clean),
@@ -101,25 +115,33 @@ func TestALegacyEncodingIsRefusedUntilItIsNamed(t *testing.T) {
 
 func TestProblemsNameTheirCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"":                                    "empty",
-		"PK\x03\x04...":                       ".xlsx",
-		"name,phone\nA,1\n":                   `no "email" column`,
-		"email,name\n\n":                      "no rows",
-		"email,name\ra@example.test,A\r":      "carriage return",
-		"email,E-mail\na,b\n":                 "mean the same",
-		"email,name2\na,b\n":                  "no email column beside it",
-		"email,name\n,A\n":                    "line 2: signer 1 has a name but no email",
-		"id,email\n1,\n":                      "line 2: the email is empty",
-		"id,email\n,a@example.test\n":         "line 2: the id is empty",
-		"email,name\na@example.test,Doe, J\n": "line 2: cell 3 has no column title",
-		"email,name\na@example.test,\"A\n":    "line 2: extraneous or missing",
-		"email,name\na@example.test,\"A\nb@example.test,B\"\n": "line 2: the name runs on",
-		"email\n" + strings.Repeat("x", sheet.MaxCell+1):       "over the limit of 32 KiB",
-		"email\n" + strings.Repeat("x\n", sheet.MaxRows+1):     "more than 500000 rows",
+		"":                                      "empty",
+		"PK\x03\x04...":                         ".xlsx",
+		"name,phone\nA,1\n":                     `no "email" column`,
+		"email,name\n\n":                        "no rows",
+		"Work email,Home email\na,b\n":          "--column 'email={Work email}' or --column 'email={Home email}'",
+		"Name,Manager's email\na,b\n":           `--column 'email={Manager'\''s email}'`,
+		"email,999email999\na,b\n":              "past the limit of 999 signers",
+		"email\n" + strings.Repeat(",", 20<<20): "line 2 is over the limit of 1 MiB",
+		"email\n" + strings.Repeat("\"\n\",", 1<<20):                             "line 2 is over the limit of 1 MiB",
+		"email\n" + strings.Repeat("x,", 1001):                                   "limit of 1000 columns",
+		"email,note\na@example.test,\"x\nb@example.test,y\nc@example.test,z\"\n": `line 2: the cell under "note" runs on`,
+		"note,email\n\"x,a@example.test\ny\",b@example.test\n":                   `line 2: the cell under "note" runs on`,
+		"email,\"note\na@example.test,x\"\nb@example.test,y\n":                   "line 1: a title runs on",
+		"email,E-mail\na,b\n":                                                    "mean the same",
+		"email,name2\na,b\n":                                                     "no email column beside it",
+		"email,name\n,A\n":                                                       "line 2: signer 1 has a name but no email",
+		"id,email\n1,\n":                                                         "line 2: the email is empty",
+		"id,email\n,a@example.test\n":                                            "line 2: the id is empty",
+		"email,name\na@example.test,Doe, J\n":                                    "line 2: cell 3 has no column title",
+		"email,name\na@example.test,\"A\n":                                       "line 2: extraneous or missing",
+		"email,name\na@example.test,\"A\nb@example.test,B\"\n":                   "line 2: the name runs on",
+		"email\n" + strings.Repeat("x", sheet.MaxCell+1):                         "over the limit of 32 KiB",
+		"email\n" + strings.Repeat("x\n", sheet.MaxRows+1):                       "more than 500000 rows",
 	} {
 		_, err := read(text, "")
 		require.ErrorContains(t, err, cause)
 	}
-	_, err := sheet.Read(io.MultiReader(strings.NewReader("email\n"), rand.NewChaCha8([32]byte{})), "")
+	_, err := sheet.Read(io.MultiReader(strings.NewReader("email\n"), rand.NewChaCha8([32]byte{})), sheet.Options{})
 	assert.ErrorContains(t, err, "over the limit of 128 MiB")
 }

@@ -35,7 +35,8 @@ func decode(raw []byte, encoding string) ([]byte, error) {
 func replaceCarriageReturns(text []byte) []byte {
 	end := bytes.IndexAny(text, "\r\n")
 	if end < 0 || bytes.HasPrefix(bytes.TrimLeft(text[end:], "\r"), []byte("\n")) {
-		return text
+		// A program on Windows may double the carriage return, which package csv refuses after a quote.
+		return bytes.ReplaceAll(text, []byte("\"\r\r\n"), []byte("\"\r\n"))
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
