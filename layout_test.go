@@ -48,6 +48,15 @@ func TestOnlyTheJWTGrantAndTheCommandLinkOAuth2(t *testing.T) {
 	}, goList(t, format, "./..."))
 }
 
+func TestOnlyTheCommandLinksExcelize(t *testing.T) {
+	const format = `{{if and .Module .Module.Main}}{{range .Deps}}{{if eq . "github.com/xuri/excelize/v2"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
+	assert.Equal(t, []string{
+		"github.com/signpace/signpace/cmd/signpace",
+		"github.com/signpace/signpace/internal/sheet",
+		"github.com/signpace/signpace/internal/xlsx",
+	}, goList(t, format, "./..."))
+}
+
 // ownFiles lists the non-test files of this module that the packages are built from.
 func ownFiles(t *testing.T, packages ...string) []string {
 	t.Helper()
