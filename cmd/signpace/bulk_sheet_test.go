@@ -62,9 +62,9 @@ func TestAnExportedWorkbookFillsATemplate(t *testing.T) {
 	require.NoError(t, err)
 	j.write(file.String())
 
-	code, out := j.bulk("--template", id, "--column", "Strat={First day}", "--yes")
+	code, out := j.bulk("--template", id, "--column", "Begin={First day}", "--yes")
 	assert.Equal(t, exitRefused, code)
-	assert.Contains(t, out, `"Strat" is not`)
+	assert.Contains(t, out, `"Begin" is not`)
 	code, out = j.bulk("--template", id, "--column", "start={First day}", "--yes")
 	require.Equal(t, exitDone, code, out)
 	assert.Contains(t, out, `not used: "Desk"`)

@@ -192,7 +192,7 @@ func findHeader(lines []*header, m *mapping) (*header, error) {
 		}
 	}
 	if best == nil {
-		return nil, errors.New("it is empty")
+		return nil, errors.New("there is no header, since every line is empty")
 	}
 	if missing := best.missing(m.asked); len(missing) > 0 {
 		return nil, fmt.Errorf("no column has the title %s; the titles on line %d are %s", list(missing), best.line, list(best.titles()))
