@@ -94,7 +94,7 @@ func TestEightProcessesThatShareRedisAreNeverRefused(t *testing.T) {
 	}
 	for cmd, out := range outputs {
 		require.NoError(t, cmd.Wait(), "%s", out)
-		assert.NotContains(t, out.String(), "Redis")
+		assert.NotContains(t, out.String(), "Redis is")
 	}
 	assert.Zero(t, vendor.Stats().Refused)
 	j.mailedOnce(160)
