@@ -7,11 +7,11 @@ type MessageKind string
 
 // The kinds of mail. Not every vendor sends the last three.
 const (
-	Invitation   MessageKind = mockserver.MailInvitation
-	Reminder     MessageKind = mockserver.MailReminder
-	Removal      MessageKind = mockserver.MailRemoval // the recipient was taken off the envelope
-	Cancellation MessageKind = mockserver.MailCancellation
-	Completion   MessageKind = mockserver.MailCompletion
+	MessageInvitation   MessageKind = mockserver.MailInvitation
+	MessageReminder     MessageKind = mockserver.MailReminder
+	MessageRemoval      MessageKind = mockserver.MailRemoval // the recipient was taken off the envelope
+	MessageCancellation MessageKind = mockserver.MailCancellation
+	MessageCompletion   MessageKind = mockserver.MailCompletion
 )
 
 // Message is one mail of any kind, with its content.

@@ -83,7 +83,7 @@ func TestTheSigningPageSignsAndRedirects(t *testing.T) {
 	assert.Regexp(t, `^200 .*<form method="post">`, visit(http.MethodGet))
 	assert.Regexp(t, `^303 https://example.com/thanks `, visit(http.MethodPost))
 	assert.Regexp(t, `^410 `, visit(http.MethodPost))
-	assert.Equal(t, signpacetest.Completion, vendor.Messages()[1].Kind)
+	assert.Equal(t, signpacetest.MessageCompletion, vendor.Messages()[1].Kind)
 	assert.Len(t, vendor.Outbox(), 1)
 }
 

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
@@ -32,11 +27,10 @@ type bulkCommand struct {
 	progress *progress
 	client   *signpace.Client
 	rows     iter.Seq2[bulk.Row, error]
-	troubles rate.Sometimes // an outage is mentioned now and then, not for every attempt
 }
 
 func newBulkCommand(known vendors.List) *cobra.Command {
-	b := &bulkCommand{conn: connection{known: known}, troubles: rate.Sometimes{Interval: 10 * time.Second}}
+	b := &bulkCommand{conn: connection{known: known}}
 	cmd := &cobra.Command{
 		Use:   "bulk FILE",
 		Short: "Send a document, a template or a letter each to everyone in a spreadsheet",
@@ -90,7 +84,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	flags.StringVar(&b.job.Name, "name", "", "the job's name, from which its keys derive (default random)")
 	flags.StringVar(&b.sheet.Encoding, "encoding", "", "the CSV's encoding if it is not UTF-8, such as windows-1252")
 	flags.StringVar(&b.report, "report", "", "write each row's result to this CSV `file`")
-	flags.StringVar(&b.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
+	b.conn.addRedisFlag(cmd)
 	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "wait for a spent quota to reset instead of stopping, if the vendor says when it will")
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
@@ -108,7 +102,7 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		return err
 	}
 	b.conn.keyOptional = b.dryRun && len(b.sheet.Files) > 0
-	client, release, err := b.conn.connect(ctx, signpace.WithHook(b.onEvent))
+	client, release, err := b.conn.connect(ctx, b.progress.hook())
 	if err != nil {
 		return err
 	}
@@ -134,30 +128,9 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		if b.path == standardInput {
 			return errors.New("the sheet came from standard input, so no answer can be read there; pass --yes to send")
 		}
-		if err := b.confirm(ctx, stdin); err != nil {
+		if err := confirm(ctx, stdin, b.progress.out, "Send through "+client.Profile().BaseURL+"?"); err != nil {
 			return err
 		}
 	}
 	return b.send(ctx, due)
-}
-
-func (b *bulkCommand) confirm(ctx context.Context, stdin io.Reader) error {
-	if file, ok := stdin.(*os.File); !ok || !isTerminal(file) {
-		return errors.New("there is no terminal to ask on; pass --yes to send")
-	}
-	_, _ = fmt.Fprintf(b.progress.out, "Send through %s? [y/N] ", b.client.Profile().BaseURL)
-	answer := make(chan string, 1)
-	go func() { // a read can't be cancelled, and Ctrl-C must end the question
-		line, _ := bufio.NewReader(stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		if word == "y" || word == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-		b.progress.say("")
-	}
-	return errors.New("nothing was sent")
 }

@@ -72,7 +72,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	if b.job.Journal == "" {
 		say(b.out, "No --journal is given, so this plan is for a new journal: everyone will be sent to.")
 	} else if info, err := os.Stat(b.job.Journal); err != nil || info.Size() == 0 {
-		say(b.out, "%s: this is a new journal, so everyone will be sent to.", b.job.Journal)
+		say(b.out, "This is a new journal, so everyone will be sent to. If the job has begun, check --journal.")
 	}
 	var parts []string
 	for i, n := range tally {

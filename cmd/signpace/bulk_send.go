@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
 )
 
@@ -36,16 +35,15 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 		say(b.out, "To see who has signed, run signpace status with the same --journal, --provider and any --base-url.")
 	}
 	reportErr := b.writeReport(context.WithoutCancel(ctx))
-	const resume = "run the same command again to go on"
 	switch {
 	case reportErr != nil:
-		return exitError{fmt.Errorf("writing the report: %w; %s", reportErr, resume), exitStopped}
+		return exitError{fmt.Errorf("writing the report: %w; %s", reportErr, runAgain), exitStopped}
 	case stopped != nil && ctx.Err() != nil:
-		return exitError{errors.New("interrupted; " + resume), exitStopped}
+		return exitError{errors.New("interrupted; " + runAgain), exitStopped}
 	case stopped != nil:
-		return exitError{fmt.Errorf("stopped: %w. When that is settled, %s", stopped, resume), exitStopped}
+		return exitError{fmt.Errorf("stopped: %w. When that is settled, %s", stopped, runAgain), exitStopped}
 	case summary.Pending > 0:
-		return exitError{fmt.Errorf("the vendor did not take %s; %s", count(summary.Pending, "row"), resume), exitStopped}
+		return exitError{fmt.Errorf("the vendor did not take %s; %s", count(summary.Pending, "row"), runAgain), exitStopped}
 	case summary.Unknown > 0:
 		return exitError{errors.New("some rows are unknown; the same command settles those that can be, and --resend-unknown sends the rest again"), exitRowsFailed}
 	case summary.Failed > 0:
@@ -89,18 +87,4 @@ func (b *bulkCommand) status(left int) string {
 		}
 	}
 	return text
-}
-
-func (b *bulkCommand) onEvent(e signpace.Event) {
-	switch e.Kind {
-	case signpace.EventStoreDown:
-		b.progress.say("Redis is not answering, so this process paces alone: %v", e.Err)
-	case signpace.EventStoreUp:
-		b.progress.say("Redis is back.")
-	case signpace.EventRetried:
-		b.troubles.Do(func() { b.progress.say("Retrying after: %s", brief(e.Err)) })
-	case signpace.EventQuotaLow:
-		b.progress.say("The %s quota is running low.", e.Bucket)
-	default:
-	}
 }

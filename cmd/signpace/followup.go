@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/followup"
@@ -33,7 +32,6 @@ type followUpCommand struct {
 	out      io.Writer
 	progress *progress
 	client   *signpace.Client
-	troubles rate.Sometimes // an outage is mentioned now and then, not for every attempt
 
 	mu    sync.Mutex
 	named int // rows whose trouble was printed
@@ -45,10 +43,10 @@ func newFollowUpCommands(known vendors.List) []*cobra.Command {
 
 // setUp gives cmd the shared flags and help, and makes it call work with the open job.
 func (f *followUpCommand) setUp(cmd *cobra.Command, known vendors.List, work func(context.Context, *followup.Job) error) {
-	f.conn.known, f.troubles.Interval = known, 10*time.Second
+	f.conn.known = known
 	f.conn.addFlags(cmd, known.Where(canSend).Names())
 	cmd.Flags().StringVar(&f.config.Journal, "journal", "", "the `file` that signpace bulk kept for the job")
-	cmd.Flags().StringVar(&f.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
+	f.conn.addRedisFlag(cmd)
 	_ = cmd.MarkFlagRequired("journal") // fails only for a flag that does not exist
 	cmd.Long += `
 
@@ -68,7 +66,7 @@ func (f *followUpCommand) addYesFlag(cmd *cobra.Command) {
 }
 
 func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *followup.Job) error) error {
-	client, release, err := f.conn.connect(ctx, signpace.WithHook(f.onEvent))
+	client, release, err := f.conn.connect(ctx, f.progress.hook())
 	if err != nil {
 		return err
 	}
@@ -167,16 +165,4 @@ func (f *followUpCommand) onPhase(doing string, rows int) (end func()) {
 		}
 		return text
 	})
-}
-
-func (f *followUpCommand) onEvent(e signpace.Event) {
-	switch e.Kind {
-	case signpace.EventStoreDown:
-		f.progress.say("Redis is not answering, so this process paces alone: %v", e.Err)
-	case signpace.EventStoreUp:
-		f.progress.say("Redis is back.")
-	case signpace.EventRetried:
-		f.troubles.Do(func() { f.progress.say("Retrying after: %s", brief(e.Err)) })
-	default:
-	}
 }

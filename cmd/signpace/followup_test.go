@@ -52,7 +52,7 @@ func TestTheCommandsAfterTheSend(t *testing.T) {
 	assert.Equal(t, []string{"2", "", "signer0@example.com", "Signer 0", "completed"}, report[1][:5])
 	assert.Equal(t, `'=1+1\u202e`, report[3][3])
 	_, complaint := j.after(exitRefused, "status", "--report", j.path("run.db"))
-	assert.Contains(t, complaint, "overwrite the journal")
+	assert.Contains(t, complaint, "would overwrite")
 
 	out, _ = j.after(exitDone, "status", "--json")
 	var parsed struct {

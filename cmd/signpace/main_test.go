@@ -21,6 +21,7 @@ import (
 	"github.com/signpace/signpace/internal/mockserver"
 	"github.com/signpace/signpace/internal/vendors"
 	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/docusign"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -38,6 +39,8 @@ func TestMain(m *testing.M) {
 		known := vendors.All()
 		i := slices.IndexFunc(known, func(v vendors.Vendor) bool { return v.Name == "documenso" })
 		known[i].Provider = documenso.New(documenso.WithSettleTime(500 * time.Millisecond))
+		i = slices.IndexFunc(known, func(v vendors.Vendor) bool { return v.Name == "docusign" })
+		known[i].Provider = docusign.New(docusign.WithSettleTime(500 * time.Millisecond))
 		os.Exit(run(known))
 	}
 	if os.Setenv(keyVariable, signpacetest.APIKey) != nil {
@@ -125,7 +128,7 @@ func TestBulkAsTheReadmeShowsIt(t *testing.T) {
 	assert.Equal(t, exitDone, code)
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
-	assert.Contains(t, string(readme), strings.ReplaceAll(out, j.path("run.db"), "run.db"))
+	assert.Contains(t, string(readme), out)
 
 	code, out = j.bulk("--file", samplePDF)
 	assert.Equal(t, exitDone, code)

@@ -44,6 +44,7 @@ interrupted. It takes any API key, and mails nobody. Its own routes are:
   POST /_mock/decline?envelope=ID&email=A refuse, with an optional &reason=R
   POST /_mock/template?slot=S&value=V     add a template; both may repeat
 
+Without envelope=ID, a signer acts on the last envelope that was mailed to them.
 A signing link opens a page with a button that signs.`,
 		Example: `  signpace mock --provider letssign
   signpace mock --provider documenso --limit 20 --window 5s --lose-rate 0.1`,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,14 +15,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace/internal/samplepdf"
 	"github.com/signpace/signpace/internal/testredis"
 	"github.com/signpace/signpace/signpacetest"
 )
 
 // start runs the job in a process of its own.
 func (j job) start(more ...string) (*exec.Cmd, *bytes.Buffer) {
+	return j.startWith(append(more, "--file", samplePDF, "--yes")...)
+}
+
+func (j job) startWith(args ...string) (*exec.Cmd, *bytes.Buffer) {
 	var out bytes.Buffer
-	cmd := exec.CommandContext(j.t.Context(), os.Args[0], j.args(append(more, "--file", samplePDF, "--yes")...)...)
+	cmd := exec.CommandContext(j.t.Context(), os.Args[0], j.args(args...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asCommand+"=1"), &out, &out
 	require.NoError(j.t, cmd.Start())
 	return cmd, &out
@@ -32,29 +38,48 @@ func (j job) awaitMails(count int) {
 	require.Eventually(j.t, func() bool { return len(j.vendor.Outbox()) >= count }, 5*time.Minute, time.Millisecond)
 }
 
-func TestAJobKilledFifteenTimesMailsEveryoneOnce(t *testing.T) {
+func TestAJobKilledFifteenTimesMailsEveryoneTheirOwnLetterOnce(t *testing.T) {
 	t.Parallel()
-	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso} {
+	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign} {
 		t.Run(string(vendor), func(t *testing.T) {
 			j := newJob(t, signpacetest.Config{Vendor: vendor, Limit: 100_000, Latency: 10 * time.Millisecond})
-			random, lines := rand.New(rand.NewPCG(1, 2)), rows(700)
-			reshuffle := func() {
+			if vendor == signpacetest.Docusign && os.Getenv("SIGNPACE_FULL_SIZE") == "" {
+				t.Skip("its burst limit makes 500 rows take two minutes")
+			}
+			random, lines, letters := rand.New(rand.NewPCG(1, 2)), rows(500), map[string]string{}
+			for n := range lines {
+				email := fmt.Sprintf("signer%d@example.com", n)
+				letter := samplepdf.New("Letter to " + email)
+				letters[email] = fmt.Sprintf("%x", sha256.Sum256(letter))
+				require.NoError(t, os.WriteFile(j.path(email+".pdf"), letter, 0o600))
+			}
+			start := func() (*exec.Cmd, *bytes.Buffer) {
 				random.Shuffle(len(lines), func(a, b int) { lines[a], lines[b] = lines[b], lines[a] })
 				j.write(sheetOf(lines))
+				return j.startWith("--file", j.path("{email}.pdf"), "--yes")
 			}
 			for range 15 {
-				reshuffle()
-				cmd, _ := j.start()
-				j.awaitMails(len(j.vendor.Outbox()) + 1 + random.IntN(25))
-				time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
+				cmd, _ := start()
+				j.awaitMails(len(j.vendor.Outbox()) + 1 + random.IntN(12))
+				time.Sleep(time.Duration(random.IntN(15)) * time.Millisecond)
 				require.NoError(t, cmd.Process.Kill())
 				require.Error(t, cmd.Wait(), "it was still running")
 			}
-			reshuffle()
-			cmd, out := j.start()
-			require.NoError(t, cmd.Wait(), "%s", out)
+			cmd, out := start()
+			err := cmd.Wait()
 			assert.Contains(t, out.String(), "in doubt to settle", "the kills hit calls in flight")
-			j.mailedOnce(700)
+			if vendor == signpacetest.DropboxSign {
+				// A kill between the journal's record and the request leaves a doubt that only the user can end.
+				t.Log(500-len(j.vendor.Outbox()), "rows were left in doubt and not mailed")
+				time.Sleep(2 * time.Second) // until the mock's search has caught up
+				cmd, out = j.startWith("--file", j.path("{email}.pdf"), "--yes", "--resend-unknown")
+				err = cmd.Wait()
+			}
+			require.NoError(t, err, "%s", out)
+			j.mailedOnce(500)
+			for _, mail := range j.vendor.Messages() {
+				assert.Equal(t, letters[mail.To], mail.Files[0].SHA256)
+			}
 		})
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/term"
+	"golang.org/x/time/rate"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/plaintext"
 )
 
@@ -102,4 +104,22 @@ func (p *progress) say(format string, args ...any) {
 	defer p.mu.Unlock()
 	p.erase()
 	say(p.out, format, args...)
+}
+
+// hook returns the option that prints what a user should know of a client's troubles.
+func (p *progress) hook() signpace.Option {
+	retries := rate.Sometimes{Interval: 10 * time.Second} // an outage is mentioned now and then, not for every attempt
+	return signpace.WithHook(func(e signpace.Event) {
+		switch e.Kind {
+		case signpace.EventStoreDown:
+			p.say("Redis is not answering, so this process paces alone: %v", e.Err)
+		case signpace.EventStoreUp:
+			p.say("Redis is back.")
+		case signpace.EventRetried:
+			retries.Do(func() { p.say("Retrying after: %s", brief(e.Err)) })
+		case signpace.EventQuotaLow:
+			p.say("The %s quota is running low.", e.Bucket)
+		default:
+		}
+	})
 }

@@ -54,7 +54,7 @@ document takes the signer as one more row. Without --journal, each run sends ane
 	flags.StringArrayVar(&s.row.CC, "cc", nil, "an `address` that gets a copy; it can be repeated")
 	flags.StringVar(&s.job.Journal, "journal", "", "record the envelope in this `file`")
 	flags.StringVar(&s.row.ID, "id", "", "the row's id, for a journal whose rows have ids")
-	flags.StringVar(&s.conn.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
+	s.conn.addRedisFlag(cmd)
 	flags.BoolVar(&s.job.ResendUnknown, "resend-unknown", false, "send again if an earlier run's doubt can't be settled, at the risk of a second mail")
 	flags.BoolVarP(&s.yes, "yes", "y", false, "send without asking")
 	_ = cmd.MarkFlagRequired("to") // fails only for a flag that does not exist
@@ -95,7 +95,7 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 	if err := s.readFlags(); err != nil {
 		return err
 	}
-	client, release, err := s.conn.connect(ctx)
+	client, release, err := s.conn.connect(ctx, newProgress(stderr).hook())
 	if err != nil {
 		return err
 	}

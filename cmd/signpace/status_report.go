@@ -1,20 +1,15 @@
 package main
 
 import (
-	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/signpace/signpace/internal/followup"
-	"github.com/signpace/signpace/internal/plaintext"
 )
 
 // statusLine is a row of the report, in CSV and in JSON. Scripts rely on its names.
@@ -50,44 +45,20 @@ func statusLineOf(row *followup.Row) statusLine {
 	return line
 }
 
-// checkReport finds a report that can't be written, or would overwrite the journal, before any request.
-func (s *statusCommand) checkReport() error {
-	if s.report == "" {
-		return nil
-	}
-	if sameFile(s.report, s.config.Journal) {
-		return fmt.Errorf("--report would overwrite the journal %s", s.config.Journal)
-	}
-	if dir, err := os.Stat(filepath.Dir(s.report)); err != nil || !dir.IsDir() {
-		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(s.report))
-	}
-	if info, err := os.Stat(s.report); err == nil && info.IsDir() {
-		return fmt.Errorf("--report: %s is a folder", s.report)
-	}
-	return nil
-}
-
 func writeStatusCSV(path string, rows []*followup.Row) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) //nolint:gosec // the user names the report
-	if err != nil {
-		return err
-	}
-	// The writer keeps its first error for Flush.
-	w := csv.NewWriter(file)
-	_ = w.Write([]string{"line", "id", "email", "name", "status", "envelope", "sent_at", "completed_at", "reminded_at", "problem", "reason"})
-	for _, row := range rows {
-		l := statusLineOf(row)
-		cells := []string{"", l.ID, l.Email, l.Name, string(l.Status), l.Envelope, l.SentAt, l.CompletedAt, l.RemindedAt, string(l.Problem), l.Reason}
-		if l.Line > 0 {
-			cells[0] = strconv.Itoa(l.Line)
+	header := []string{"line", "id", "email", "name", "status", "envelope", "sent_at", "completed_at", "reminded_at", "problem", "reason"}
+	return writeCSV(path, header, func(yield func([]string, error) bool) {
+		for _, row := range rows {
+			l := statusLineOf(row)
+			cells := []string{"", l.ID, l.Email, l.Name, string(l.Status), l.Envelope, l.SentAt, l.CompletedAt, l.RemindedAt, string(l.Problem), l.Reason}
+			if l.Line > 0 {
+				cells[0] = strconv.Itoa(l.Line)
+			}
+			if !yield(cells, nil) {
+				return
+			}
 		}
-		for i := range cells {
-			cells[i] = plaintext.Cell(cells[i])
-		}
-		_ = w.Write(cells)
-	}
-	w.Flush()
-	return errors.Join(w.Error(), file.Close())
+	})
 }
 
 func writeStatusJSON(out io.Writer, job *followup.Job, counts map[followup.Status]int) error {

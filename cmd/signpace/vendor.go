@@ -42,6 +42,10 @@ func (c *connection) addFlags(cmd *cobra.Command, providers []string) {
 	cmd.Flags().BoolVar(&c.testMode, "test-mode", false, "use the vendor's free test mode, which still mails but is not binding: "+strings.Join(withTestMode, ", "))
 }
 
+func (c *connection) addRedisFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
+}
+
 func addProviderFlag(cmd *cobra.Command, target *string, names []string) {
 	cmd.Flags().StringVar(target, "provider", "", "the vendor's `name`: "+strings.Join(names, ", "))
 	// Both fail only for a flag that does not exist.

@@ -1,6 +1,9 @@
 package mockserver
 
-import "net/http"
+import (
+	"net/http"
+	"strings"
+)
 
 // controlPath holds the mock's own routes. Tests in other languages use them in place
 // of the Server's methods.
@@ -15,12 +18,12 @@ func (s *Server) controlRoutes() routes {
 			stats := s.Stats()
 			return ok(object{"requests": stats.Requests, "refused": stats.Refused, "envelopes": stats.Envelopes})
 		},
-		"POST /sign":   asSigner(s.Sign),
-		"POST /view":   asSigner(s.View),
-		"POST /expire": asSigner(s.Expire),
-		"POST /bounce": asSigner(s.Bounce),
+		"POST /sign":   s.asSigner(s.Sign),
+		"POST /view":   s.asSigner(s.View),
+		"POST /expire": s.asSigner(s.Expire),
+		"POST /bounce": s.asSigner(s.Bounce),
 		"POST /decline": func(r *request) *reply {
-			return asSigner(func(envelopeID, email string) error {
+			return s.asSigner(func(envelopeID, email string) error {
 				return s.DeclineWithReason(envelopeID, email, r.query.Get("reason"))
 			})(r)
 		},
@@ -37,9 +40,18 @@ func (s *Server) controlRoutes() routes {
 	}
 }
 
-func asSigner(act func(envelopeID, email string) error) handler {
+// asSigner acts on the envelope in the query, or else on the last one that the address was mailed about.
+func (s *Server) asSigner(act func(envelopeID, email string) error) handler {
 	return func(r *request) *reply {
-		err := act(r.query.Get("envelope"), r.query.Get("email"))
+		id, email := r.query.Get("envelope"), r.query.Get("email")
+		if id == "" {
+			for _, mail := range s.Outbox() {
+				if strings.EqualFold(mail.To, email) {
+					id = mail.EnvelopeID
+				}
+			}
+		}
+		err := act(id, email)
 		if err != nil {
 			return jsonReply(http.StatusConflict, object{"error": err.Error()})
 		}

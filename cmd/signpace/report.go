@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+
+	"github.com/signpace/signpace/internal/plaintext"
+)
+
+// checkReport finds a report that can't be written, or would overwrite an input, before any work is done.
+func checkReport(report string, inputs ...string) error {
+	if report == "" {
+		return nil
+	}
+	for _, input := range inputs {
+		if input != "" && sameFile(report, input) {
+			return fmt.Errorf("--report would overwrite %s", input)
+		}
+	}
+	if dir, err := os.Stat(filepath.Dir(report)); err != nil || !dir.IsDir() {
+		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(report))
+	}
+	switch info, _ := os.Stat(report); {
+	case info == nil: // there is nothing to overwrite
+	case info.IsDir():
+		return fmt.Errorf("--report: %s is a folder", report)
+	case info.Mode().IsRegular() && isPDF(report): // it may be a row's own letter, or a signed one
+		return fmt.Errorf("--report would overwrite the PDF %s", report)
+	}
+	return nil
+}
+
+func isPDF(path string) bool {
+	file, err := os.Open(path) //nolint:gosec // the user names the file
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(file, 8)) // a file that can't be read is no row's letter
+	return bytes.HasPrefix(head, []byte("%PDF-"))
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil && errB == nil {
+		return os.SameFile(infoA, infoB)
+	}
+	a, errA = filepath.Abs(a)
+	b, errB = filepath.Abs(b)
+	return errA == nil && errB == nil && a == b
+}
+
+// writeCSV writes a report in which no cell can act as a formula.
+func writeCSV(path string, header []string, rows iter.Seq2[[]string, error]) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) //nolint:gosec // the user names the report
+	if err != nil {
+		return err
+	}
+	// The writer keeps its first error for Flush.
+	w := csv.NewWriter(file)
+	_ = w.Write(header)
+	for cells, err := range rows {
+		if err != nil {
+			return errors.Join(err, file.Close())
+		}
+		for i := range cells {
+			cells[i] = plaintext.Cell(cells[i])
+		}
+		_ = w.Write(cells)
+	}
+	w.Flush()
+	return errors.Join(w.Error(), file.Close())
+}
