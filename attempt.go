@@ -96,7 +96,7 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 	wait := res.answer.RetryAfter
 	if refused(e) {
 		wait = cmp.Or(wait, verdict.RetryAfter, res.answer.resetHint(errors.Is(e.Kind, ErrQuotaExceeded), verdict.Bucket != ""))
-		res.bucket, res.perID = cmp.Or(verdict.Bucket, res.answer.RetryName), verdict.PerID && req.pathID != ""
+		res.bucket, res.perID = cmp.Or(verdict.Bucket, res.answer.RetryName), verdict.PerID
 	}
 	if wait > 0 {
 		e.RetryAt = res.answer.arrived.Add(wait)

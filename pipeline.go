@@ -69,7 +69,7 @@ type result struct {
 	response *http.Response // of the last attempt; nil if it got none
 	answer   answer         // from the last attempt that got a response
 	bucket   string         // the limit behind a refusal, if the reply names one
-	perID    bool           // that limit is on the id in the path alone
+	perID    bool           // that limit is on one id alone
 
 	attempts int
 	waited   time.Duration // for the pacer

@@ -123,8 +123,8 @@ type Verdict struct {
 	Code, Message string
 	// Bucket names the route bucket behind a rate limit or a quota, if it is known.
 	Bucket string
-	// PerID says that the rate limit is on the id in the path, such as one envelope. The refusal then
-	// holds up only the requests that have the same method and id.
+	// PerID says that the rate limit is on one id, such as an envelope's. The refusal then holds up only
+	// the requests that have the same method and id in their path, or only this one if its path has no id.
 	PerID bool
 	// RetryAfter is how long the refusal lasts, for a reply that has no Retry-After.
 	RetryAfter time.Duration

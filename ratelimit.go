@@ -113,9 +113,6 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 // must wait for its id holds no place in the queue. The retry layer does the waiting.
 func (p *pipeline) holdID(next layer) layer {
 	return func(ctx context.Context, req request) result {
-		if req.pathID == "" {
-			return next(ctx, req)
-		}
 		held, key := &req.account.HeldIDs, req.http.Method+" "+req.pathID
 		if until := held.Until(key); !until.IsZero() {
 			return result{transient: true, err: &Error{Kind: ErrRateLimited, RetryAt: until, Message: "the server has refused an earlier request for this id"}}
@@ -123,7 +120,9 @@ func (p *pipeline) holdID(next layer) layer {
 		res := next(ctx, req)
 		if res.perID {
 			wait := max(time.Until(res.err.RetryAt), 0)
-			held.Start(key, wait)
+			if req.pathID != "" {
+				held.Start(key, wait)
+			}
 			p.observer.emitFor(ctx, req, Event{Kind: EventRefused, Bucket: res.bucket, Wait: wait, Err: res.err})
 		}
 		return res

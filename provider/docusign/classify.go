@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -31,10 +32,6 @@ func (*provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
 		v.Kind = signpace.ErrOutcomeUnknown
 	case v.Bucket == hourlyBucket && resp.Header.Get("X-RateLimit-Reset") != "" && resp.Header.Get("X-RateLimit-Remaining") == "0":
 		v.RetryAfter = 0 // the header says when
-	case v.PerID && strings.HasSuffix(resp.Request.URL.Path, "/envelopes"):
-		// The path names no envelope, so the client would take a rate limit here for the whole
-		// account's and hold up every call. fetchPage gives the caller the real kind.
-		v.Kind = signpace.ErrNotReady
 	}
 	return v
 }
@@ -49,14 +46,13 @@ func serverTime(resp *http.Response) time.Time {
 
 func (p problem) verdict(now time.Time) signpace.Verdict {
 	v := signpace.Verdict{Kind: signpace.ErrRateLimited, Code: string(p.Code), Message: string(p.Message)}
-	untilNextHour := now.Truncate(time.Hour).Add(time.Hour).Sub(now)
 	switch code := strings.ToUpper(v.Code); code {
 	case "HOURLY_APIINVOCATION_LIMIT_EXCEEDED":
-		v.Bucket, v.RetryAfter = hourlyBucket, untilNextHour
+		v.Bucket, v.RetryAfter = hourlyBucket, hourlyWait(now)
 	case "BURST_APIINVOCATION_LIMIT_EXCEEDED":
 		v.Bucket, v.RetryAfter = burstBucket, burstWindow
 	case "HOURLY_ENVELOPE_POLLING_LIMIT_EXCEEDED", "HOURLY_APIINVOCATION_ENVELOPE_LIMIT_EXCEEDED":
-		v.PerID, v.RetryAfter = true, untilNextHour
+		v.PerID, v.RetryAfter = true, hourlyWait(now)
 	case "BURST_ENVELOPE_POLLING_LIMIT_EXCEEDED", "BURST_APIINVOCATION_ENVELOPE_LIMIT_EXCEEDED", "API_REQUEST_IS_THROTTLED":
 		v.PerID, v.RetryAfter = true, burstWindow
 	case "ENVELOPE_ALLOWANCE_EXCEEDED":
@@ -65,6 +61,16 @@ func (p problem) verdict(now time.Time) signpace.Verdict {
 		v.Kind = kindOf(code)
 	}
 	return v
+}
+
+// hourlyWait returns how long an hourly refusal lasts. One in the hour's first minute is probably about
+// the hour before, since clocks differ. Waiting for the next hour would then waste this one.
+func hourlyWait(now time.Time) time.Duration {
+	elapsed := now.Sub(now.Truncate(time.Hour))
+	if elapsed < time.Minute {
+		return time.Minute
+	}
+	return time.Hour - elapsed
 }
 
 // kindOf takes an error code in upper case. It returns nil for one that it does not know.
@@ -98,7 +104,7 @@ func hiddenFailure(body json.RawMessage) error {
 		return nil
 	}
 	v := p.verdict(time.Now())
-	e := &signpace.Error{Kind: v.Kind, Code: v.Code, Message: v.Message}
+	e := &signpace.Error{Kind: v.Kind, Code: redact.Text(v.Code), Message: redact.Text(v.Message)}
 	switch {
 	case errors.Is(v.Kind, signpace.ErrOutcomeUnknown):
 		e.Kind, e.OutcomeUnknown = nil, true

@@ -122,3 +122,24 @@ func TestASpentAllowanceStopsOnlySends(t *testing.T) {
 		assert.Less(t, time.Since(start), 5*time.Second)
 	})
 }
+
+func TestALimitOnOneEnvelopeHoldsUpNoOtherIfThePathDoesNotNameIt(t *testing.T) {
+	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
+		a.withoutRetries()
+		id, start := a.send(offer(ann)).ID, time.Now()
+		a.answerOnce("PUT /folders", http.StatusBadRequest, `{"errorCode":"Hourly_APIInvocation_Envelope_Limit_Exceeded"}`)
+		require.ErrorIs(t, a.Envelopes.Delete(t.Context(), id), signpace.ErrRateLimited)
+		a.send(offer(bob))
+		assert.Less(t, time.Since(start), 5*time.Second)
+	})
+}
+
+func TestAnHourlyRefusalJustAfterTheHourDoesNotCostAnotherHour(t *testing.T) {
+	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
+		time.Sleep(time.Hour + 2*time.Second)
+		start := time.Now()
+		a.answerOnce("GET ", http.StatusBadRequest, `{"errorCode":"HOURLY_APIINVOCATION_LIMIT_EXCEEDED"}`)
+		require.NoError(t, a.probe(t.Context()))
+		assert.Less(t, time.Since(start), 2*time.Minute)
+	})
+}

@@ -93,16 +93,22 @@ func (s *sender) matches(ctx context.Context, query url.Values) ([]wire.Kept[env
 	if isUnknownEnvelope(err) {
 		return nil, nil
 	}
-	var ids []string
+	found := reply.Envelopes
 	for _, t := range reply.Transactions {
-		if t.ID != "" { // an entry without an id is a miss
-			ids = append(ids, t.ID)
+		if t.ID == "" || includes(found, t.ID) { // an entry without an id is a miss
+			continue
+		}
+		e, err := read(ctx, s.call, t.ID)
+		switch {
+		case err == nil:
+			found = append(found, e)
+		case !errors.Is(err, signpace.ErrNotFound):
+			return nil, err
+		case !t.draft(): // a draft has mailed nobody, so another may replace it
+			return nil, &signpace.Error{OutcomeUnknown: true, EnvelopeID: t.ID, Message: "Docusign names an envelope for the key, but does not list it yet"}
 		}
 	}
-	if len(ids) > len(reply.Envelopes) {
-		return readMany(ctx, s.call, ids)
-	}
-	return reply.Envelopes, err
+	return found, err
 }
 
 func (s *sender) draft(ctx context.Context, key string) (string, error) {

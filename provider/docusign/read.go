@@ -6,9 +6,9 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -65,9 +65,35 @@ func readMany(ctx context.Context, call *signpace.Call, ids []string) ([]wire.Ke
 			return nil, wire.Invalid("id", "%q is not an id", id)
 		}
 	}
-	reply, err := fetchPage(ctx, call, url.Values{"envelope_ids": {strings.Join(ids, ",")}, "status": {everyStatus}})
-	if isUnknownEnvelope(err) {
-		return readHalves(ctx, call, ids)
+	found, err := listByID(ctx, call, ids, url.Values{"status": {everyStatus}})
+	missing := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return includes(found, id) })
+	if err != nil || len(missing) == 0 {
+		return found, err
+	}
+	// The filter, which drafts need, may hide an envelope in another status, such as one that is being edited.
+	hidden, err := listByID(ctx, call, missing, url.Values{})
+	return append(found, hidden...), err
+}
+
+func includes(envelopes []wire.Kept[envelope], id string) bool {
+	return slices.ContainsFunc(envelopes, func(e wire.Kept[envelope]) bool { return strings.EqualFold(e.Value.ID, id) })
+}
+
+// listByID asks for each half of ids in turn if an unknown id fails the whole list.
+func listByID(ctx context.Context, call *signpace.Call, ids []string, filter url.Values) ([]wire.Kept[envelope], error) {
+	query := maps.Clone(filter)
+	query.Set("envelope_ids", strings.Join(ids, ","))
+	reply, err := fetchPage(ctx, call, query)
+	switch {
+	case isUnknownEnvelope(err) && len(ids) == 1:
+		return nil, nil
+	case isUnknownEnvelope(err):
+		first, err := listByID(ctx, call, ids[:len(ids)/2], filter)
+		if err != nil {
+			return nil, err
+		}
+		second, err := listByID(ctx, call, ids[len(ids)/2:], filter)
+		return append(first, second...), err
 	}
 	var found []wire.Kept[envelope]
 	for _, id := range ids {
@@ -79,19 +105,6 @@ func readMany(ctx context.Context, call *signpace.Call, ids []string) ([]wire.Ke
 		}
 	}
 	return found, err
-}
-
-// readHalves gets past an unknown id that fails its whole batch.
-func readHalves(ctx context.Context, call *signpace.Call, ids []string) ([]wire.Kept[envelope], error) {
-	if len(ids) == 1 {
-		return nil, nil
-	}
-	first, err := readMany(ctx, call, ids[:len(ids)/2])
-	if err != nil {
-		return nil, err
-	}
-	second, err := readMany(ctx, call, ids[len(ids)/2:])
-	return append(first, second...), err
 }
 
 func isUnknownEnvelope(err error) bool {
@@ -125,13 +138,7 @@ func fetch(ctx context.Context, call *signpace.Call, path string, query url.Valu
 // fetchPage lists envelopes, with their details.
 func fetchPage(ctx context.Context, call *signpace.Call, query url.Values) (page, error) {
 	query.Set("include", strings.Join(append([]string{details}, query["include"]...), ","))
-	reply, err := fetch(ctx, call, "/envelopes", query)
-	if e, failed := errors.AsType[*signpace.Error](err); failed {
-		if v := (problem{Code: wire.Text(e.Code)}).verdict(time.Now()); v.PerID { // see Classify
-			e.Kind, e.RetryAt = v.Kind, time.Now().Add(v.RetryAfter)
-		}
-	}
-	return reply, err
+	return fetch(ctx, call, "/envelopes", query)
 }
 
 // pageQuery lays the caller's own parameters over defaults, and adds the search and the paging.

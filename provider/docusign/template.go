@@ -160,7 +160,7 @@ func defineFromTemplate(ctx context.Context, call *signpace.Call, in invitation,
 		return nil, nil, err
 	}
 	t, described := &reply.Value, toTemplate(reply)
-	if err := cmp.Or(checkSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
+	if err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
 		return nil, nil, err
 	}
 	in.title = cmp.Or(in.title, t.Name)
@@ -172,23 +172,6 @@ func defineFromTemplate(ctx context.Context, call *signpace.Call, in invitation,
 	draft := wire.Kept[envelope]{Value: envelope{Documents: t.Documents}}
 	err = recode(definition, &draft)
 	return definition, &draft.Value, err
-}
-
-func checkSlots(slots []string, people []signpace.TemplateRecipient) error {
-	for i, r := range people {
-		if !slices.Contains(slots, r.Slot) {
-			return wire.Invalid(fmt.Sprintf("Recipients[%d].Slot", i), "the template has no slot %q, only %q", r.Slot, slots)
-		}
-	}
-	for i, slot := range slots {
-		if slices.Index(slots, slot) != i {
-			return wire.Invalid("TemplateID", "the template's roles need names that are unique, and have %q", slots)
-		}
-		if !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
-			return wire.Invalid("Recipients", "slot %q is not filled, and Docusign needs someone for every role", slot)
-		}
-	}
-	return nil
 }
 
 // fillRoles gives no routing order, since one that differs from the template's would add a recipient.

@@ -3,7 +3,6 @@ package dropboxsign
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -96,7 +95,7 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 			return nil, err
 		}
 		shown := toTemplate(t)
-		if err := cmp.Or(checkSlots(shown.Slots, params.Recipients), shown.CheckValues(params.Values)); err != nil {
+		if err := cmp.Or(wire.CheckSlots(shown.Slots, params.Recipients), shown.CheckValues(params.Values)); err != nil {
 			return nil, err
 		}
 		t.Value.addPeople(body, params.Recipients)
@@ -116,24 +115,7 @@ func addValues(body wire.Object, values map[string]string) {
 	}
 }
 
-func checkSlots(slots []string, people []signpace.TemplateRecipient) error {
-	for i, r := range people {
-		if !slices.Contains(slots, r.Slot) {
-			return wire.Invalid(fmt.Sprintf("Recipients[%d].Slot", i), "the template has no slot %q, only %q", r.Slot, slots)
-		}
-	}
-	for i, slot := range slots {
-		if slices.Index(slots, slot) != i {
-			return wire.Invalid("TemplateID", "the template's roles need different names, and have %q", slots)
-		}
-		if !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
-			return wire.Invalid("Recipients", "slot %q is not filled", slot)
-		}
-	}
-	return nil
-}
-
-// addPeople needs people to fill every slot.
+// addPeople expects that people has someone for every slot.
 func (t template) addPeople(body wire.Object, people []signpace.TemplateRecipient) {
 	bySlot := map[string]signpace.TemplateRecipient{}
 	for _, r := range people {

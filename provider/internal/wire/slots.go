@@ -1,0 +1,26 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/signpace/signpace"
+)
+
+// CheckSlots fails unless people fill all of a template's slots, and no others.
+func CheckSlots(slots []string, people []signpace.TemplateRecipient) error {
+	for i, r := range people {
+		if !slices.Contains(slots, r.Slot) {
+			return Invalid(fmt.Sprintf("Recipients[%d].Slot", i), "the template has no slot %q, only %q", r.Slot, slots)
+		}
+	}
+	for i, slot := range slots {
+		if slices.Index(slots, slot) != i {
+			return Invalid("TemplateID", "the template's roles need different names, and have %q", slots)
+		}
+		if !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
+			return Invalid("Recipients", "slot %q is not filled, and the vendor needs someone for every role", slot)
+		}
+	}
+	return nil
+}
