@@ -6,19 +6,17 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
-// asHint leaves out what an app would act on, since the body of e may be forged. An event about no
-// envelope has nothing to confirm.
+// asHint leaves out what an app would act on, since the body of e may be forged. It changes the ID too,
+// or an app that has seen a forged hint would drop the real event as a repeat.
 func (e *WebhookEvent) asHint() *WebhookEvent {
-	hint := &WebhookEvent{ID: e.ID, Type: WebhookUnknown, RawType: e.RawType, At: e.At, Raw: e.Raw}
-	if e.EnvelopeID != "" {
-		// A forged hint must not take the ID of the real event, which an app would then drop as a repeat.
-		hint.ID, hint.Type, hint.ClaimedType = string(WebhookUnconfirmed)+":"+e.ID, WebhookUnconfirmed, e.Type
-		hint.EnvelopeID, hint.RecipientID = e.EnvelopeID, e.RecipientID
+	return &WebhookEvent{
+		ID: string(WebhookUnconfirmed) + ":" + e.ID, Type: WebhookUnconfirmed, ClaimedType: e.Type, RawType: e.RawType,
+		EnvelopeID: e.EnvelopeID, RecipientID: e.RecipientID, At: e.At, Raw: e.Raw,
 	}
-	return hint
 }
 
 // NewWebhookHandler is [NewWebhookHandler] for the client's provider, with [Client.ConfirmWebhook]
@@ -39,12 +37,13 @@ func (c *Client) NewWebhookHandler(handle func(context.Context, *WebhookEvent) e
 
 // ConfirmWebhook reads the envelope of a [WebhookUnconfirmed] event. If the envelope shows what the
 // event claims, it returns a new event of that type, with the envelope's own facts and no Raw. If it
-// does not, the event stays unconfirmed. Any other event is returned as it is, with no request.
+// does not, or signpace does not know the claimed type, the event stays unconfirmed. Any other event is
+// returned as it is, with no request.
 func (c *Client) ConfirmWebhook(ctx context.Context, event *WebhookEvent, opts ...CallOption) (*WebhookEvent, error) {
 	if event == nil {
 		return nil, invalid("event", "the event is nil")
 	}
-	if event.Type != WebhookUnconfirmed {
+	if event.Type != WebhookUnconfirmed || event.ClaimedType == WebhookUnknown {
 		return event, nil
 	}
 	env, err := c.Envelopes.Get(ctx, event.EnvelopeID, opts...)
@@ -73,22 +72,17 @@ func (e *WebhookEvent) confirmedBy(env *Envelope) *WebhookEvent {
 	shown := confirmed.RecipientID != "" || e.RecipientID == "" && confirmed.RecipientIDs != nil
 	switch e.ClaimedType {
 	case WebhookSent:
-		shown, at = env.Status != StatusDraft, env.SentAt
+		shown, at = env.Status != StatusDraft && env.Problem == "", env.SentAt
 	case WebhookCompleted:
 		shown, at = env.Status == StatusCompleted, env.CompletedAt
 	case WebhookCancelled:
 		shown = env.Status == StatusCancelled
-	case WebhookUnknown:
-		shown = true // it claims nothing
 	}
 	if !shown {
 		return nil
 	}
-	name, who := string(confirmed.Type), confirmed.RecipientID
-	if confirmed.Type == WebhookUnknown {
-		name = e.RawType
-	}
-	confirmed.ID, confirmed.At = name+":"+env.ID+":"+who, cmp.Or(at, e.At)
+	who := cmp.Or(confirmed.RecipientID, strings.Join(confirmed.RecipientIDs, ","))
+	confirmed.ID, confirmed.At = string(confirmed.Type)+":"+env.ID+":"+who, cmp.Or(at, e.At)
 	return confirmed
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (r requestReply) envelope() *signpace.Envelope {
 	env := toEnvelope(r.Request)
 	for _, w := range r.Warnings {
 		if w.Name == "unconfirmed" {
-			env.Problem = "Dropbox Sign holds the envelope until the sender confirms their own address: " + w.Message
+			env.Problem = "Dropbox Sign holds the envelope until the sender confirms their own address: " + redact.Text(w.Message)
 			env.SentAt = time.Time{}
 			replaceMail(env, signpace.MailSent, signpace.MailNotSent)
 		}
@@ -120,7 +121,7 @@ func (sr *signatureRequest) problem() string {
 	for _, s := range sr.Signatures {
 		switch {
 		case sr.HasError && (s.Error != "" || strings.HasPrefix(s.Status, "error_")):
-			return failed + ": " + cmp.Or(s.Error, s.Status)
+			return failed + ": " + redact.Text(cmp.Or(s.Error, s.Status))
 		case !sr.HasError && strings.HasPrefix(s.Status, "on_hold") && !sr.queued(s):
 			return "Dropbox Sign holds the envelope and has not mailed it: " + s.Status
 		}

@@ -3,6 +3,9 @@ package dropboxsign_test
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"mime/multipart"
 	"net/http"
@@ -48,7 +51,7 @@ func TestThePublishedVectorsVerify(t *testing.T) {
 	assert.Equal(t, int64(1348177752), event.At.Unix())
 	event, err = verify("template_created", createdHash, "", vectorKey)
 	require.NoError(t, err)
-	assert.Equal(t, signpace.WebhookUnknown, event.Type)
+	assert.Equal(t, signpace.WebhookUnknown, event.ClaimedType)
 
 	_, otherType := verify("signature_request_signed", sentHash, "abc", vectorKey)
 	_, otherKey := verify("signature_request_sent", sentHash, "abc", "another key")
@@ -102,15 +105,63 @@ func TestEachEventIsConfirmed(t *testing.T) {
 			require.NoError(t, err)
 		}
 		time.Sleep(2 * time.Minute)
-		bounce := signpace.WebhookBounced
-		if a.alternate { // the envelope does not show it
-			bounce = signpace.WebhookUnconfirmed
+		want := map[signpace.WebhookType]int{
+			"sent": 4, "viewed": 1, "signed": 2, "completed": 1, "declined": 1, "expired": 1, "cancelled": 1, "bounced": 1,
+			"unconfirmed": 1, // all_signed
+		}
+		if a.alternate { // the envelope does not show the bounce
+			delete(want, signpace.WebhookBounced)
+			want[signpace.WebhookUnconfirmed]++
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		assert.Equal(t, map[signpace.WebhookType]int{
-			"sent": 4, "viewed": 1, "signed": 2, "completed": 1, "declined": 1, "expired": 1, "cancelled": 1, bounce: 1,
-			"unknown": 1, // all_signed
-		}, counts)
+		assert.Equal(t, want, counts)
+	})
+}
+
+// replay returns what a handler gets for a real hash on a body about the envelope with this id.
+func (a *account) replay(kind, id string) *signpace.WebhookEvent {
+	a.t.Helper()
+	mac := hmac.New(sha256.New, []byte(vectorKey))
+	mac.Write([]byte("1348177752" + kind))
+	header, body := delivery(a.t, kind, hex.EncodeToString(mac.Sum(nil)), id)
+	event, err := signpace.VerifyWebhook(dropboxsign.New(), header, body, vectorKey)
+	require.NoError(a.t, err)
+	event, err = a.client.ConfirmWebhook(a.t.Context(), event)
+	require.NoError(a.t, err)
+	return event
+}
+
+func TestAReplayedHashConfirmsOnlyWhatTheEnvelopeShows(t *testing.T) {
+	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
+		params := offer(ada)
+		params.Reference = "order-1"
+		pending := a.send(params)
+		params.Signers[0].Fields = []signpace.Field{{Page: 99, Width: 10, Height: 10, PageWidth: 612, PageHeight: 792}}
+		failed := a.settled(a.send(params).ID)
+		require.NotEmpty(t, failed.Problem)
+
+		for _, c := range [][2]string{
+			{"signature_request_signed", pending.ID},
+			{"signature_request_all_signed", pending.ID},
+			{"signature_request_downloadable", pending.ID},
+			{"signature_request_all_signed", ""},
+			{"signature_request_sent", failed.ID},
+		} {
+			event := a.replay(c[0], c[1])
+			assert.Equal(t, signpace.WebhookUnconfirmed, event.Type, c)
+			assert.Empty(t, event.Reference, c)
+		}
+	})
+}
+
+func TestAnEventThatNamesNoSignerHasTheIDOfThoseWhoSigned(t *testing.T) {
+	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
+		env := a.settled(a.send(offer(ada, bob)).ID)
+		require.NoError(t, a.Sign(env.ID, ada))
+		first := a.replay("signature_request_signed", env.ID)
+		assert.Equal(t, "signed:"+env.ID+":"+env.Recipients[0].ID, first.ID, "as if it named her")
+		require.NoError(t, a.Sign(env.ID, bob))
+		assert.NotEqual(t, first.ID, a.replay("signature_request_signed", env.ID).ID)
 	})
 }
