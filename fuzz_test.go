@@ -2,7 +2,11 @@ package signpace_test
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -17,6 +21,8 @@ import (
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/docusign"
+	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/provider/signkoi"
 )
@@ -27,8 +33,11 @@ const (
 	longestStop = 33 * day
 )
 
+// anyProvider's numbers for the vendors that have seeds of their own.
+const fuzzDocusign, fuzzDropboxSign uint8 = 5, 6
+
 func anyProvider(n uint8) signpace.Provider {
-	return []signpace.Provider{letssign.New(), documenso.New(), signkoi.New(), dailyquota.New(), ownProvider{}}[n%5]
+	return []signpace.Provider{letssign.New(), documenso.New(), signkoi.New(), dailyquota.New(), ownProvider{}, docusign.New(), dropboxsign.New()}[n%7]
 }
 
 // requireShortLine holds an error to what a log or a terminal can take.
@@ -77,6 +86,8 @@ func FuzzRepliesNeverStrandAClient(f *testing.F) {
 		f.Add(replies, uint8(n))
 		f.Add(replies, uint8(4))
 	}
+	f.Add("X-RateLimit-Limit: 1000\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: 1800003600\nX-BurstLimit-Limit: 500\nX-BurstLimit-Remaining: 0\n\n429", fuzzDocusign)
+	f.Add("429\nX-Ratelimit-Limit: 25\nX-Ratelimit-Limit-Remaining: 0\nX-Ratelimit-Reset: 99999999999\nDate: Fri, 15 Jan 2027 08:00:00 GMT", fuzzDropboxSign)
 	f.Fuzz(func(t *testing.T, replies string, provider uint8) {
 		virtually(t, func(t *testing.T) {
 			paragraphs := strings.Split(replies, "\n\n")
@@ -127,6 +138,9 @@ func FuzzErrorBodies(f *testing.F) {
 	} {
 		f.Add(body, uint8(n), uint8(29*n))
 	}
+	f.Add(`{"errorCode":"Hourly_Envelope_Polling_Limit_Exceeded","message":null}`, fuzzDocusign, uint8(0))
+	f.Add(`<html>`, fuzzDocusign, uint8(44))
+	f.Add(`{"error":{"error_name":"exceeded_rate","error_msg":["a"],"error_path":"`+apiKey+`"}}`, fuzzDropboxSign, uint8(29))
 	f.Fuzz(func(t *testing.T, body string, provider, status uint8) {
 		code := 400 + int(status)%200
 		client := script(reply(code, body)).client(t, anyProvider(provider), retries(signpace.NoRetries))
@@ -139,18 +153,49 @@ func FuzzErrorBodies(f *testing.F) {
 	})
 }
 
+// Every request gets the same body with status 200.
+func FuzzSuccessBodies(f *testing.F) {
+	const docusignEnvelope = `"envelopeId":"e1","status":"Sent","customFields":null,"recipients":{"currentRoutingOrder":"1","signers":[null,{"recipientId":"r1","routingOrder":1,"status":"sent"}]}`
+	const dropboxRequest = `{"signature_request_id":"e1","metadata":[],"created_at":"1","signatures":[null,{"signature_id":"r1","order":null,"status_code":"awaiting_signature"}]}`
+	f.Add(`{`+docusignEnvelope+`,"envelopes":[{`+docusignEnvelope+`}]}`, fuzzDocusign)
+	f.Add(`{"templateId":"t1","recipients":{"signers":[{"roleName":"A","tabs":{"checkboxTabs":[{"tabLabel":"a","tabGroupLabels":["g"]}]}}]},"envelopeTransactionStatuses":[{"envelopeId":"e1"}]}`, fuzzDocusign)
+	f.Add(`{"signature_request":`+dropboxRequest+`,"signature_requests":[`+dropboxRequest+`],"warnings":[{"warning_name":"unconfirmed"}]}`, fuzzDropboxSign)
+	f.Add(`{"template":{"template_id":"t1","signer_roles":[{"name":"A","order":null}],"documents":[{"custom_fields":[null]}]},"list_info":{"num_results":null}}`, fuzzDropboxSign)
+	f.Fuzz(func(t *testing.T, body string, provider uint8) {
+		virtually(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			client := script(reply(http.StatusOK, body)).client(t, anyProvider(provider), retries(signpace.NoRetries))
+			sent, sendErr := client.Envelopes.Send(ctx, offer(signer))
+			if sendErr == nil {
+				assert.NotEmpty(t, sent.ID)
+			}
+			_, templateErr := client.Templates.Send(ctx, signpace.TemplateSendParams{TemplateID: "t1", Recipients: []signpace.TemplateRecipient{{Slot: "A", Email: signer}}})
+			_, getErr := client.Envelopes.Get(ctx, "e1")
+			_, correctErr := client.Envelopes.Correct(ctx, "e1", signpace.CorrectParams{RecipientID: "r1", Email: second})
+			for _, err := range []error{sendErr, templateErr, getErr, correctErr, client.Envelopes.Remind(ctx, "e1"), client.Envelopes.Delete(ctx, "e1")} {
+				if err != nil {
+					assert.False(t, strings.ContainsFunc(failure(t, err).Error(), unicode.IsControl))
+				}
+			}
+		})
+	})
+}
+
 func FuzzWebhooks(f *testing.F) {
 	f.Add("t=1800000000,v1=00", `{"event":"document.completed","document_id":"d1"}`)
 	f.Add("t=-1,t=,v1", `{"event":"DOCUMENT_SIGNED","payload":{"externalId":"sp::","recipients":[{"id":1,"signedAt":"x"},null]}}`)
 	f.Add("", "[]")
+	f.Add("AA==", `{"event":"envelope-declined","data":{"envelopeId":"e1","recipientId":1,"envelopeSummary":{"recipients":{"signers":[null,{"status":"Declined"}]}}}}`)
 	f.Fuzz(func(t *testing.T, header, body string) {
 		const secret = "\x00a secret that no input is likely to hold\x00"
 		virtually(t, func(t *testing.T) {
 			for provider, genuine := range map[signpace.Provider]http.Header{
 				letssign.New():  {"X-Letssign-Signature": {header + ",t=1800000000," + signature(secret, body)}},
 				documenso.New(): {"X-Documenso-Secret": {secret}},
+				docusign.New():  {"X-Docusign-Signature-1": {header}, "X-Docusign-Signature-2": {base64.StdEncoding.EncodeToString(keyedHash(secret, body))}},
 			} {
-				forged := http.Header{"X-Letssign-Signature": {header}, "X-Documenso-Secret": {header}}
+				forged := http.Header{"X-Letssign-Signature": {header}, "X-Documenso-Secret": {header}, "X-Docusign-Signature-1": {header}}
 				_, err := signpace.VerifyWebhook(provider, forged, []byte(body), secret)
 				require.True(t, errors.Is(err, signpace.ErrUnauthorized) || header == secret)
 
@@ -161,6 +206,39 @@ func FuzzWebhooks(f *testing.F) {
 				}
 				assert.NotEmpty(t, event.ID)
 				assert.Equal(t, strings.Trim(body, " \t\r\n"), string(event.Raw))
+			}
+		})
+	})
+}
+
+func keyedHash(secret, text string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
+}
+
+// A forger puts the real hash of an event on a body of their own. The envelope is pending and untouched.
+func FuzzForgedDropboxSignWebhooks(f *testing.F) {
+	f.Add("signature_request_signed", `"signature_request":{"signature_request_id":"e1","metadata":{"signpace_reference":"order"}}`)
+	f.Add("signature_request_downloadable", `"signature_request":{"signature_request_id":"e1","is_complete":true},"Event":{"event_metadata":{"related_signature_id":"r1"}}`)
+	f.Add("callback_test", `"signature_request":null`)
+	f.Fuzz(func(t *testing.T, kind, rest string) {
+		const secret, at = "primary", "1800000000"
+		const envelope = `{"signature_request":{"signature_request_id":"e1","signatures":[{"signature_id":"r1","status_code":"awaiting_signature"}]}}`
+		virtually(t, func(t *testing.T) {
+			body := fmt.Sprintf("--b\r\nContent-Disposition: form-data; name=json\r\n\r\n"+`{"event":{"event_time":%q,"event_type":%q,"event_hash":"%x"},%s}`+"\r\n--b--\r\n",
+				at, kind, keyedHash(secret, at+kind), rest)
+			event, err := signpace.VerifyWebhook(dropboxsign.New(), http.Header{"Content-Type": {"multipart/form-data; boundary=b"}}, []byte(body), secret)
+			if err != nil {
+				requireShortLine(t, err)
+				return
+			}
+			require.Equal(t, signpace.WebhookUnconfirmed, event.Type)
+			event, err = script(reply(http.StatusOK, envelope)).client(t, dropboxsign.New()).ConfirmWebhook(t.Context(), event)
+			require.NoError(t, err)
+			assert.Empty(t, event.IdempotencyKey+event.Reference)
+			if event.Type != signpace.WebhookUnconfirmed {
+				assert.Equal(t, "sent:e1:", event.ID)
 			}
 		})
 	})
