@@ -165,7 +165,7 @@ func TestWaitsKeepThePollingRuleHoweverManyAndShortTheyAre(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			_, err := client.Envelopes.Wait(ctx, env.ID)
-			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
 			assert.True(t, failure(t, err).RetryAt.After(time.Now()))
 		})
 		assert.Equal(t, before+4, vendor.Stats().Requests, "at 0, 15, 30 and 45 minutes")

@@ -68,7 +68,7 @@ func TestAFailureInsideASuccessQuotesNoLinkAndIsShort(t *testing.T) {
 		a.answerOnce("PUT ", http.StatusOK, `{"errorDetails":{"errorCode":"X","message":"https://sign.invalid/s?slt=hidden `+strings.Repeat("x", 9000)+`"}}`)
 		err := a.Envelopes.Remind(t.Context(), id)
 		require.ErrorIs(t, err, signpace.ErrInvalidRequest)
-		assert.False(t, strings.Contains(err.Error(), "hidden"))
+		assert.NotContains(t, err.Error(), "hidden")
 		assert.Less(t, len(err.Error()), 1000)
 	})
 }
