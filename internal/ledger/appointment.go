@@ -33,7 +33,8 @@ func (b *Bucket) earliestTurn(now Instant, ahead int) Instant {
 	}
 	available, refill := b.Limit, now+b.window()
 	if b.fresh(now) {
-		available, refill = max(b.credit(), 0), max(b.nextRefill(), now)
+		// The requests in flight are not taken off, since a reply that overtook them has counted them.
+		available, refill = max(b.believed(), 0), max(b.nextRefill(), now)
 		if b.kind() == Fixed {
 			refill = max(refill, b.Reset.Latest)
 		}

@@ -3,7 +3,6 @@ package pacer
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -108,7 +107,8 @@ func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 	}
 	ask, plan := req.Ask, req.Plan
 	ask.Reserve, ask.Adaptive = p.cfg.Reserve, p.cfg.Adaptive
-	ask.Admitted = slices.Contains(plan.pacers, p)
+	kept := plan.promiseOf(p)
+	ask.Admitted = kept != nil
 	if !ask.Admitted {
 		ask.Further = plan.further()
 	}
@@ -116,8 +116,11 @@ func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 	defer p.mu.Unlock()
 	permit, err := p.admit(ctx, ask, req.Tenant)
 	if err == nil && ask.Further > 0 {
-		p.promised += ask.Further
-		plan.pacers = append(plan.pacers, p)
+		kept = &promise{pacer: p}
+		plan.promises = append(plan.promises, kept)
+	}
+	if err == nil && kept != nil {
+		kept.set(plan.further())
 	}
 	if denied, ok := errors.AsType[*Denied](err); ok {
 		denied.RetryIn = p.appoint(ctx, ask, denied.Hold)

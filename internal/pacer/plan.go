@@ -4,8 +4,19 @@ package pacer
 // keeps tokens for the others and lets them go ahead of new work. So no budget is spent on
 // operations that are left half done. The zero value is an operation of one request.
 type Plan struct {
-	left   int
-	pacers []*Pacer // those that have admitted the operation
+	left     int
+	promises []*promise // from the pacers that have admitted the operation
+}
+
+// promise is the tokens that one pacer keeps for an operation. Its pacer's mutex guards it.
+type promise struct {
+	pacer  *Pacer
+	tokens int
+}
+
+func (pr *promise) set(tokens int) {
+	pr.pacer.promised += tokens - pr.tokens
+	pr.tokens = tokens
 }
 
 // Expect says that n more requests will follow.
@@ -20,18 +31,29 @@ func (pl *Plan) Release() { pl.resize(0) }
 // further is how many requests follow the present one.
 func (pl *Plan) further() int { return max(pl.left-1, 0) }
 
-func (pl *Plan) resize(left int) {
-	before := pl.further()
-	pl.left = left
-	for _, p := range pl.pacers {
-		p.mu.Lock()
-		p.promised += pl.further() - before
-		if left == 0 {
-			p.queue.wakeAskers()
+// promiseOf returns nil unless p has admitted the operation.
+func (pl *Plan) promiseOf(p *Pacer) *promise {
+	for _, pr := range pl.promises {
+		if pr.pacer == p {
+			return pr
 		}
-		p.mu.Unlock()
+	}
+	return nil
+}
+
+// resize keeps a token for the next request too, until that leaves. New work could otherwise take
+// it between two requests.
+func (pl *Plan) resize(left int) {
+	pl.left = left
+	for _, pr := range pl.promises {
+		pr.pacer.mu.Lock()
+		pr.set(left)
+		if left == 0 {
+			pr.pacer.queue.wakeAskers()
+		}
+		pr.pacer.mu.Unlock()
 	}
 	if left == 0 {
-		pl.pacers = nil
+		pl.promises = nil
 	}
 }
