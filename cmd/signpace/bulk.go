@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -54,7 +55,10 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
   signpace bulk staff.xlsx --provider letssign --journal run.db --file 'letters/{Staff no}.pdf' \
     --column 'email={Work address}' --column 'name={Given name} {Family name}'`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
+			if len(args) > 1 {
+				return fmt.Errorf("name one CSV file or workbook, not %q; quote a value that has spaces, as in --column 'email={Work address}'", args)
+			}
+			if len(args) == 0 {
 				return errors.New("name one CSV file or workbook; see signpace bulk --help")
 			}
 			if (len(b.sheet.Files) > 0) == (b.job.Template.TemplateID != "") {

@@ -85,6 +85,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		b.progress.say("Warning: signers can change the prefilled values of %q. To prevent that, make those fields read-only in the template.", slices.Sorted(maps.Keys(changeable)))
 	}
 	if due > 0 {
+		b.conn.warnOfTestMode(b.progress)
 		b.learnLimit(ctx)
 		took, limit := b.timeFor(due)
 		say(b.out, "Expected time: %s%s, if the key allows %d requests in %gs.", roughly(took), ending(took), limit.Limit, limit.Window.Round(time.Second).Seconds())

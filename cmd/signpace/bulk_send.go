@@ -10,7 +10,11 @@ import (
 )
 
 func (b *bulkCommand) send(ctx context.Context, due int) error {
+	var whyPending string
 	b.job.OnResult = func(r bulk.Result, _ bulk.Summary) {
+		if r.Status == bulk.StatusPending && r.Reason != "" {
+			whyPending = " (" + r.Reason + ")"
+		}
 		if !r.SentEarlier && !r.MailDropped && r.Status != bulk.StatusPending {
 			b.progress.advance()
 		}
@@ -43,7 +47,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 	case stopped != nil:
 		return exitError{fmt.Errorf("stopped: %w. When that is settled, %s", stopped, runAgain), exitStopped}
 	case summary.Pending > 0:
-		return exitError{fmt.Errorf("the vendor did not take %s; %s", count(summary.Pending, "row"), runAgain), exitStopped}
+		return exitError{fmt.Errorf("the vendor did not take %s%s; %s", count(summary.Pending, "row"), whyPending, runAgain), exitStopped}
 	case summary.Unknown > 0:
 		return exitError{errors.New("some rows are unknown; the same command settles those that can be, and --resend-unknown sends the rest again"), exitRowsFailed}
 	case summary.Failed > 0:
@@ -64,7 +68,7 @@ func detail(r bulk.Result) string {
 	case !r.Edited || r.Status != bulk.StatusSent || r.MailDropped:
 		return r.Reason
 	case r.Row.ID != "":
-		return edited + "give it another id"
+		return edited + "give it another id; for a wrong address, use signpace correct instead"
 	}
 	return edited + "put this row alone in a new file with a new journal"
 }

@@ -21,11 +21,14 @@ func confirm(ctx context.Context, stdin io.Reader, out io.Writer, question strin
 	answer := make(chan string, 1)
 	go func() { // a read can't be cancelled, and Ctrl-C must end the question
 		line, _ := bufio.NewReader(stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
+		answer <- line
 	}()
 	select {
-	case word := <-answer:
-		if word == "y" || word == "yes" {
+	case line := <-answer:
+		if !strings.HasSuffix(line, "\n") { // Ctrl-D leaves the cursor after the question
+			say(out, "")
+		}
+		if word := strings.ToLower(strings.TrimSpace(line)); word == "y" || word == "yes" {
 			return nil
 		}
 	case <-ctx.Done():

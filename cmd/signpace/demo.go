@@ -46,7 +46,7 @@ func newDemoCommand() *cobra.Command {
 		Use:     "demo",
 		Short:   "Send one batch with and without signpace, to a mock",
 		Example: "  signpace demo\n  signpace demo --file offer.pdf",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d := demo{pdf: samplepdf.New("Offer of employment", "", "Please sign below."), limit: 20, envelopes: 65, progress: newProgress(cmd.OutOrStdout())}
 			if path != "" {

@@ -54,7 +54,7 @@ It needs the job's journal and the key in ` + keyVariable + `, but no sheet.
 
 Exit codes: 0 done; 1 refused, nothing done; 2 some rows failed or need a look;
 3 stopped early, run it again.` + loginHelp(known)
-	cmd.Args = cobra.NoArgs
+	cmd.Args = noArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		f.stdin, f.out, f.progress = cmd.InOrStdin(), cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())
 		return f.run(cmd.Context(), work)
@@ -78,7 +78,7 @@ func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *f
 	}
 	defer func() { _ = job.Close() }() // each write is on disk when it returns
 	if job.Unfinished() {
-		f.progress.say("The send has not finished, so the rows that it has not tried are missing here. Run signpace bulk again to go on with them.")
+		f.progress.say("The send has not finished, so the rows that it has not tried may be missing here. Run signpace bulk again to go on with them.")
 	}
 
 	err = work(ctx, job)
@@ -98,12 +98,15 @@ func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *f
 
 // rowFailures returns the error that ends a run in which some rows failed.
 func rowFailures(rows []*followup.Row) error {
-	failed, unanswered := 0, 0
+	failed, unanswered, gone := 0, 0, 0
 	for _, row := range rows {
-		if followup.Unanswered(row.Err) {
+		switch {
+		case followup.Unanswered(row.Err):
 			unanswered++
-		} else if row.Err != nil {
+		case row.Err != nil:
 			failed++
+		case row.Status == followup.Gone:
+			gone++
 		}
 	}
 	switch {
@@ -111,6 +114,8 @@ func rowFailures(rows []*followup.Row) error {
 		return exitError{fmt.Errorf("%s could not be finished; %s", count(unanswered+failed, "row"), runAgain), exitStopped}
 	case failed > 0:
 		return exitError{fmt.Errorf("%s failed or may have; see above", count(failed, "row")), exitRowsFailed}
+	case gone > 0:
+		return exitError{fmt.Errorf("the vendor does not have %s; unless someone deleted them, check that the key and --base-url are those that the job was sent with", count(gone, "envelope")), exitRowsFailed}
 	}
 	return nil
 }
@@ -142,10 +147,16 @@ func (f *followUpCommand) onRow(row *followup.Row) {
 	}
 }
 
-// rowError leaves out the library's advice on a write in doubt, which is for a programmer.
+// rowError leaves out what is for a programmer: the advice on a write in doubt, and the ids that were not read.
 func rowError(err error) string {
-	if e, ok := errors.AsType[*signpace.Error](err); ok && e.OutcomeUnknown {
+	e, ok := errors.AsType[*signpace.Error](err)
+	switch {
+	case ok && e.OutcomeUnknown:
 		return "no clear answer came to " + e.Request + ", so it may or may not have gone through"
+	case ok && len(e.Unread) > 0:
+		alone := *e
+		alone.Unread = nil
+		return brief(&alone)
 	}
 	return brief(err)
 }

@@ -26,7 +26,7 @@ func newLimitsCommand(known vendors.List) *cobra.Command {
 the reply reports beside those that the vendor documents.` + loginHelp(known),
 		Example: `  signpace limits --provider documenso
   signpace limits --provider letssign --path /v1/documents/ID`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, release, err := conn.connect(cmd.Context(), signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: signpace.NoRetries}))
 			if err != nil {

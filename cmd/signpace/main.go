@@ -30,6 +30,8 @@ type exitError struct {
 	code int
 }
 
+func (e exitError) Unwrap() error { return e.error }
+
 func main() { os.Exit(run(vendors.All())) }
 
 func run(known vendors.List) int {
@@ -46,7 +48,7 @@ func execute(ctx context.Context, known vendors.List, args []string, stdin io.Re
 		SilenceErrors: true,
 	}
 	root.AddCommand(newBulkCommand(known), newSendCommand(known), newLimitsCommand(known), newMockCommand(known), newDemoCommand(), &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Use: "version", Short: "Print the version", Args: noArgs,
 		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
 	})
 	root.AddCommand(newFollowUpCommands(known)...)
@@ -58,11 +60,14 @@ func execute(ctx context.Context, known vendors.List, args []string, stdin io.Re
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitDone
 	}
 	say(stderr, "signpace: %s", brief(err))
+	if text := advice(known, cmd, err); text != "" {
+		say(stderr, "%s", text)
+	}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
 	}

@@ -34,7 +34,8 @@ func newMockCommand(known vendors.List) *cobra.Command {
 		Use:   "mock",
 		Short: "Serve a fake vendor on loopback",
 		Long: `Mock serves a vendor's limiter, errors and envelopes on 127.0.0.1 until it is
-interrupted. It takes any API key, and mails nobody. Its own routes are:
+interrupted. It takes any API key, and mails nobody. Its own routes are at the
+root of the host, not below the base URL:
 
   GET  /_mock/outbox                      who would have been mailed
   GET  /_mock/messages                    every mail, with its kind, text and link
@@ -48,7 +49,7 @@ Without envelope=ID, a signer acts on the last envelope that was mailed to them.
 A signing link opens a page with a button that signs.`,
 		Example: `  signpace mock --provider letssign
   signpace mock --provider documenso --limit 20 --window 5s --lose-rate 0.1`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
 	}
 	addProviderFlag(cmd, &f.name, known.MockNames())

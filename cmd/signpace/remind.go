@@ -38,7 +38,7 @@ each reminder, so a second run within a day reminds nobody again.`,
 			say(f.out, "Passed over %s whose last reminder is too recent for --interval or for the vendor.", count(done.TooSoon, "signer"))
 		}
 		for _, row := range job.Rows {
-			if row.Status == followup.Pending && row.Reason != "" && row.Problem != followup.Dropped {
+			if row.Status == followup.Gone || row.Status == followup.Pending && row.Reason != "" && row.Problem != followup.Dropped {
 				f.pointOut(row, "passed over: "+row.Reason)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/signpace/signpace/internal/plaintext"
 )
@@ -30,20 +31,35 @@ func checkReport(report string, inputs ...string) error {
 	case info == nil: // there is nothing to overwrite
 	case info.IsDir():
 		return fmt.Errorf("--report: %s is a folder", report)
-	case info.Mode().IsRegular() && isPDF(report): // it may be a row's own letter, or a signed one
-		return fmt.Errorf("--report would overwrite the PDF %s", report)
+	case info.Mode().IsRegular():
+		if kind := inputKind(report); kind != "" {
+			return fmt.Errorf("--report would overwrite the %s %s; name a new file or an earlier report", kind, report)
+		}
 	}
 	return nil
 }
 
-func isPDF(path string) bool {
+// reportHeader matches the start of either command's report, even after a spreadsheet has saved it.
+var reportHeader = regexp.MustCompile(`^\W*line\W+id\W+email\W+name\W+status\W+envelope`)
+
+// inputKind says which kind of a job's files is at path, or returns "". It goes by content,
+// because the flags name neither each row's letter nor, after the send, the sheet.
+func inputKind(path string) string {
 	file, err := os.Open(path) //nolint:gosec // the user names the file
 	if err != nil {
-		return false
+		return ""
 	}
 	defer func() { _ = file.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(file, 8)) // a file that can't be read is no row's letter
-	return bytes.HasPrefix(head, []byte("%PDF-"))
+	head, _ := io.ReadAll(io.LimitReader(file, 64<<10)) // a file that can't be read is no input
+	switch {
+	case reportHeader.Match(head):
+		return ""
+	case bytes.HasPrefix(head, []byte("%PDF-")):
+		return "PDF"
+	case bytes.ContainsAny(head, "@\x00"): // addresses, or a binary format
+		return "sheet or journal"
+	}
+	return ""
 }
 
 func sameFile(a, b string) bool {

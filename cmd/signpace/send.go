@@ -25,6 +25,8 @@ type sendCommand struct {
 	row               bulk.Row
 	to, files, values []string
 	yes               bool
+
+	progress *progress
 }
 
 func newSendCommand(known vendors.List) *cobra.Command {
@@ -38,7 +40,7 @@ With --journal it is safe to run the command again, and status, remind, download
 cancel and correct can follow the envelope. A journal that bulk made for the same
 document takes the signer as one more row. Without --journal, each run sends anew.` + loginHelp(known),
 		Example: `  signpace send --provider letssign --file offer.pdf --to 'Signer One <signer@example.com>' --journal offer.db`,
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
@@ -95,7 +97,8 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 	if err := s.readFlags(); err != nil {
 		return err
 	}
-	client, release, err := s.conn.connect(ctx, newProgress(stderr).hook())
+	s.progress = newProgress(stderr)
+	client, release, err := s.conn.connect(ctx, s.progress.hook())
 	if err != nil {
 		return err
 	}
@@ -111,7 +114,9 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 		return fmt.Errorf("%s; nothing was sent", result.Reason)
 	case !result.Due:
 		return s.report(stdout, result, nil)
-	case !s.yes:
+	}
+	s.conn.warnOfTestMode(s.progress)
+	if !s.yes {
 		if err := confirm(ctx, stdin, stderr, fmt.Sprintf("Send to %s through %s?", addresses(s.row), client.Profile().BaseURL)); err != nil {
 			return err
 		}
@@ -135,7 +140,9 @@ func (s *sendCommand) send(ctx context.Context, client *signpace.Client, stdout 
 		}()
 	}
 	s.job.OnResult = func(r bulk.Result, _ bulk.Summary) { result = r }
+	stopBar := s.progress.show(1, plainInterval, func(int) string { return "sending" })
 	_, stopped := bulk.Run(ctx, client, s.job, s.rows)
+	stopBar()
 	if result.Status == "" {
 		return stopped // the job did not begin
 	}

@@ -66,12 +66,11 @@ func (s *statusCommand) show(ctx context.Context, job *followup.Job) error {
 		switch {
 		case row.Problem != "":
 			s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
+		case row.Status == followup.Pending && row.Reason != "":
+			s.pointOut(row, row.Reason)
 		case row.Status == followup.Failed, row.Status == followup.InDoubt, row.Status == followup.Gone, row.Status == followup.Other:
 			s.pointOut(row, fmt.Sprintf("%s: %s", row.Status, row.Reason))
 		}
-	}
-	if counts[followup.Gone] > 0 {
-		s.progress.say("An envelope also reads as gone if the key or --base-url is not that of the account that sent it.")
 	}
 
 	var err error

@@ -42,6 +42,13 @@ func (c *connection) addFlags(cmd *cobra.Command, providers []string) {
 	cmd.Flags().BoolVar(&c.testMode, "test-mode", false, "use the vendor's free test mode, which still mails but is not binding: "+strings.Join(withTestMode, ", "))
 }
 
+// warnOfTestMode keeps a forgotten --test-mode from sending real people something that does not bind them.
+func (c *connection) warnOfTestMode(p *progress) {
+	if c.testMode {
+		p.say("Test mode: the signers are mailed, but their signatures are not binding. Later commands on this journal need --test-mode too.")
+	}
+}
+
 func (c *connection) addRedisFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&c.redisURL, "redis", "", "share the budget with other processes through the Redis at this `URL`")
 }

@@ -73,7 +73,7 @@ func (j *Job) open() error {
 		return errEmpty(path)
 	}
 	if server := journal.Server(j.client.Profile()); header.Server != server {
-		return fmt.Errorf("the journal %s belongs to %s, not to %s", path, header.Server, server)
+		return fmt.Errorf("the journal %s belongs to %s, not to %s; pass the --provider, --base-url and --test-mode that the job was sent with", path, header.Server, server)
 	}
 
 	j.journal, err = journal.Open(path, false)

@@ -319,3 +319,19 @@ func TestASignatureDuringTheQuestionIsLeftAlone(t *testing.T) {
 		assert.Equal(t, followup.Cancellations{Ended: 1}, done)
 	})
 }
+
+func TestMailCountsAsDroppedOnlyAfterAWhile(t *testing.T) {
+	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+		_, r.vendor = signpacetest.New(t, signpacetest.Config{Vendor: r.name, Mails: signpacetest.Allowance{Limit: 1}})
+		r.send(people(1))
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second) // ends the run while it waits for the mail
+		defer cancel()
+		_, _ = bulk.Run(ctx, r.client(), r.job, func(yield func(bulk.Row, error) bool) { yield(people(2)[1], nil) })
+
+		require.Equal(t, []followup.Status{followup.Pending, followup.Pending}, r.statuses())
+		assert.Empty(t, r.rows[1].Problem)
+		time.Sleep(time.Minute)
+		require.NoError(t, r.read(t.Context()))
+		assert.Equal(t, followup.Dropped, r.rows[1].Problem)
+	})
+}

@@ -41,6 +41,9 @@ const (
 	Stuck   Problem = "stuck"
 )
 
+// mailGrace is how long a vendor that mails in the background may take before its mail counts as dropped.
+const mailGrace = 15 * time.Second
+
 // Row is one row of the sheet, with what is known of its envelope.
 type Row struct {
 	// Who is empty for a journal of version 1, until the envelope supplies the signers.
@@ -156,7 +159,7 @@ func (r *Row) problemOf(env *signpace.Envelope) (_ Problem, reason string) {
 		switch {
 		case p.hasTurn() && p.mail == signpace.MailBounced:
 			return Bounced, "the mail to " + p.Email + " bounced"
-		case p.status == signpace.StatusPending && p.mail == signpace.MailNotSent:
+		case p.status == signpace.StatusPending && p.mail == signpace.MailNotSent && time.Since(r.SentAt) >= mailGrace:
 			return Dropped, "the vendor has not mailed " + p.Email
 		}
 	}

@@ -1,6 +1,7 @@
 package mockserver
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 )
@@ -50,6 +51,9 @@ func (s *Server) asSigner(act func(envelopeID, email string) error) handler {
 					id = mail.EnvelopeID
 				}
 			}
+		}
+		if id == "" {
+			return jsonReply(http.StatusConflict, object{"error": fmt.Sprintf("the mock has not mailed %q; see %s/outbox, and write a + in an address as %%2B", email, controlPath)})
 		}
 		err := act(id, email)
 		if err != nil {

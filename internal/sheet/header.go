@@ -198,6 +198,10 @@ func findHeader(lines []*header, m *mapping) (*header, error) {
 		return nil, fmt.Errorf("no column has the title %s; the titles on line %d are %s", list(missing), best.line, list(best.titles()))
 	}
 	if !slices.ContainsFunc(best.columns, emailLike) {
+		if len(m.labels) > 0 { // one of them may be a mistyped "email"
+			return nil, fmt.Errorf(`there is no "email" column on line %d, and --column gives %q but not "email"; add %s`,
+				best.line, m.labels[0].label, columnFlag("email", "its title"))
+		}
 		return nil, fmt.Errorf(`there is no "email" column among the titles %s on line %d; add a header such as "email,name", or name the column with %s`,
 			list(best.titles()), best.line, columnFlag("email", "its title"))
 	}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/internal/vendors"
+)
+
+// noArgs replaces cobra.NoArgs, which reports a stray word as an unknown command.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%q follows no flag; put its flag before it, or quote a value that has spaces; see %s --help", args[0], cmd.CommandPath())
+}
+
+// advice says what to do about an error that any command can end with, or returns "".
+func advice(known vendors.List, cmd *cobra.Command, err error) string {
+	switch {
+	case errors.Is(err, journal.ErrInUse):
+		return "Another signpace command has it open, and may be waiting for an answer. Let that one end, and try again with the same journal."
+	case errors.Is(err, signpace.ErrNotFound):
+		// A command that lacks these flags gets empty values.
+		provider, _ := cmd.Flags().GetString("provider")
+		baseURL, _ := cmd.Flags().GetString("base-url")
+		if v, ok := known.Find(provider); ok && baseURL != "" {
+			return baseURLAdvice(v, baseURL)
+		}
+	}
+	return ""
+}
+
+// baseURLAdvice points out a base URL whose path differs from that of the vendor's own service.
+func baseURLAdvice(v vendors.Vendor, baseURL string) string {
+	profile, _ := v.Provider.Profile() // the client has reported its error
+	usual, usualErr := url.Parse(profile.BaseURL)
+	given, givenErr := url.Parse(baseURL)
+	if usualErr != nil || givenErr != nil || usual.Host == "" || strings.Trim(given.Path, "/") == strings.Trim(usual.Path, "/") {
+		return ""
+	}
+	given.Path = usual.Path
+	return fmt.Sprintf("Going by the path that %s itself uses, --base-url may need to be %s", v.Name, given)
+}
