@@ -53,9 +53,11 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 			}
 		})
 	}
+	sawAllRows := true
 	for t, err := range p.tasks(ctx, rows) {
 		switch {
 		case err != nil:
+			sawAllRows = false
 			stop(err)
 		case t.Due:
 			due <- t
@@ -67,8 +69,8 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	workers.Wait()
 
 	stopped := cmp.Or(context.Cause(running), r.saveWho())
-	if stopped == nil {
-		stopped = p.journal.markUnfinished(false)
+	if stopped == nil || sawAllRows && r.summary.Pending == 0 {
+		stopped = cmp.Or(stopped, p.journal.markUnfinished(false))
 	}
 	if ctx.Err() == nil {
 		stopped = cmp.Or(stopped, r.checkMail(ctx))

@@ -93,3 +93,17 @@ func TestTheMockNamesAnAddressThatItHasNotMailed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(answer), `has not mailed \"nobody@example.com\"`)
 }
+
+func TestThePlanWarnsOfAnAddressThatChangedOnlyInTheSheet(t *testing.T) {
+	j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign})
+	j.write(sheetOf(rows(2)))
+	code, out := j.bulk("--file", samplePDF, "--yes")
+	require.Equal(t, exitDone, code, out)
+
+	j.write(sheetOf(rows(3)))
+	_, out = j.bulk("--file", samplePDF, "--dry-run")
+	assert.NotContains(t, out, "Warning")
+	j.write(sheetOf(rows(3)[1:]))
+	_, out = j.bulk("--file", samplePDF, "--dry-run")
+	assert.Contains(t, out, "the sheet no longer has 1 row that the journal has as sent")
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/journal"
 )
 
 // mostListed keeps a file with the wrong column from flooding the terminal.
@@ -36,6 +37,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 	var tally [len(planParts)]int
 	var first *bulk.Row
+	mailed := 0
 	changeable := map[string]bool{}
 	for r, err := range bulk.Results(ctx, b.client, b.job, readable) {
 		switch {
@@ -49,6 +51,9 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 			b.progress.say("%s", describe(r))
 		}
 		tally[planPart(r)]++
+		if r.Status == bulk.StatusSent || r.Status == bulk.StatusUnknown {
+			mailed++
+		}
 		if r.Due {
 			due++
 		}
@@ -81,6 +86,10 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		}
 	}
 	say(b.out, "Plan: %s.", strings.Join(parts, ", "))
+	if missing := b.mailedRows() - mailed; missing > 0 && tally[0] > 0 {
+		b.progress.say("Warning: the sheet no longer has %s that the journal has as sent. If you changed an address or an id in the sheet, "+
+			"that row is sent again and its first envelope stays open; use signpace correct or cancel.", count(missing, "row"))
+	}
 	if len(changeable) > 0 {
 		b.progress.say("Warning: signers can change the prefilled values of %q. To prevent that, make those fields read-only in the template.", slices.Sorted(maps.Keys(changeable)))
 	}
@@ -91,6 +100,22 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		say(b.out, "Expected time: %s%s, if the key allows %d requests in %gs.", roughly(took), ending(took), limit.Limit, limit.Window.Round(time.Second).Seconds())
 	}
 	return due, nil
+}
+
+// mailedRows counts the journal's rows that were sent or may have been, and are not known to be
+// cancelled. It ignores a failure, since the plan has just read the same journal.
+func (b *bulkCommand) mailedRows() (rows int) {
+	j, err := journal.Open(b.job.Journal, true)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = j.Close() }() // nothing was written
+	for entry := range j.All() {
+		if entry.MayHaveMailed() && entry.SameAs == "" && entry.CancelRequestedAt == 0 {
+			rows++
+		}
+	}
+	return rows
 }
 
 // preview shows a row as it will go out, so that the user sees a wrong column before anyone else does.

@@ -27,14 +27,11 @@ func checkReport(report string, inputs ...string) error {
 	if dir, err := os.Stat(filepath.Dir(report)); err != nil || !dir.IsDir() {
 		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(report))
 	}
-	switch info, _ := os.Stat(report); {
-	case info == nil: // there is nothing to overwrite
-	case info.IsDir():
+	if info, err := os.Stat(report); err == nil && info.IsDir() {
 		return fmt.Errorf("--report: %s is a folder", report)
-	case info.Mode().IsRegular():
-		if kind := inputKind(report); kind != "" {
-			return fmt.Errorf("--report would overwrite the %s %s; name a new file or an earlier report", kind, report)
-		}
+	}
+	if bytes.HasPrefix(headOf(report), []byte("%PDF-")) { // it may be a row's own letter, or a signed one
+		return fmt.Errorf("--report would overwrite the PDF %s", report)
 	}
 	return nil
 }
@@ -42,24 +39,26 @@ func checkReport(report string, inputs ...string) error {
 // reportHeader matches the start of either command's report, even after a spreadsheet has saved it.
 var reportHeader = regexp.MustCompile(`^\W*line\W+id\W+email\W+name\W+status\W+envelope`)
 
-// inputKind says which kind of a job's files is at path, or returns "". It goes by content,
-// because the flags name neither each row's letter nor, after the send, the sheet.
-func inputKind(path string) string {
+// checkNotASheet goes by content, for a command whose flags don't name the job's sheet.
+func checkNotASheet(report string) error {
+	if head := headOf(report); bytes.ContainsAny(head, "@\x00") && !reportHeader.Match(head) { // addresses, or a binary format
+		return fmt.Errorf("--report would overwrite the sheet or journal %s; name a new file or an earlier report", report)
+	}
+	return nil
+}
+
+// headOf returns the start of a regular file, or nil if there is none that can be read.
+func headOf(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
 	file, err := os.Open(path) //nolint:gosec // the user names the file
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer func() { _ = file.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(file, 64<<10)) // a file that can't be read is no input
-	switch {
-	case reportHeader.Match(head):
-		return ""
-	case bytes.HasPrefix(head, []byte("%PDF-")):
-		return "PDF"
-	case bytes.ContainsAny(head, "@\x00"): // addresses, or a binary format
-		return "sheet or journal"
-	}
-	return ""
+	head, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	return head
 }
 
 func sameFile(a, b string) bool {

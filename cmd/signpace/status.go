@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -44,7 +45,9 @@ func newStatusCommand(known vendors.List) *cobra.Command {
 		Long: `Status counts the rows that are signed, declined, expired, cancelled or waiting,
 and names those that need a look. It exits with 0 if it could read them all.`,
 		Example: "  signpace status --provider letssign --journal run.db --report status.csv",
-		PreRunE: func(*cobra.Command, []string) error { return checkReport(s.report, s.config.Journal) },
+		PreRunE: func(*cobra.Command, []string) error {
+			return cmp.Or(checkReport(s.report, s.config.Journal), checkNotASheet(s.report))
+		},
 	}
 	s.setUp(cmd, known, s.show)
 	cmd.Flags().StringVar(&s.report, "report", "", "write each row's status to this CSV `file`")
