@@ -102,7 +102,7 @@ func TestAllocatedMemoryStaysFlatOverAMillionCalls(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		call := callers(t)["client"]
 		var early int64
-		calls := sized(100_000, 1_000_000)
+		calls := sized(50_000, 1_000_000)
 		for n := range calls {
 			if call(); n%100 == 0 {
 				time.Sleep(100 * time.Millisecond)

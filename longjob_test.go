@@ -180,16 +180,16 @@ func TestWaitsKeepThePollingRuleHoweverManyAndShortTheyAre(t *testing.T) {
 
 func TestTenThousandSendsUnderFaultsWithAClaimMailNobodyTwice(t *testing.T) {
 	forEachModel(t, append(docusignModels(), dropboxSignModels()...), func(t *testing.T, name signpacetest.Vendor) {
-		ends := map[string]int{}
+		ends, sends := map[string]int{}, sized(100, sendsPerAccount)
 		for seed := range rounds() {
 			vendor := unreliable(t, name, seed)
 			client, err := vendor.NewClient(signpace.WithStore(&mapStore{}))
 			require.NoError(t, err)
-			errs := make([]error, sendsPerAccount)
+			errs := make([]error, sends)
 			call := func(n int) {
 				_, errs[n] = client.Envelopes.Send(t.Context(), offer(personNumber(n)), signpace.WithIdempotencyKey(fmt.Sprint("offer-", n)))
 			}
-			drive(8, sendsPerAccount, call)
+			drive(8, sends, call)
 			counts := mailCounts(vendor)
 			for n, err := range errs {
 				if errors.Is(err, signpace.ErrOutcomeUnknown) && counts[personNumber(n)] == 1 {
@@ -214,7 +214,7 @@ func TestTenThousandSendsUnderFaultsWithAClaimMailNobodyTwice(t *testing.T) {
 			}
 		}
 		t.Log(ends)
-		mayStayInDoubt := int(rounds()) * sendsPerAccount / 100
+		mayStayInDoubt := max(int(rounds())*sends/100, 3)
 		assert.LessOrEqual(t, ends["in doubt, with 1 mails"]+ends["not sent"], mayStayInDoubt)
 		if name == signpacetest.DropboxSign || name == signpacetest.DropboxSignAlternate {
 			assert.Zero(t, ends["in doubt, with 1 mails"], "a request that ran is found")

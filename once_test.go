@@ -156,7 +156,7 @@ func TestTenThousandSendsUnderFaultsMailNobodyTwice(t *testing.T) {
 			}
 		}
 		t.Log(ends)
-		assert.Greater(t, ends["sent"], int(rounds())*sendsPerAccount*99/100)
+		assert.Greater(t, ends["sent"], int(rounds())*sendsPerAccount*sized(98, 99)/100)
 	})
 }
 

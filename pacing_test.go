@@ -46,6 +46,7 @@ func TestALongJobUsesTheWholeBudgetAndIsNeverRefused(t *testing.T) {
 		{signpacetest.SignKoi, 600, false, 1.10},
 		{signpacetest.DailyQuota, 300, false, 1.10},
 	} {
+		c.limit = min(c.limit, sized(300, c.limit))
 		t.Run(fmt.Sprint(c.vendor, "-", c.limit), func(t *testing.T) {
 			virtually(t, func(t *testing.T) {
 				client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: c.vendor, Limit: c.limit, Latency: 150 * time.Millisecond, Skew: skew})

@@ -113,19 +113,19 @@ func checkRace(t *testing.T, vendor *signpacetest.Server, reported [][2]string) 
 func TestTwoProcessesThatRaceOnEachKeyMailNobodyTwice(t *testing.T) {
 	models := slices.Concat([]signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso}, docusignModels(), dropboxSignModels())
 	forEachModel(t, models, func(t *testing.T, name signpacetest.Vendor) {
-		sent := 0
+		sent, keys := 0, sized(80, sendsPerAccount)
 		for seed := range rounds() {
 			vendor := unreliable(t, name, seed)
-			reported := race{vendor: vendor, provider: vendor.Provider(), store: &mapStore{}, keys: sendsPerAccount, sendTime: sec / 2, seed: seed}.run(t, 8)
+			reported := race{vendor: vendor, provider: vendor.Provider(), store: &mapStore{}, keys: keys, sendTime: sec / 2, seed: seed}.run(t, 8)
 			time.Sleep(time.Minute) // for work that the vendor does late
 			sent += checkRace(t, vendor, reported)
 		}
 		t.Logf("%d keys reported as sent", sent)
-		percent := 95
+		percent := sized(90, 95) // a small sample varies more
 		if slices.Contains(dropboxSignModels(), name) {
-			percent = 85 // a send whose request was lost, or whose sender died, stays in doubt
+			percent = sized(75, 85) // a send whose request was lost, or whose sender died, stays in doubt
 		}
-		assert.Greater(t, sent, int(rounds())*sendsPerAccount*percent/100)
+		assert.Greater(t, sent, int(rounds())*keys*percent/100)
 	})
 }
 

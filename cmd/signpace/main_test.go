@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,7 +44,8 @@ func TestMain(m *testing.M) {
 		known[i].Provider = docusign.New(docusign.WithSettleTime(500 * time.Millisecond))
 		os.Exit(run(known))
 	}
-	if os.Setenv(keyVariable, signpacetest.APIKey) != nil {
+	// Most tests here wait on the clock, so more can run at once than there are cores.
+	if os.Setenv(keyVariable, signpacetest.APIKey) != nil || flag.Set("test.parallel", "4") != nil {
 		os.Exit(1)
 	}
 	os.Exit(m.Run())

@@ -43,8 +43,8 @@ func TestAJobKilledFifteenTimesMailsEveryoneTheirOwnLetterOnce(t *testing.T) {
 	for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign} {
 		t.Run(string(vendor), func(t *testing.T) {
 			j := newJob(t, signpacetest.Config{Vendor: vendor, Limit: 100_000, Latency: 10 * time.Millisecond})
-			if vendor == signpacetest.Docusign && os.Getenv("SIGNPACE_FULL_SIZE") == "" {
-				t.Skip("its burst limit makes 500 rows take two minutes")
+			if vendor != signpacetest.LetsSign && vendor != signpacetest.Documenso && os.Getenv("SIGNPACE_FULL_SIZE") == "" {
+				t.Skip("this mock's limits and delays take minutes on the real clock")
 			}
 			random, lines, letters := rand.New(rand.NewPCG(1, 2)), rows(500), map[string]string{}
 			for n := range lines {

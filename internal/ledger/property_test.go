@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -92,7 +93,11 @@ func (w *world) step(t *testing.T) {
 }
 
 func TestTheLedgerNeverOverspendsWhateverOrderRepliesComeIn(t *testing.T) {
-	for seed := range uint64(1500) {
+	seeds := uint64(300)
+	if os.Getenv("SIGNPACE_FULL_SIZE") != "" {
+		seeds = 1500
+	}
+	for seed := range seeds {
 		ok := t.Run("", func(t *testing.T) {
 			w := newWorld(seed)
 			for end := w.now + 8*window; w.now < end; {
