@@ -108,7 +108,7 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 
 // readAnswer gives the plain limit headers the name of the request's tier, if it has one.
 func (p *pipeline) readAnswer(resp *http.Response, tier string) answer {
-	a := answer{status: resp.StatusCode, header: resp.Header, arrived: time.Now(), requestID: requestID(resp.Header, p.requestIDHeader)}
+	a := answer{status: resp.StatusCode, header: resp.Header, arrived: time.Now(), requestIDHeader: p.requestIDHeader}
 	a.Report = limitheader.Parse(resp.Header, a.arrived, p.headers, nil)
 	for i, o := range a.Limits {
 		a.Limits[i].Name = cmp.Or(o.Name, tier)

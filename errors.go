@@ -189,12 +189,11 @@ func (e *Error) LogValue() slog.Value {
 
 // error starts the Error for a call that ends with this answer. cause may be nil.
 func (a answer) error(cause error) *Error {
-	return &Error{StatusCode: a.status, RequestID: a.requestID, RateLimits: a.rateLimits(), Err: cause}
+	return &Error{StatusCode: a.status, RequestID: a.requestID(), RateLimits: a.rateLimits(), Err: cause}
 }
 
-// requestID reads the vendor's own header, if it has one, and then the usual ones.
-func requestID(h http.Header, own string) string {
-	return plaintext.Line(redact.Clip(cmp.Or(h.Get(own), h.Get("X-Request-Id"), h.Get("Request-Id"))))
+func (a answer) requestID() string {
+	return plaintext.Line(redact.Clip(cmp.Or(a.header.Get(a.requestIDHeader), a.header.Get("X-Request-Id"), a.header.Get("Request-Id"))))
 }
 
 // kindOf decides the Kind of an error reply: by the provider's verdict, or else by the

@@ -85,15 +85,15 @@ func (r result) failure() error {
 
 func (r result) reply() *Reply {
 	a := r.answer
-	return &Reply{StatusCode: a.status, Header: a.header, RequestID: a.requestID, RateLimits: a.rateLimits(), Requests: r.attempts, Waited: r.waited}
+	return &Reply{StatusCode: a.status, Header: a.header, RequestID: a.requestID(), RateLimits: a.rateLimits(), Requests: r.attempts, Waited: r.waited}
 }
 
 // answer is what a response said, apart from its body.
 type answer struct {
-	status    int // zero if there was no response
-	header    http.Header
-	arrived   time.Time
-	requestID string
+	status          int // zero if there was no response
+	header          http.Header
+	arrived         time.Time
+	requestIDHeader string // the vendor's own, if it has one
 	limitheader.Report
 }
 

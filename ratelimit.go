@@ -113,7 +113,7 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 // must wait for its id holds no place in the queue. The retry layer does the waiting.
 func (p *pipeline) holdID(next layer) layer {
 	return func(ctx context.Context, req request) result {
-		held, key := &req.account.HeldIDs, req.http.Method+" "+req.pathID
+		held, key := &req.account.HeldIDs, account.Use{Method: req.http.Method, ID: req.pathID}
 		if until := held.Until(key); !until.IsZero() {
 			return result{transient: true, err: &Error{Kind: ErrRateLimited, RetryAt: until, Message: "the server has refused an earlier request for this id"}}
 		}

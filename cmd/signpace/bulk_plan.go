@@ -110,8 +110,8 @@ func (b *bulkCommand) mailedRows() (rows int) {
 		return 0
 	}
 	defer func() { _ = j.Close() }() // nothing was written
-	for entry := range j.All() {
-		if entry.MayHaveMailed() && entry.SameAs == "" && entry.CancelRequestedAt == 0 {
+	for entry, err := range j.All() {
+		if err == nil && entry.MayHaveMailed() && entry.SameAs == "" && entry.CancelRequestedAt == 0 {
 			rows++
 		}
 	}

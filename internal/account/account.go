@@ -22,10 +22,13 @@ type Account struct {
 	Retries retrybudget.Budget
 	Served  atomic.Uint64 // counts the requests that have succeeded
 
-	// HeldIDs has the methods and ids that the server has refused over a limit of their own.
-	// Polled has the envelopes that may not be polled again yet. A Store shares neither.
-	HeldIDs, Polled cooldown.Table
+	// A Store shares neither of these.
+	HeldIDs cooldown.Table[Use]    // that the server has refused over a limit of their own
+	Polled  cooldown.Table[string] // the envelopes that may not be polled again yet
 }
+
+// Use is the requests with one method on one id.
+type Use struct{ Method, ID string }
 
 // Names are what an account is known by.
 type Names struct {

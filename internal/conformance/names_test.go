@@ -84,9 +84,9 @@ func TestAMisspeltFieldFailsTheCheck(t *testing.T) {
 
 		check(a.mock)
 		params := sendParams()
-		params.Signers[0].Extra = map[string]any{"nmae": "Sam"}
+		params.Signers[0].Extra = map[string]any{"signerNam": "Sam"}
 		_, _ = a.client.Envelopes.Send(t.Context(), params) // the mock may take it or not
-		assert.Regexp(t, "has no field nmae", faults)
+		assert.Regexp(t, "has no field signerNam", faults)
 
 		check(rewriting{a.mock, regexp.MustCompile(`(?i)subject":`), `subjcet":`})
 		a.read(a.envelope)

@@ -8,17 +8,17 @@ import (
 )
 
 // Table is safe for concurrent use. The zero value is empty.
-type Table struct {
+type Table[Key comparable] struct {
 	mu      sync.Mutex
-	until   map[string]time.Time
+	until   map[Key]time.Time
 	sweepAt int // the size at which to drop the times that have passed
 }
 
 // Until returns when key may be used, or the zero time if that is now.
-func (t *Table) Until(key string) time.Time {
+func (t *Table[Key]) Until(key Key) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if until := t.until[key]; time.Now().Before(until) {
+	if until, found := t.until[key]; found && time.Now().Before(until) {
 		return until
 	}
 	return time.Time{}
@@ -26,7 +26,7 @@ func (t *Table) Until(key string) time.Time {
 
 // Start makes key cool down for d, and returns the zero time. If key is cooling down already, it
 // changes nothing and returns when that ends.
-func (t *Table) Start(key string, d time.Duration) time.Time {
+func (t *Table[Key]) Start(key Key, d time.Duration) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -34,10 +34,10 @@ func (t *Table) Start(key string, d time.Duration) time.Time {
 		return until
 	}
 	if t.until == nil {
-		t.until = map[string]time.Time{}
+		t.until = map[Key]time.Time{}
 	}
 	if len(t.until) >= t.sweepAt {
-		maps.DeleteFunc(t.until, func(_ string, until time.Time) bool { return !now.Before(until) })
+		maps.DeleteFunc(t.until, func(_ Key, until time.Time) bool { return !now.Before(until) })
 		t.sweepAt = 2*len(t.until) + 1
 	}
 	t.until[key] = now.Add(d)
@@ -45,14 +45,14 @@ func (t *Table) Start(key string, d time.Duration) time.Time {
 }
 
 // End lets key be used at once.
-func (t *Table) End(key string) {
+func (t *Table[Key]) End(key Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.until, key)
 }
 
 // Empty reports whether every key may be used.
-func (t *Table) Empty() bool {
+func (t *Table[Key]) Empty() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
