@@ -18,7 +18,7 @@ func TestTargets(t *testing.T) {
 	}{
 		{"one client", longJob, []api{letsSignAPI(), documensoAPI(100)}, 0, knownWindow},
 		{"one client", longJob, []api{signKoiAPI(fixed, 60), signKoiAPI(rolling, 60), dailyQuotaAPI()}, 0, learntWindow},
-		{"transport", longJob, slices.DeleteFunc(generic(false, 60), func(a api) bool { return a.algorithm.name == blocking.name }), 0, learntWindow},
+		{"transport", longJob, slices.DeleteFunc(generic(false, 60), func(a api) bool { return a.name == blocking.name }), 0, learntWindow},
 		// This one misses its target: its Reset is a timer that says nothing of when tokens come back,
 		// and waiting for it can cost one more window.
 		{"transport", longJob, []api{{algorithm: blocking, limit: 60}}, 0, learntWindow * 21 / 20},
