@@ -42,13 +42,11 @@ type RetryPolicy struct {
 	WaitForQuota bool
 }
 
-const defaultMaxWait = 2 * time.Minute
-
 func (p RetryPolicy) withDefaults() RetryPolicy {
 	p.MaxRetries = cmp.Or(p.MaxRetries, 5)
 	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(30*time.Second, p.MinBackoff))
 	p.MinBackoff = cmp.Or(p.MinBackoff, min(500*time.Millisecond, p.MaxBackoff))
-	p.MaxWait = cmp.Or(p.MaxWait, defaultMaxWait)
+	p.MaxWait = cmp.Or(p.MaxWait, 2*time.Minute)
 	return p
 }
 

@@ -288,5 +288,6 @@ func (f Field) problem(files int) string {
 	return ""
 }
 
-// isPageSide allows from an inch, which rules out a size given in inches, to the largest page of a PDF.
+// isPageSide reports whether points is between one inch and the largest page that a PDF allows.
+// The lower bound catches a size that was given in inches.
 func isPageSide(points float64) bool { return points >= 72 && points <= 14_400 }

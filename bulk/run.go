@@ -82,7 +82,7 @@ type runner struct {
 	*planner
 	stop       context.CancelCauseFunc
 	unanswered atomic.Int32              // consecutive rows
-	renamed    map[string]journal.Record // that keepWho has yet to save
+	renamed    map[string]journal.Record // records whose line or signers keepWho has updated, and not yet saved
 
 	mu        sync.Mutex
 	summary   Summary

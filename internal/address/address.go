@@ -30,3 +30,6 @@ func Check(address string) error {
 
 // Fold returns the form under which two spellings of an address are one person.
 func Fold(address string) string { return strings.ToLower(strings.TrimSpace(address)) }
+
+// Same reports whether two addresses are equal once folded.
+func Same(a, b string) bool { return Fold(a) == Fold(b) }

@@ -17,7 +17,7 @@ import (
 const (
 	// keptFor is how long a record lasts after its last change.
 	keptFor = 24 * time.Hour
-	// SoleRecordKeptFor replaces it where nothing but the record prevents a second mail.
+	// SoleRecordKeptFor is how long a record lasts where nothing else prevents a second mail.
 	SoleRecordKeptFor = 30 * 24 * time.Hour
 )
 

@@ -5,8 +5,8 @@ import "context"
 // Journal is a caller's own lasting record of a key, such as package bulk has. It takes the place
 // of a store on a vendor where only a record prevents a second mail.
 type Journal struct {
-	MayHaveMailed bool // an earlier call with the key
-	ReliedOn      bool // set by a send to such a vendor
+	MayHaveMailed bool // an earlier call with the key may have mailed
+	ReliedOn      bool // the send sets this if only the journal prevents a second mail
 }
 
 type journalKey struct{}

@@ -66,7 +66,7 @@ func (j *Job) Correct(ctx context.Context, params CorrectParams) (Correction, er
 		return Correction{}, err
 	}
 
-	result := Correction{Row: row, Already: change.Done, NewAddress: !sameAddress(change.From.Email, change.To.Email)}
+	result := Correction{Row: row, Already: change.Done, NewAddress: !address.Same(change.From.Email, change.To.Email)}
 	if change.Done {
 		return result, j.keep(row, records)
 	}
@@ -121,10 +121,8 @@ func (j *Job) readForCorrection(ctx context.Context, row *Row) error {
 	return j.takeBack(row)
 }
 
-func sameAddress(a, b string) bool { return address.Fold(a) == address.Fold(b) }
-
 func (r *Row) recipientAt(email string) *recipient {
-	i := slices.IndexFunc(r.recipients, func(p recipient) bool { return sameAddress(p.Email, email) })
+	i := slices.IndexFunc(r.recipients, func(p recipient) bool { return address.Same(p.Email, email) })
 	if i < 0 {
 		return nil
 	}
@@ -151,7 +149,7 @@ func (r *Row) planCorrection(params CorrectParams) (*journal.Correction, error) 
 	to := journal.Signer{Email: params.Email, Name: params.Name}
 	earlier := r.record.Correction
 	if earlier != nil && !earlier.Done {
-		if !sameAddress(earlier.To.Email, to.Email) || earlier.To.Name != to.Name {
+		if !address.Same(earlier.To.Email, to.Email) || earlier.To.Name != to.Name {
 			return nil, fmt.Errorf("its correction to the address %q and the name %q is not finished; run that one again first", earlier.To.Email, earlier.To.Name)
 		}
 		resumed := *earlier
@@ -166,7 +164,7 @@ func (r *Row) planCorrection(params CorrectParams) (*journal.Correction, error) 
 	switch {
 	case old == nil && target == nil:
 		return nil, fmt.Errorf("its envelope has no signer %s", from.Email)
-	case target != nil && old != nil && target != old, !sameAddress(from.Email, to.Email) && r.signerAt(to.Email) >= 0:
+	case target != nil && old != nil && target != old, !address.Same(from.Email, to.Email) && r.signerAt(to.Email) >= 0:
 		return nil, fmt.Errorf("another of its signers has the address %s", to.Email)
 	}
 	p := cmp.Or(old, target) // someone may have changed the address at the vendor
@@ -178,12 +176,12 @@ func (r *Row) planCorrection(params CorrectParams) (*journal.Correction, error) 
 }
 
 func (r *Row) signerAt(email string) int {
-	return slices.IndexFunc(r.Signers, func(s journal.Signer) bool { return sameAddress(s.Email, email) })
+	return slices.IndexFunc(r.Signers, func(s journal.Signer) bool { return address.Same(s.Email, email) })
 }
 
 func (r *Row) signerToCorrect(params CorrectParams) (journal.Signer, error) {
 	email := cmp.Or(params.Signer, params.Row)
-	if earlier := r.record.Correction; earlier != nil && r.signerAt(email) < 0 && sameAddress(earlier.From.Email, email) {
+	if earlier := r.record.Correction; earlier != nil && r.signerAt(email) < 0 && address.Same(earlier.From.Email, email) {
 		email = earlier.To.Email
 	}
 	switch i := r.signerAt(email); {
@@ -275,7 +273,7 @@ func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, r
 
 func (j *Job) requestCorrection(ctx context.Context, envelope string, change *journal.Correction) (*signpace.Correction, error) {
 	params := signpace.CorrectParams{RecipientID: change.RecipientID, Name: change.To.Name}
-	if !sameAddress(change.From.Email, change.To.Email) { // a new name alone must mail nobody
+	if !address.Same(change.From.Email, change.To.Email) { // a new name alone must mail nobody
 		params.Email, params.RevokeLink = change.To.Email, true
 	}
 	done, err := j.client.Envelopes.Correct(ctx, envelope, params)

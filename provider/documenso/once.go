@@ -104,11 +104,7 @@ func (s *onceSender) distribute(ctx context.Context, id string) (*signpace.Envel
 	if err == nil {
 		return env, nil
 	}
-	e, ok := errors.AsType[*signpace.Error](err)
-	if !ok {
-		e = &signpace.Error{Err: err}
-	}
-	e.EnvelopeID = id
+	e := wire.About(id, err)
 	if rejected := e.StatusCode == http.StatusBadRequest || e.Request == ""; rejected && errors.Is(e, signpace.ErrInvalidRequest) && !e.OutcomeUnknown {
 		return s.abandon(ctx, id, e)
 	}

@@ -162,7 +162,7 @@ func (s *sender) send(ctx context.Context, id string) (*signpace.Envelope, error
 	}
 	if len(e.Recipients) == 0 {
 		if err := s.call.Do(ctx, signpace.Request{Path: envelopePath(id) + "/recipients"}, &e.Recipients); err != nil {
-			return nil, about(id, err)
+			return nil, wire.About(id, err)
 		}
 	}
 	err := put(ctx, s.call, envelopePath(id), wire.Object{"status": "sent"})
@@ -170,7 +170,7 @@ func (s *sender) send(ctx context.Context, id string) (*signpace.Envelope, error
 	case rejected(err):
 		return s.abandon(ctx, id, err)
 	case err != nil:
-		return nil, about(id, err)
+		return nil, wire.About(id, err)
 	}
 	e.markSent()
 	return toEnvelope(s.latest), nil
@@ -181,7 +181,7 @@ func (s *sender) abandon(ctx context.Context, id string, cause error) (*signpace
 	current, err := s.get(ctx, id)
 	switch {
 	case err != nil:
-		return nil, about(id, cause)
+		return nil, wire.About(id, cause)
 	case current.Status != signpace.StatusDraft:
 		return current, nil
 	}
@@ -194,16 +194,7 @@ func (s *sender) discard(ctx context.Context, id string, cause error) error {
 	if recycle(ctx, s.call, id) == nil {
 		return cause
 	}
-	e := about(id, cause)
+	e := wire.About(id, cause)
 	e.OutcomeUnknown = false // a retry would find the draft and send it
-	return e
-}
-
-func about(id string, err error) *signpace.Error {
-	e, ok := errors.AsType[*signpace.Error](err)
-	if !ok {
-		e = &signpace.Error{Err: err}
-	}
-	e.EnvelopeID = id
 	return e
 }

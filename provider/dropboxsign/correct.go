@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/address"
 	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
@@ -57,7 +58,7 @@ func (c *correction) old() *signature {
 func (c *correction) corrected() *signature {
 	renamed := c.old() == nil && c.Email != ""
 	return c.find(func(s signature) bool {
-		return (renamed || s.ID == c.RecipientID) && (c.Email == "" || sameAddress(s.Email, c.Email)) && (c.Name == "" || s.Name == c.Name)
+		return (renamed || s.ID == c.RecipientID) && (c.Email == "" || address.Same(s.Email, c.Email)) && (c.Name == "" || s.Name == c.Name)
 	})
 }
 
@@ -97,10 +98,10 @@ func (c *correction) changes() (wire.Object, error) {
 	}
 	body := wire.Object{"signature_id": r.ID}
 	wire.Set(body, "name", c.Name)
-	if c.Email == "" || sameAddress(r.Email, c.Email) {
+	if c.Email == "" || address.Same(r.Email, c.Email) {
 		return body, checkPending(c.read)
 	}
-	if c.find(func(s signature) bool { return sameAddress(s.Email, c.Email) }) != nil {
+	if c.find(func(s signature) bool { return address.Same(s.Email, c.Email) }) != nil {
 		return nil, wire.Invalid("Email", "another signer of the envelope has that address")
 	}
 	body["email_address"] = c.Email

@@ -81,10 +81,8 @@ func dueForReminder(reply requestReply, recipientID string) ([]signature, error)
 // reminder names the signer by address, and by name too if another signer has that address.
 func (sr *signatureRequest) reminder(s signature) wire.Object {
 	body := wire.Object{"email_address": s.Email}
-	if slices.ContainsFunc(sr.Signatures, func(other signature) bool { return other.ID != s.ID && sameAddress(other.Email, s.Email) }) {
+	if slices.ContainsFunc(sr.Signatures, func(other signature) bool { return other.ID != s.ID && address.Same(other.Email, s.Email) }) {
 		body["name"] = s.Name
 	}
 	return body
 }
-
-func sameAddress(a, b string) bool { return address.Fold(a) == address.Fold(b) }

@@ -9,6 +9,7 @@ import (
 	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/provider/internal/wire"
 )
 
 const (
@@ -112,7 +113,7 @@ func (s *directSender) send(ctx context.Context) (*signpace.Envelope, error) {
 		return err
 	}), s.key)
 	if errors.Is(err, signpace.ErrOutcomeUnknown) {
-		env, err = s.search(ctx, asError(err))
+		env, err = s.search(ctx, wire.AsError(err))
 	}
 	switch {
 	case !held:

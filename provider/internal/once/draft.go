@@ -9,6 +9,7 @@ import (
 	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/provider/internal/wire"
 )
 
 // Vendor is the steps of one send, on a vendor that has drafts and a search.
@@ -220,7 +221,7 @@ func (s *sender) waitUntil(ctx context.Context, settled time.Time, cause error) 
 	if stopped == nil {
 		return nil
 	}
-	e := asError(cause)
+	e := wire.AsError(cause)
 	e.Err, e.RetryAt = stopped, settled
 	return e
 }

@@ -6,12 +6,12 @@ package once
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/provider/internal/wire"
 )
 
 // While another process holds the key, a call asks after firstPoll, and then less often.
@@ -46,14 +46,7 @@ func canWait(ctx context.Context, d time.Duration) bool {
 }
 
 func inDoubtAbout(id string, err error) *signpace.Error {
-	e := asError(err)
-	e.EnvelopeID, e.OutcomeUnknown = id, true
+	e := wire.About(id, err)
+	e.OutcomeUnknown = true
 	return e
-}
-
-func asError(err error) *signpace.Error {
-	if e, ok := errors.AsType[*signpace.Error](err); ok {
-		return e
-	}
-	return &signpace.Error{Err: err}
 }

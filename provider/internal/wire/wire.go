@@ -98,3 +98,18 @@ func Labels(fields []signpace.TemplateField) []string {
 	}
 	return labels
 }
+
+// AsError returns the *signpace.Error in err, or wraps err in one.
+func AsError(err error) *signpace.Error {
+	if e, ok := errors.AsType[*signpace.Error](err); ok {
+		return e
+	}
+	return &signpace.Error{Err: err}
+}
+
+// About is AsError with the envelope's id set.
+func About(id string, err error) *signpace.Error {
+	e := AsError(err)
+	e.EnvelopeID = id
+	return e
+}
