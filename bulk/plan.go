@@ -101,7 +101,7 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[string]int) (task
 	if err := p.journal.useIdentity(kind); err != nil {
 		return task{}, err
 	}
-	t, err := p.lookUp(p.journal.Header().Key(identity))
+	t, err := p.lookUpRow(row, identity)
 	if err != nil {
 		return task{}, err
 	}
@@ -136,6 +136,19 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[string]int) (task
 		}
 	}
 	return t, nil
+}
+
+// lookUpRow finds a row's record. If the row may have been mailed in its former reading, it keeps
+// that record, even if that reading had another id or other addresses.
+func (p *planner) lookUpRow(row Row, identity string) (task, error) {
+	if row.Formerly != nil {
+		_, former := who(*row.Formerly).Identify()
+		t, err := p.lookUp(p.journal.Header().Key(former))
+		if err != nil || t.record.MayHaveMailed() {
+			return t, err
+		}
+	}
+	return p.lookUp(p.journal.Header().Key(identity))
 }
 
 // lookUp reads the record at key, or the one that it stands in for.

@@ -92,6 +92,22 @@ func TestARowInDoubtIsSettledInItsFormerReading(t *testing.T) {
 	})
 }
 
+func TestARowKeepsTheRecordOfItsFormerIdentity(t *testing.T) {
+	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
+		former := people(2)
+		former[0].ID, former[1].ID = "1", "2"
+		r.run(former[:1])
+		r.leaveUnknown(former[1:])
+
+		rows := people(2)
+		rows[0].ID, rows[1].ID = "E-1", "E-2"
+		rows[0].Formerly, rows[1].Formerly = &former[0], &former[1]
+		assert.Equal(t, bulk.Summary{Sent: 2, SentEarlier: 1}, r.run(rows))
+		assert.Equal(t, bulk.Summary{Sent: 2, SentEarlier: 2}, r.run(rows))
+		r.mailedOnce(2)
+	})
+}
+
 func TestAPlanNeedsNoJournalAndARunDoes(t *testing.T) {
 	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 		r.job.Journal = ""
