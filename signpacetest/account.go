@@ -18,6 +18,13 @@ func (s *Server) Key() string { return s.mock.FirstAccount().Key() }
 // ExpireKey is [Account.ExpireKey] for the first account.
 func (s *Server) ExpireKey() (newKey string) { return s.mock.FirstAccount().ExpireKey() }
 
+// AddKey is [Account.AddKey] for the first account.
+func (s *Server) AddKey() (newKey string) { return s.mock.FirstAccount().AddKey() }
+
+// AddKey gives the account a further key, which becomes its current one. The earlier keys go on
+// working until [Account.ExpireKey], as they do while a key is being rotated.
+func (a *Account) AddKey() (newKey string) { return a.mock.AddKey() }
+
 // Key returns the account's current key.
 func (a *Account) Key() string { return a.mock.Key() }
 

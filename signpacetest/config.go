@@ -46,6 +46,11 @@ type Config struct {
 	NeighbourEvery time.Duration // another consumer calls on the first account this often
 	Seed           uint64        // for ids, latencies and faults at a Rate
 
+	// SearchLag makes Docusign's and Documenso's searches and lists show envelopes as they were that
+	// long ago. A read of one envelope by its id is always fresh. Dropbox Sign's search finds a new
+	// envelope that late, or after its own lag if that is longer.
+	SearchLag time.Duration
+
 	// Webhook, unless nil, gets the vendor's webhooks, made with WebhookSecret, which must be set.
 	Webhook       http.Handler
 	WebhookSecret string

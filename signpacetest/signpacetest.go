@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
@@ -55,7 +56,7 @@ func NewServer(cfg Config) (*Server, error) {
 	mock, err := mockserver.New(model, mockserver.Config{
 		Key: APIKey, Limit: cfg.Limit, Window: cfg.Window,
 		Calls: mockserver.Allowance(cfg.Calls), Envelopes: mockserver.Allowance(cfg.Envelopes), Mails: mockserver.Allowance(cfg.Mails),
-		Latency: cfg.Latency, Skew: cfg.Skew, NeighbourEvery: cfg.NeighbourEvery, Seed: cfg.Seed,
+		Latency: cfg.Latency, Skew: cfg.Skew, SearchLag: cfg.SearchLag, NeighbourEvery: cfg.NeighbourEvery, Seed: cfg.Seed,
 		Webhook: cfg.Webhook, WebhookSecret: cfg.WebhookSecret,
 	})
 	if err != nil {
@@ -143,6 +144,9 @@ func (s *Server) Spend(n int) { s.mock.Spend(n) }
 // SetLimit changes the first account's number of calls per window, as a change of plan
 // would. It must be above zero. A limit by address changes for all accounts.
 func (s *Server) SetLimit(limit int) { s.mock.SetLimit(limit) }
+
+// SetSearchLag changes [Config.SearchLag].
+func (s *Server) SetSearchLag(lag time.Duration) { s.mock.SetSearchLag(lag) }
 
 // Stats returns the counts so far, over all accounts.
 func (s *Server) Stats() Stats { return Stats(s.mock.Stats()) }

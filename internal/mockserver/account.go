@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Account is one customer of a fake vendor. It embeds the server for what all accounts
@@ -14,7 +15,8 @@ type Account struct {
 	api    router
 
 	// Server.mu guards the rest.
-	key     string // the current API key
+	key     string   // the current API key
+	spare   []string // further API keys that work
 	limiter Limiter
 	keys    map[string]*keyRecord // by Idempotency-Key
 	store
@@ -67,10 +69,20 @@ func (a *Account) Key() string {
 	return a.key
 }
 
-// ExpireKey replaces the account's API key, and returns the new one.
+// ExpireKey replaces the account's API keys with a new one, and returns it.
 func (a *Account) ExpireKey() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.issueKey()
+	a.spare = nil
+	return a.key
+}
+
+// AddKey gives the account a new API key, and returns it. The earlier keys go on working.
+func (a *Account) AddKey() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.spare = append(a.spare, a.key)
 	a.issueKey()
 	return a.key
 }
@@ -89,7 +101,7 @@ func (a *Account) issueKey() {
 func (a *Account) authenticate(r *request) *reply {
 	key := r.apiKey()
 	switch {
-	case key == a.key:
+	case key == a.key, slices.Contains(a.spare, key):
 		return nil
 	case a.byKey[key] == a:
 		return a.vendor.expiredKey(r)

@@ -180,7 +180,7 @@ func (d *documenso) list(r *request) *reply {
 	if !slices.Contains([]string{"", "DRAFT", "PENDING", "COMPLETED", "REJECTED", "CANCELLED"}, r.query.Get("status")) {
 		return d.invalidInput(r)
 	}
-	return pageOf(d, r, "10", d.search.candidates(d.envelopes, r.query.Get("query")), d.filter(r), d.listForm)
+	return pageOf(d, r, "10", d.lagging(d.search.candidates(d.envelopes, r.query.Get("query"))), d.filter(r), d.listForm)
 }
 
 func (d *documenso) filter(r *request) func(*envelope) bool {

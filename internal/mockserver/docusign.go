@@ -109,6 +109,7 @@ type docusignRecipient struct {
 }
 
 func (d *docusign) detailsOf(e *envelope) *docusignEnvelope {
+	e = cmp.Or(e.original, e)
 	if d.details[e] == nil {
 		d.details[e] = &docusignEnvelope{}
 	}
@@ -116,6 +117,7 @@ func (d *docusign) detailsOf(e *envelope) *docusignEnvelope {
 }
 
 func (d *docusign) person(r *recipient) *docusignRecipient {
+	r = cmp.Or(r.original, r)
 	if d.people[r] == nil {
 		d.people[r] = &docusignRecipient{id: r.id}
 	}

@@ -63,6 +63,9 @@ func (d *docusign) envelopeForm(e *envelope, include string) object {
 		"envelopeId": e.id, "status": docusignStatus(e), "emailSubject": e.subject, "emailBlurb": e.message, "voidedReason": details.voidedReason,
 		"createdDateTime": docusignTime(e.created), "sentDateTime": docusignTime(details.sent), "deletedDateTime": docusignTime(e.deleted),
 	}
+	if e.state == draft { // a lagging list shows a sent envelope as a draft
+		delete(form, "sentDateTime")
+	}
 	if len(e.recipients) > 0 {
 		form["expireDateTime"] = docusignTime(e.recipients[0].expires)
 	}
@@ -121,8 +124,10 @@ func (d *docusign) list(r *request) *reply {
 	if r.query.Has("custom_field") {
 		all = d.byCustomField[r.query.Get("custom_field")]
 	}
-	found := slices.DeleteFunc(slices.Clone(all), func(e *envelope) bool {
+	for _, e := range all {
 		d.expireIfDue(e)
+	}
+	found := slices.DeleteFunc(slices.Clone(d.lagging(all)), func(e *envelope) bool {
 		changed := cmp.Or(e.finished, d.detailsOf(e).sent, e.created)
 		return e.template || !e.deleted.IsZero() || changed.Before(from) || !d.mentions(e, r.query.Get("search_text"))
 	})
@@ -166,14 +171,14 @@ func (d *docusign) listByIDs(r *request) *reply {
 		}
 		found = append(found, e)
 	}
-	return ok(d.envelopePage(r, found))
+	return ok(d.envelopePage(r, d.lagging(found)))
 }
 
 func (d *docusign) listByTransactions(r *request) *reply {
 	var found []*envelope
 	var statuses []object
 	for id := range strings.SplitSeq(r.query.Get("transaction_ids"), ",") {
-		matches := slices.DeleteFunc(d.transaction(id), func(e *envelope) bool { return d.HideDrafts && e.state == draft })
+		matches := slices.DeleteFunc(d.lagging(d.transaction(id)), func(e *envelope) bool { return d.HideDrafts && e.state == draft })
 		for _, e := range matches {
 			statuses = append(statuses, object{"transactionId": id, "envelopeId": e.id, "status": docusignStatus(e)})
 		}

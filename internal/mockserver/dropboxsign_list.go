@@ -97,7 +97,8 @@ func (d *dropbox) list(r *request) *reply {
 		}
 	}
 	if query != "" || d.listLags {
-		matches = matches[:sort.Search(len(matches), func(i int) bool { return r.now.Sub(matches[i].created) < d.searchLag })]
+		lag := max(d.searchLag, d.cfg.SearchLag)
+		matches = matches[:sort.Search(len(matches), func(i int) bool { return r.now.Sub(matches[i].created) < lag })]
 	}
 	if terms != nil {
 		matches = slices.DeleteFunc(slices.Clone(matches), func(sr *dropboxRequest) bool {

@@ -26,6 +26,7 @@ type Config struct {
 
 	Latency        time.Duration
 	Skew           time.Duration
+	SearchLag      time.Duration
 	NeighbourEvery time.Duration
 	Seed           uint64
 
@@ -68,7 +69,7 @@ type Server struct {
 
 // New returns a server that must be closed.
 func New(model Model, cfg Config) (*Server, error) {
-	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
+	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.SearchLag, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
 		return nil, errors.New("the mock's limit and durations must not be negative")
 	}
 	if cfg.Webhook != nil && cfg.WebhookSecret == "" {

@@ -44,6 +44,7 @@ type envelope struct {
 	silent                        bool      // nobody is mailed
 	source                        *envelope // the template that it was made from, or nil
 	history                       []event
+	original                      *envelope // what a lagging list copied this from, or nil
 }
 
 type file struct {
@@ -63,7 +64,8 @@ type recipient struct {
 	mailed, acted     time.Time
 	opened, expires   time.Time
 	expiryReported    time.Time
-	reason            string // for declining
+	reason            string     // for declining
+	original          *recipient // what a lagging list copied this from, or nil
 }
 
 // event is one entry in an envelope's history.
