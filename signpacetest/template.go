@@ -39,6 +39,10 @@ func (s *Server) AddTemplate(t Template) string { return s.mock.AddTemplate(t.in
 // AddTemplate stores a template in this account and returns its id.
 func (a *Account) AddTemplate(t Template) string { return a.mock.AddTemplate(t.internal()) }
 
+// ChangeTemplate edits a template as its owner would in the vendor's app. Slots and fields that stay
+// keep their ids. It panics if there is no such template.
+func (s *Server) ChangeTemplate(id string, t Template) { s.mock.ChangeTemplate(id, t.internal()) }
+
 // Values returns the values that the sender prefilled on an envelope, by label, or nil if there
 // is no such envelope. A checkbox's choices are joined by ", ". A date is the day that the signer
 // sees, as 2006-01-02, on a server in the local time zone.
