@@ -51,6 +51,11 @@ type Config struct {
 	// envelope that late, or after its own lag if that is longer.
 	SearchLag time.Duration
 
+	// MailDelay is how long Documenso's mail server takes over a mail. Until then the recipient
+	// shows as not mailed, and the reply to a reminder waits. If it is zero, an invitation takes
+	// half a second and a reminder no time. The outbox shows a mail from the start.
+	MailDelay time.Duration
+
 	// Webhook, unless nil, gets the vendor's webhooks, made with WebhookSecret, which must be set.
 	Webhook       http.Handler
 	WebhookSecret string

@@ -56,7 +56,7 @@ func NewServer(cfg Config) (*Server, error) {
 	mock, err := mockserver.New(model, mockserver.Config{
 		Key: APIKey, Limit: cfg.Limit, Window: cfg.Window,
 		Calls: mockserver.Allowance(cfg.Calls), Envelopes: mockserver.Allowance(cfg.Envelopes), Mails: mockserver.Allowance(cfg.Mails),
-		Latency: cfg.Latency, Skew: cfg.Skew, SearchLag: cfg.SearchLag, NeighbourEvery: cfg.NeighbourEvery, Seed: cfg.Seed,
+		Latency: cfg.Latency, MailDelay: cfg.MailDelay, Skew: cfg.Skew, SearchLag: cfg.SearchLag, NeighbourEvery: cfg.NeighbourEvery, Seed: cfg.Seed,
 		Webhook: cfg.Webhook, WebhookSecret: cfg.WebhookSecret,
 	})
 	if err != nil {

@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 func (d *documenso) announce(kind string, e *envelope, r *recipient) {
 	switch {
-	case kind == viewed && r.mailed.IsZero(): // the sender passed the link on, and the recipient now shows as SENT
-		r.mailed = d.now().Add(-mailJobTime)
+	case kind == viewed: // also if the sender passed the link on
+		r.mailed = cmp.Or(r.mailed, d.now())
+		d.markSentIn(r, 0)
+	case kind == invited: // the turn has passed to r, whom the server marks before it mails
+		d.markSentIn(r, 0)
+		d.markSentIn(r, d.mailTime(invited))
 	case kind == completed:
 		for _, p := range e.recipients {
 			d.notify(p, MailCompletion, "")
@@ -53,12 +58,15 @@ func (d *documenso) auditLog(r *request) *reply {
 	types := map[string]string{
 		created: "DOCUMENT_CREATED", distributed: "DOCUMENT_SENT", invited: "EMAIL_SENT", reminded: "EMAIL_SENT",
 		viewed: "DOCUMENT_OPENED", signed: "DOCUMENT_RECIPIENT_COMPLETED", completed: "DOCUMENT_COMPLETED",
+		added: "RECIPIENT_CREATED", removed: "RECIPIENT_DELETED",
 	}
 	var entries []object
-	for i, entry := range e.history {
-		if types[entry.kind] != "" {
+	history := slices.Clone(e.history)
+	slices.SortStableFunc(history, func(a, b event) int { return d.loggedAt(a).Compare(d.loggedAt(b)) })
+	for i, entry := range history {
+		if types[entry.kind] != "" && d.hasPassed(d.loggedAt(entry)) {
 			entries = append(entries, object{
-				"id": fmt.Sprintf("log%d-%d", e.number, i), "envelopeId": e.id, "createdAt": stamp(entry.at),
+				"id": fmt.Sprintf("log%d-%d", e.number, i), "envelopeId": e.id, "createdAt": stamp(d.loggedAt(entry)),
 				"type": types[entry.kind], "data": auditData(e, entry),
 			})
 		}

@@ -8,16 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
-
-// mailJobTime is how long the background job takes to mark a recipient as mailed.
-// A distribute that is repeated within it mails them again.
-const mailJobTime = 500 * time.Millisecond
-
-func (d *documenso) markedSent(r *recipient) bool {
-	return r.cc || !r.mailed.IsZero() && !d.now().Before(r.mailed.Add(mailJobTime))
-}
 
 func documensoStatus(e *envelope) string {
 	return cmp.Or(map[string]string{signed: "COMPLETED", declined: "REJECTED"}[e.state], strings.ToUpper(e.state))

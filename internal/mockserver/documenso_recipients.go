@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // withRecipients gives handle an open envelope and the recipients in the request.
@@ -57,14 +56,17 @@ func (d *documenso) checkUntouched(r *request, p *recipient) *reply {
 }
 
 func (d *documenso) addRecipients(_ *request, e *envelope, people []recipientInput) *reply {
-	added := []object{}
+	forms := []object{}
 	for _, in := range people {
-		added = append(added, d.recipientForm(d.addPerson(e, in)))
+		p := d.addPerson(e, in)
+		d.log(added, e, p)
+		forms = append(forms, d.recipientForm(p))
 	}
-	return ok(object{"data": added})
+	return ok(object{"data": forms})
 }
 
 // updateRecipients keeps each token, so a link that went to the old address still signs.
+// It also keeps whether that link was opened.
 func (d *documenso) updateRecipients(r *request, e *envelope, people []recipientInput) *reply {
 	for _, in := range people {
 		p := e.recipient(in.ID)
@@ -81,7 +83,8 @@ func (d *documenso) updateRecipients(r *request, e *envelope, people []recipient
 		p := e.recipient(in.ID)
 		p.email, p.name = cmp.Or(strings.ToLower(in.Email), p.email), cmp.Or(in.Name, p.name)
 		p.role, p.order = cmp.Or(in.Role, p.role), cmp.Or(in.SigningOrder, p.order)
-		p.cc, p.state, p.mailed = p.role == "CC", either(p.role == "CC", signed, pending), time.Time{}
+		p.cc, p.state = p.role == "CC", either(p.role == "CC", signed, pending)
+		d.markNotSent(p)
 		updated = append(updated, d.recipientForm(p))
 	}
 	return ok(object{"data": updated})
@@ -107,9 +110,10 @@ func (d *documenso) removeRecipient(r *request, _ *envelope, in targetInput) *re
 	if refusal != nil {
 		return refusal
 	}
-	if !p.mailed.IsZero() {
+	if !p.cc && d.markedSent(p) {
 		d.notify(p, MailRemoval, "")
 	}
+	d.log(removed, e, p)
 	e.recipients = slices.DeleteFunc(e.recipients, func(other *recipient) bool { return other == p })
 	e.fields = slices.DeleteFunc(e.fields, func(f field) bool { return f.recipient == p.number })
 	delete(d.recipients, p.id)

@@ -56,9 +56,12 @@ func (d *documenso) distribute(r *request, e *envelope, in targetInput) *reply {
 	if e.state == draft {
 		d.log(distributed, e, nil)
 	}
-	e.state = pending
+	e.state, e.oneAtATime = pending, true
 	for i, f := range e.fields {
-		e.fields[i].filled = f.filled || len(f.values) > 0
+		if owner := e.recipient(f.recipient); f.kind == "EMAIL" && owner != nil {
+			e.fields[i].values = []string{owner.email}
+		}
+		e.fields[i].filled = f.filled || len(e.fields[i].values) > 0
 	}
 	for _, p := range e.recipients {
 		if p.state == pending {
@@ -66,12 +69,14 @@ func (d *documenso) distribute(r *request, e *envelope, in targetInput) *reply {
 		}
 		if !e.silent && p.awaited() && !d.markedSent(p) && d.mails.take(r.now).Allowed {
 			d.mail(p, false)
+			d.markSentIn(p, d.mailTime(invited))
 		}
 	}
 	d.announce(distributed, e, nil)
 	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
 }
 
+// redistribute mails those whom it names, whether or not it is their turn, before it answers.
 func (d *documenso) redistribute(r *request, e *envelope, in targetInput) *reply {
 	if len(in.Recipients) == 0 {
 		return d.invalidInput(r)
@@ -94,13 +99,16 @@ func (d *documenso) redistribute(r *request, e *envelope, in targetInput) *reply
 			return refusal
 		}
 	}
+	rep := ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
 	if !e.silent {
 		for _, p := range chosen {
 			d.mail(p, true)
+			d.markSentIn(p, d.mailTime(reminded))
+			rep.takes = d.mailTime(reminded)
 		}
 		d.announce(reminded, e, nil)
 	}
-	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
+	return rep
 }
 
 func (d *documenso) cancel(r *request, e *envelope, in targetInput) *reply {

@@ -144,6 +144,7 @@ func (d *docusign) updateRecipient(e *envelope, change docusignPerson, resend bo
 	r.email, r.name = cmp.Or(change.Email, r.email), cmp.Or(change.Name, r.name)
 	if moved {
 		d.person(r).bounced, r.opened = false, time.Time{}
+		d.endLink(r)
 	}
 	asked := change.Email != "" || resend && !d.ResendNeedsEmail
 	if asked && e.state == pending && r.awaited() && !d.inApp(r) {

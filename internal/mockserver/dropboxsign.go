@@ -19,7 +19,7 @@ type dropboxSwitches struct {
 	refusesPastEnd   bool // a page past the end is a 400, and not empty
 	refusesIdentical bool // a send with the same body as one in the last minute is a 409
 	silentUpdate     bool // an update does not invite the new address
-	updateKeepsID    bool // an update keeps the signature id and the old link
+	updateKeepsID    bool // an update keeps the signature id
 	refusesRecancel  bool // a second cancel is a 400 while the first is queued
 	vagueReminder    bool // a reminder that is too early is a bad_request, and not an invalid_reminder
 	refusesExpired   bool // the download of an expired request is a 403

@@ -62,6 +62,7 @@ func (d *dropbox) update(r *request, sr *dropboxRequest) *reply {
 func (d *dropbox) readdress(sr *dropboxRequest, p *recipient, email string) {
 	p.email, p.opened = email, time.Time{}
 	delete(sr.bounced, p)
+	d.endLink(p)
 	if !d.updateKeepsID {
 		delete(d.signers, dropboxSignatureID(p))
 		delete(d.byToken, p.token())

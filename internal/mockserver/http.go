@@ -90,6 +90,7 @@ func (r *request) part(name string) part {
 }
 
 type reply struct {
+	takes  time.Duration // how long the server works before it answers
 	status int
 	header http.Header
 	body   []byte

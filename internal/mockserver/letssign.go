@@ -166,8 +166,6 @@ func (l *letsSign) send(r *request, e *envelope, pdf file, signers []letsSignSig
 
 func signingURL(r *request, s *recipient) string { return s.link(r.host) }
 
-func (r *recipient) token() string { return "token" + r.id[:8] + strconv.Itoa(r.number) }
-
 func (l *letsSign) signerStatus(s *recipient) string {
 	switch {
 	case s.state == cancelled:

@@ -25,6 +25,7 @@ type Config struct {
 	Calls, Envelopes, Mails Allowance
 
 	Latency        time.Duration
+	MailDelay      time.Duration
 	Skew           time.Duration
 	SearchLag      time.Duration
 	NeighbourEvery time.Duration
@@ -69,7 +70,7 @@ type Server struct {
 
 // New returns a server that must be closed.
 func New(model Model, cfg Config) (*Server, error) {
-	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.SearchLag, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
+	if cfg.Limit < 0 || min(cfg.Window, cfg.Latency, cfg.MailDelay, cfg.SearchLag, cfg.NeighbourEvery, cfg.Calls.Window, cfg.Envelopes.Window, cfg.Mails.Window) < 0 {
 		return nil, errors.New("the mock's limit and durations must not be negative")
 	}
 	if cfg.Webhook != nil && cfg.WebhookSecret == "" {
@@ -191,7 +192,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	rep := account.answer(r, fault)
-	s.sleep(back + fault.Delay)
+	s.sleep(rep.takes + back + fault.Delay)
 	if fault.LoseReply {
 		panic(http.ErrAbortHandler)
 	}

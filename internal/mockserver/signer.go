@@ -5,12 +5,24 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
 // signingPath comes before the token in a signing link.
 const signingPath = "/sign/"
+
+func (r *recipient) token() string {
+	return "token" + strings.Repeat("n", r.linksEnded) + r.id[:8] + strconv.Itoa(r.number)
+}
+
+// endLink gives r a new signing link, and makes the old one unknown.
+func (s *Server) endLink(r *recipient) {
+	delete(s.byToken, r.token())
+	r.linksEnded++
+	s.byToken[r.token()] = r
+}
 
 func (r *recipient) link(host string) string { return "http://" + host + signingPath + r.token() }
 

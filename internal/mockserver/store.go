@@ -34,6 +34,7 @@ type envelope struct {
 	number                        int
 	state                         string
 	template, sequential          bool
+	oneAtATime                    bool // in sequence, of two recipients with one order the older goes first
 	files                         []file
 	recipients                    []*recipient
 	fields                        []field
@@ -64,8 +65,10 @@ type recipient struct {
 	mailed, acted     time.Time
 	opened, expires   time.Time
 	expiryReported    time.Time
-	reason            string     // for declining
-	original          *recipient // what a lagging list copied this from, or nil
+	reason            string      // for declining
+	linksEnded        int         // how many earlier links have stopped working
+	sentMarks         []time.Time // when Documenso marks the recipient as sent, once for each mail
+	original          *recipient  // what a lagging list copied this from, or nil
 }
 
 // event is one entry in an envelope's history.
@@ -85,6 +88,8 @@ const (
 	lapsed      = "expired"
 	bounced     = "bounced"
 	completed   = "completed"
+	added       = "added"
+	removed     = "removed"
 )
 
 func (a *Account) log(kind string, e *envelope, r *recipient) {
@@ -169,7 +174,8 @@ func (r *recipient) renew(now time.Time) {
 func (r *recipient) awaited() bool {
 	e := r.envelope
 	return r.state == pending && (!e.sequential || !slices.ContainsFunc(e.recipients, func(before *recipient) bool {
-		return before.order < r.order && before.state != signed
+		earlier := before.order < r.order || e.oneAtATime && before.order == r.order && before.number < r.number
+		return earlier && before.state != signed
 	}))
 }
 
