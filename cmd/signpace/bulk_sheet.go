@@ -31,6 +31,8 @@ func (b *bulkCommand) readSheet(ctx context.Context, input io.Reader) error {
 		defer func() { _ = file.Close() }()
 		input = file
 	}
+	journal, err := os.Stat(b.job.Journal)
+	b.sheet.Resumed = err == nil && journal.Size() > 0
 	table, err := sheet.Read(input, b.sheet)
 	if err != nil {
 		return fmt.Errorf("%s: %w", b.source(), err)

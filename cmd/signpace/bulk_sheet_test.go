@@ -89,6 +89,30 @@ func TestAJobThatTheFirstReleaseBeganGoesOn(t *testing.T) {
 	}
 }
 
+func TestAWorkbookJobOfTheSecondReleaseGoesOn(t *testing.T) {
+	const folder = "testdata/release-job/"
+	for _, name := range []string{"formats", "hidden"} {
+		t.Run(name, func(t *testing.T) {
+			j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign})
+			require.NoError(t, os.CopyFS(j.dir, os.DirFS(folder)))
+			require.NoError(t, os.Rename(j.path(name+".db"), j.path("run.db")))
+			book, err := excelize.OpenFile(folder + name + ".xlsx")
+			require.NoError(t, err)
+			defer func() { assert.NoError(t, book.Close()) }()
+			require.NoError(t, book.SetSheetRow("Sheet1", "A5", &[]string{"d@example.com", "Di", "new"}))
+			file, err := book.WriteToBuffer()
+			require.NoError(t, err)
+			j.write(file.String())
+
+			code, out := j.bulk("--file", folder+"offer.pdf", "--yes")
+			assert.Equal(t, exitDone, code, out)
+			assert.Contains(t, out, "1 sent now, 3 sent earlier")
+			assert.NotRegexp(t, "edited|new journal|no longer", out)
+			j.mailedOnce(1)
+		})
+	}
+}
+
 func TestASheetFromStandardInput(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign})
 	for _, c := range []struct {

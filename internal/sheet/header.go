@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/signpace/signpace/internal/xlsx"
 )
 
 // headerWithin is how many lines may come before the header: a title, notes, blanks.
@@ -23,6 +25,7 @@ const (
 	name     kind = "name"
 	slot     kind = "slot"
 	other    kind = "other"
+	ignored  kind = "ignored" // hidden, so only a flag can use it
 )
 
 type role struct {
@@ -33,6 +36,7 @@ type role struct {
 type column struct {
 	role
 	title, folded string
+	hidden        bool
 }
 
 // signerColumn decides who signs in sheets that jobs have begun with, so it must never match more
@@ -76,6 +80,8 @@ func (c column) pastSigners() error {
 type header struct {
 	line    int
 	columns []column
+
+	styles []xlsx.Column // in a workbook
 
 	// These are for CSV.
 	delimiter rune

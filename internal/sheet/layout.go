@@ -39,6 +39,9 @@ func newLayout(h *header, m *mapping) (*layout, error) {
 		}
 		l.use(p)
 	}
+	if err := l.ignoreHidden(); err != nil {
+		return nil, err
+	}
 	if err := l.addPlainColumns(); err != nil {
 		return nil, err
 	}
@@ -56,6 +59,32 @@ func (l *layout) use(p pattern) {
 	}
 }
 
+// ignoreHidden keeps hidden columns from being used by their titles, and with a signer's hidden
+// address it ignores the name and the slot. A hidden id still counts: no signer sees it, and
+// hiding it must not change which rows the journal knows.
+func (l *layout) ignoreHidden() error {
+	columns := l.header.columns
+	gone := map[int]bool{} // the signers whose only address is hidden
+	for _, c := range columns {
+		if c.kind == email && c.hidden && len(l.roles[c.role]) == 0 {
+			gone[c.signer] = !slices.ContainsFunc(columns, func(twin column) bool { return twin.role == c.role && !twin.hidden })
+		}
+	}
+	// The first signer is never left out silently.
+	mayBeFirst := func(c column) bool { return c.signer <= 1 && emailLike(c) }
+	hidden := l.header.where(func(c column) bool { return mayBeFirst(c) && c.hidden })
+	allHidden := len(hidden) > 0 && len(hidden) == len(l.header.where(mayBeFirst))
+	if _, mapped := l.roles[role{email, 1}]; !mapped && (gone[1] || allHidden) {
+		return fmt.Errorf("the column with the signer's address is hidden; unhide it, or pass %s", l.header.choices("email", l.header.where(mayBeFirst)))
+	}
+	for i, c := range columns {
+		if c.hidden && c.kind != id && c.kind != untitled || gone[c.signer] {
+			columns[i] = column{role: role{kind: ignored}, title: c.title, hidden: c.hidden}
+		}
+	}
+	return nil
+}
+
 // addPlainColumns gives each role that --column leaves open to the column with its title.
 func (l *layout) addPlainColumns() error {
 	mapped := maps.Clone(l.roles)
@@ -68,7 +97,7 @@ func (l *layout) addPlainColumns() error {
 		}
 	}
 	for i, c := range l.header.columns {
-		if c.kind == other || c.kind == untitled {
+		if c.kind == other || c.kind == untitled || c.kind == ignored {
 			continue
 		}
 		if c.signer > MaxSigners {
@@ -130,11 +159,15 @@ func (l *layout) listSigners() error {
 	return nil
 }
 
-// unused returns the titles of the columns that nothing reads.
-func (l *layout) unused() []string {
+// unused returns the titles of the visible columns that nothing reads.
+func (l *layout) unused() []string { return l.unusedTitles(false) }
+
+func (l *layout) unusedHidden() []string { return l.unusedTitles(true) }
+
+func (l *layout) unusedTitles(hidden bool) []string {
 	var titles []string
 	for i, c := range l.header.columns {
-		if c.kind != untitled && !l.used[i] {
+		if c.kind != untitled && !l.used[i] && c.hidden == hidden {
 			titles = append(titles, c.title)
 		}
 	}

@@ -12,6 +12,8 @@ type Options struct {
 	Encoding   string // of CSV; UTF-8 by default
 	Sheet      string // of a workbook; by default the only one that has the columns
 	HiddenRows string // "skip" or "send"; by default a sheet with hidden rows is refused
+	// Resumed says that the job has a journal. A workbook's rows then have their former readings too.
+	Resumed bool
 
 	// In these, {title} stands for a cell.
 	Columns          []string // each as in "email={Work address}"

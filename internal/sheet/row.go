@@ -3,8 +3,6 @@ package sheet
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -35,10 +33,20 @@ func (l *line) cell(column int) string {
 	if fault := l.detail(column).fault; fault != "" {
 		l.complain("the cell under %q %s", l.header.columns[column].title, fault)
 	}
-	return strings.TrimSpace(cellAt(l.cells, column))
+	text := strings.TrimSpace(cellAt(l.cells, column))
+	if text != "" && column < len(l.header.styles) && l.header.styles[column].Reformatted(l.line) {
+		l.complain("the column %q has conditional formatting that can change its number format; clear that rule", l.header.columns[column].title)
+	}
+	return text
 }
 
-func (l *line) day(column int) string { return cmp.Or(l.detail(column).date, l.cell(column)) }
+// day takes a date cell in any format, even one that can't be shown.
+func (l *line) day(column int) string {
+	if date := l.detail(column).date; date != "" {
+		return date
+	}
+	return l.cell(column)
+}
 
 func (l *line) text(p pattern) string { return strings.TrimSpace(p.expand(l.cell)) }
 
@@ -85,7 +93,7 @@ func (l *line) checkCells() {
 		case l.header.columns[i].kind == name && strings.Contains(cell, "\n") && strings.Contains(cell, "@"):
 			l.complain(`the name runs on over other rows; look for a stray "`)
 		case l.holdsRows(cell, i):
-			l.complain(`the cell under %q runs on over other rows; look for a stray "`, l.header.columns[i].title)
+			l.complain(`the cell under %q runs on over other rows; look for a stray ", or put the cell's text on one line`, l.header.columns[i].title)
 		}
 	}
 }
@@ -97,6 +105,7 @@ func (l *layout) holdsRows(cell string, column int) bool {
 		return false
 	}
 	skipped := column // the cell's first line begins in its own column, and the others in the first
+	isFirst := true
 	for text := range strings.SplitSeq(strings.ReplaceAll(cell, "\r", "\n"), "\n") {
 		cells := strings.Split(text, string(l.header.delimiter))
 		at := func(i int) string {
@@ -105,12 +114,13 @@ func (l *layout) holdsRows(cell string, column int) bool {
 			}
 			return strings.Trim(cellAt(cells, i-skipped), " \t\u00a0\"")
 		}
+		mayBeRow := !isFirst || len(cells) > 1 // a row may be a bare address
 		for _, signer := range l.signers {
-			if len(cells) > 1 && address.Check(l.roles[role{email, signer}].expand(at)) == nil {
+			if mayBeRow && address.Check(l.roles[role{email, signer}].expand(at)) == nil {
 				return true
 			}
 		}
-		skipped = 0
+		skipped, isFirst = 0, false
 	}
 	return false
 }
@@ -162,38 +172,4 @@ func (l *line) copies() []string {
 		}
 	}
 	return all
-}
-
-// formerly returns the row as the first release read it, or nil if that is the same or it could not.
-// That release read CSV alone, knew only the plain titles, and did not trim names and values.
-func (l *line) formerly(row bulk.Row) *bulk.Row {
-	if l.header.delimiter == 0 || len(row.Files) > 0 {
-		return nil
-	}
-	plain := func(r role) string {
-		if column, ok := l.plain[r]; ok && !blank(cellAt(l.cells, column)) {
-			return l.cells[column]
-		}
-		return ""
-	}
-	old := bulk.Row{Line: row.Line, ID: row.ID}
-	for _, n := range l.signers {
-		if to := strings.TrimSpace(plain(role{email, n})); to != "" {
-			old.Signers = append(old.Signers, bulk.Signer{Email: to, Name: plain(role{name, n}), Slot: strings.TrimSpace(plain(role{slot, n}))})
-		}
-	}
-	for label, column := range l.titled {
-		if cell := cellAt(l.cells, column); !blank(cell) {
-			if old.Values == nil {
-				old.Values = map[string]string{}
-			}
-			old.Values[label] = cell
-		}
-	}
-	samePeople := slices.EqualFunc(old.Signers, row.Signers, func(a, b bulk.Signer) bool { return a.Email == b.Email })
-	same := slices.Equal(old.Signers, row.Signers) && maps.Equal(old.Values, row.Values) && row.Subject+row.Message == "" && len(row.CC) == 0
-	if !samePeople || same {
-		return nil
-	}
-	return &old
 }

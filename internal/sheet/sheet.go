@@ -85,27 +85,20 @@ func (s *Sheet) MappedLabels() []string {
 
 // MayHaveValues reports whether anything in the sheet could fill a template's field.
 func (s *Sheet) MayHaveValues() bool {
-	return len(s.table.labels) > 0 || slices.ContainsFunc(s.table.header.columns, func(c column) bool { return c.kind == other })
+	return len(s.table.labels) > 0 || slices.ContainsFunc(s.table.header.columns, func(c column) bool { return c.kind == other || c.kind == ignored })
 }
 
 // UseTemplate makes the rows' Values from the columns that match the template's fields. Unless
 // there is a --column, it refuses a column that nothing reads, which may be a mistyped label.
-func (s *Sheet) UseTemplate(template *signpace.Template) error { return s.table.useTemplate(template) }
-
-// Unused returns the titles of the columns that nothing reads.
-func (s *Sheet) Unused() []string { return s.table.unused() }
-
-// Notes returns sentences for the user about how the file is read.
-func (s *Sheet) Notes() []string {
-	notes := slices.Clone(s.table.notes)
-	if unused := s.Unused(); len(unused) > 0 {
-		notes = append(notes, fmt.Sprintf("Columns that are not used: %s.", list(unused)))
+func (s *Sheet) UseTemplate(template *signpace.Template) error {
+	if former := s.table.former; former != nil && former.useTemplate(template) != nil {
+		s.table.former = nil // no job began with that reading
 	}
-	if s.table.advice != "" {
-		notes = append(notes, s.table.advice)
-	}
-	return notes
+	return s.table.useTemplate(template)
 }
+
+// Unused returns the titles of the visible columns that nothing reads.
+func (s *Sheet) Unused() []string { return s.table.unused() }
 
 // Rows yields each row, or a *Problem in its place.
 func (s *Sheet) Rows() iter.Seq2[bulk.Row, error] {
@@ -115,6 +108,8 @@ func (s *Sheet) Rows() iter.Seq2[bulk.Row, error] {
 			var err error
 			if problem != "" {
 				err = &Problem{rec.line, problem}
+			} else if s.table.former != nil {
+				row.Formerly = s.table.formerRow(row)
 			}
 			if !yield(row, err) {
 				return

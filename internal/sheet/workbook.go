@@ -1,9 +1,9 @@
 package sheet
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,15 +19,28 @@ func readWorkbook(data []byte, o Options, m *mapping) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := newLayout(h, m)
-	if err != nil {
-		return nil, err
-	}
-	t := &table{layout: l}
+	t := &table{}
 	if len(book.Sheets) > 1 {
 		t.notes = append(t.notes, fmt.Sprintf("Reading the sheet %q.", sheet.Name))
 	}
-	return t, t.addSheet(sheet, o.HiddenRows)
+	if o.Resumed {
+		book.AddFormerReadings()
+	}
+	changed, hidden, err := t.addRows(sheet, h)
+	if err != nil {
+		return nil, err
+	}
+	if o.Resumed {
+		t.former = t.formerTable(changed, sheet, h, o)
+	}
+	if err := t.applyRanges(sheet, h); err != nil {
+		return nil, err
+	}
+	t.layout, err = newLayout(h, m)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.applyHiddenRows(hidden, o.HiddenRows)
 }
 
 // chooseSheet takes the sheet that is named, or else the only visible one that has the columns.
@@ -100,77 +113,106 @@ func texts(row xlsx.Row) (cells []string, length int) {
 	return cells, length
 }
 
-func (t *table) addSheet(sheet *xlsx.Sheet, hiddenRows string) error {
-	hidden := map[int]bool{}
-	firstHidden := 0
-	for row, err := range sheet.Rows() {
-		if err != nil {
-			return err
+func newRecord(row xlsx.Row) (record, error) {
+	cells, length := texts(row)
+	if length > MaxLine {
+		return record{}, errLongLine(row.Number)
+	}
+	rec := record{line: row.Number}
+	rec.pack(cells)
+	for i, cell := range row.Cells {
+		if cell.Date != "" || cell.Fault != "" {
+			rec.details = append(rec.details, detail{i, cell.Date, cell.Fault})
 		}
-		if row.Number <= t.header.line {
+	}
+	return rec, nil
+}
+
+// addRows takes the rows below the header. It returns the former reading of each
+// record that has one, and the lines that are hidden.
+func (t *table) addRows(sheet *xlsx.Sheet, h *header) (changed []record, hidden map[int]bool, err error) {
+	hidden = map[int]bool{}
+	for row, err := range sheet.Rows() {
+		if err == nil && row.Number == h.line {
+			err = checkTitles(row, sheet)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if row.Number <= h.line {
 			continue
 		}
-		cells, length := texts(row)
-		if length > MaxLine {
-			return errLongLine(row.Number)
-		}
-		rec := record{line: row.Number, packed: strings.Join(cells, separator)}
-		for i, cell := range row.Cells {
-			if cell.Date != "" || cell.Fault != "" {
-				rec.details = append(rec.details, detail{i, cell.Date, cell.Fault})
-			}
-		}
-		if row.Hidden {
-			hidden[row.Number], firstHidden = true, cmp.Or(firstHidden, row.Number)
+		rec, err := newRecord(row)
+		if err != nil {
+			return nil, nil, err
 		}
 		if err := t.add(rec); err != nil {
-			return err
+			return nil, nil, err
+		}
+		if former, differs := formerRecord(row); differs {
+			t.size += max(len(former.packed)-len(rec.packed), 0)
+			changed = append(changed, former)
+		}
+		if row.Hidden {
+			hidden[row.Number] = true
 		}
 	}
-	for _, merged := range sheet.Merged {
-		if err := t.fillDown(merged); err != nil {
-			return err
+	return changed, hidden, nil
+}
+
+// checkTitles refuses a title that is unknown, since its column may be a signer's.
+func checkTitles(row xlsx.Row, sheet *xlsx.Sheet) error {
+	for i, cell := range row.Cells {
+		if cell.Fault == xlsx.NoResult && !sheet.Columns[i].Hidden {
+			return fmt.Errorf("line %d: the title of column %d %s", row.Number, i+1, cell.Fault)
 		}
-	}
-	switch {
-	case len(hidden) == 0:
-	case hiddenRows == "skip":
-		t.records = slices.DeleteFunc(t.records, func(rec record) bool { return hidden[rec.line] })
-		t.notes = append(t.notes, fmt.Sprintf("Hidden rows left out: %d.", len(hidden)))
-	case hiddenRows == "send":
-		t.notes = append(t.notes, fmt.Sprintf("Hidden rows included: %d.", len(hidden)))
-	default:
-		return fmt.Errorf("the sheet has hidden or filtered-out rows (%d, from row %d on); pass --hidden-rows skip to leave them out, or --hidden-rows send to mail them too", len(hidden), firstHidden)
 	}
 	return nil
 }
 
-// fillDown gives a merged cell's value to each row that it spans. The file has it only in the first.
-func (t *table) fillDown(merged xlsx.Range) error {
-	first, found := slices.BinarySearchFunc(t.records, merged.Top, func(rec record, line int) int { return rec.line - line })
-	column := merged.Left - 1
-	if !found || merged.Bottom == merged.Top || column >= len(t.header.columns) {
-		return nil
+// applyRanges leaves in the header and the records only what the sheet shows.
+func (t *table) applyRanges(sheet *xlsx.Sheet, h *header) error {
+	for i := range h.columns {
+		h.columns[i].hidden = i < len(sheet.Columns) && sheet.Columns[i].Hidden
 	}
-	top := t.records[first]
-	text, about := cellAt(top.split(), column), top.detail(column)
-	if err := t.grow(top); err != nil { // counting all that is copied bounds the time that overlapping ranges take
-		return err
-	}
-	for i := first + 1; i < len(t.records) && t.records[i].line <= merged.Bottom; i++ {
-		rec := &t.records[i]
-		cells := rec.split()
-		cells = append(cells, make([]string, max(column+1-len(cells), 0))...)
-		cells[column] = text
-		rec.packed = strings.Join(cells, separator)
-		rec.details = slices.DeleteFunc(rec.details, func(d detail) bool { return d.column == column })
-		if about != (detail{}) {
-			rec.details = append(rec.details, about)
-		}
-		t.size++
-		if err := t.grow(*rec); err != nil {
+	h.styles = sheet.Columns
+	covered := map[int]bool{}
+	for _, merged := range sheet.Merged {
+		h.hideCovered(merged)
+		if err := t.clearCovered(merged, covered); err != nil {
 			return err
 		}
+	}
+	// A row that shows nothing of its own is no row, even if a merged cell spans it.
+	t.records = slices.DeleteFunc(t.records, record.isEmpty)
+	for _, merged := range sheet.Merged {
+		if err := t.fillDown(merged, len(h.columns)); err != nil {
+			return err
+		}
+	}
+	if len(covered) > 0 {
+		var lines lineList
+		for _, line := range slices.Sorted(maps.Keys(covered)) {
+			lines.add(line)
+		}
+		t.notes = append(t.notes, fmt.Sprintf("Values that are hidden under merged cells are not used, on %s. To use them, unmerge the cells.", &lines))
+	}
+	return nil
+}
+
+// applyHiddenRows follows the user's choice for the hidden lines.
+func (t *table) applyHiddenRows(hidden map[int]bool, choice string) error {
+	isHidden := func(rec record) bool { return hidden[rec.line] }
+	first := slices.IndexFunc(t.records, isHidden)
+	switch {
+	case first < 0:
+	case choice == "skip":
+		t.records = slices.DeleteFunc(t.records, isHidden)
+		t.notes = append(t.notes, fmt.Sprintf("Hidden rows left out: %d.", len(hidden)))
+	case choice == "send":
+		t.notes = append(t.notes, fmt.Sprintf("Hidden rows included: %d.", len(hidden)))
+	default:
+		return fmt.Errorf("the sheet has hidden or filtered-out rows (%d, from row %d on); pass --hidden-rows skip to leave them out, or --hidden-rows send to mail them too", len(hidden), t.records[first].line)
 	}
 	return nil
 }

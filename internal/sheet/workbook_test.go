@@ -15,11 +15,13 @@ import (
 )
 
 // book is a workbook written by hand, so that a test can have what no library would write.
-// Style 1 has the format code, style 2 is the region's short date, and style 3 is "#,##0.00".
+// Style 1 has the format code, style 2 is the region's short date, style 3 is "#,##0.00", and style 4
+// has the region's currency. Of the conditional styles 0 and 1, only the second has a number format.
 type book struct {
-	sheets               []string // the rows of S1, S2 and so on
-	shared, code, merged string
-	date1904             bool
+	sheets                []string // the rows of S1, S2 and so on
+	shared, code, merged  string
+	columns, rules        string // XML before and after the rows
+	date1904, recalculate bool
 }
 
 func (b book) String() string {
@@ -32,14 +34,15 @@ func (b book) String() string {
 		if b.merged != "" {
 			rows += `<mergeCells count="1"><mergeCell ref="` + b.merged + `"/></mergeCells>`
 		}
-		parts[fmt.Sprintf("xl/worksheets/sheet%d.xml", i+1)] = "<worksheet>" + rows + "</worksheet>"
+		parts[fmt.Sprintf("xl/worksheets/sheet%d.xml", i+1)] = "<worksheet><cols>" + b.columns + "</cols>" + rows + b.rules + "</worksheet>"
 	}
 	parts["_rels/.rels"] = `<Relationships><Relationship Type="x/officeDocument" Target="xl/workbook.xml"/></Relationships>`
-	parts["xl/workbook.xml"] = fmt.Sprintf(`<workbook xmlns:r="r"><workbookPr date1904="%t"/><sheets>%s</sheets></workbook>`, b.date1904, sheets)
+	parts["xl/workbook.xml"] = fmt.Sprintf(`<workbook xmlns:r="r"><workbookPr date1904="%t"/><sheets>%s</sheets><calcPr fullCalcOnLoad="%t"/></workbook>`, b.date1904, sheets, b.recalculate)
 	parts["xl/_rels/workbook.xml.rels"] = "<Relationships>" + links +
 		`<Relationship Type="x/styles" Target="styles.xml"/><Relationship Type="x/sharedStrings" Target="/xl/sharedStrings.xml"/></Relationships>`
 	parts["xl/styles.xml"] = `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="` + html.EscapeString(b.code) +
-		`"/></numFmts><cellXfs><xf/><xf numFmtId="164"/><xf numFmtId="14"/><xf numFmtId="4"/></cellXfs></styleSheet>`
+		`"/></numFmts><cellXfs><xf/><xf numFmtId="164"/><xf numFmtId="14"/><xf numFmtId="4"/><xf numFmtId="44"/></cellXfs>` +
+		`<dxfs><dxf><font/></dxf><dxf><numFmt numFmtId="9" formatCode="0%"/></dxf></dxfs></styleSheet>`
 	parts["xl/sharedStrings.xml"] = "<sst>" + b.shared + "</sst>"
 	return zipped(parts)
 }
@@ -82,6 +85,11 @@ func TestACellReadsAsItIsShown(t *testing.T) {
 		{cell: `<c><v>1.23456789012345E+14</v></c>`, shown: "123456789012345"},
 		{cell: `<c><f>0.1+0.2</f><v>0.30000000000000004</v></c>`, shown: "0.3"},
 		{cell: `<c t="str"><f>HYPERLINK("mailto:x","007")</f><v>007</v></c>`, shown: "007"},
+		{cell: `<c s="1"><v>0</v></c>`, code: `"Paid";"Refund";"None"`, shown: "None"},
+		{cell: `<c s="1" t="inlineStr"><is><t>7a</t></is></c>`, code: `"No. "@`, shown: "No. 7a"},
+		{cell: `<c s="1"><v>7</v></c>`, code: "@", shown: "7"},
+		{cell: `<c t="str"><f>""</f><v></v></c>`},
+		{cell: `<c s="1" t="d"><v>13:05:00</v></c>`, code: "h:mm AM/PM", shown: "1:05 PM"},
 		{cell: `<c t="b"><v>1</v></c>`, shown: "TRUE"},
 		{cell: `<c t="s"><v>0</v></c>`, shown: "Rich\ttext"},
 		{cell: `<c s="2"><v>46419</v></c>`, shown: "2027-02-01"},

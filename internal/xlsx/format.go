@@ -2,22 +2,18 @@ package xlsx
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/xuri/excelize/v2"
+	"github.com/signpace/signpace/internal/xlsx/numfmt"
 )
 
 const (
-	maxFormatCode = 255 // characters, as in Excel
-	maxFormats    = 1000
-	maxRemembered = 50_000
-	lastDay       = 2_958_465 // the serial number of 9999-12-31
-	isoDay        = "yyyy-mm-dd"
+	textFormat = 49       // the id of "@"
+	maxText    = 32 << 10 // bytes of a text that a format may add to
 )
 
 type styleSheet struct {
@@ -28,171 +24,157 @@ type styleSheet struct {
 	Styles []struct {
 		Format int `xml:"numFmtId,attr"`
 	} `xml:"cellXfs>xf"`
+	// Overrides are the styles that conditional formatting applies.
+	Overrides []struct {
+		Format *struct{} `xml:"numFmt"`
+	} `xml:"dxfs>dxf"`
 }
 
-// format is a number format: a code, or else the id of a built-in one. The zero value is General.
-type format struct {
-	builtIn int
-	code    string
-	date    bool
+// builtIn has the codes that a workbook may leave out. It lacks those with the
+// region's currency symbol, since the file does not record the region.
+var builtIn = map[int]string{
+	0: "General", 1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 11: "0.00E+00", 12: "# ?/?", 13: "# ??/??",
+	15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm AM/PM", 19: "h:mm:ss AM/PM", 20: "h:mm", 21: "h:mm:ss",
+	37: "#,##0_);(#,##0)", 38: "#,##0_);[Red](#,##0)", 39: "#,##0.00_);(#,##0.00)", 40: "#,##0.00_);[Red](#,##0.00)",
+	41: `_(* #,##0_);_(* (#,##0);_(* "-"_);_(@_)`, 43: `_(* #,##0.00_);_(* (#,##0.00);_(* "-"??_);_(@_)`,
+	45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0", 48: "##0.0E+0", textFormat: "@",
 }
 
-// literals are the parts of a format code in which y and d don't stand for a year and a day.
-var literals = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|[\\_*].`)
-
-func newFormat(id int, code string) format {
+// regionalDate returns an ISO code for a built-in date format that looks different in each region.
+func regionalDate(id int) string {
 	switch {
-	case strings.EqualFold(code, "General"), code == "@":
-		return format{}
-	case code != "":
-		bare := strings.ToLower(literals.ReplaceAllString(code, ""))
-		return format{code: code, date: strings.ContainsAny(bare, "yd")}
-	// The next ones look different in each region, and the file does not say which is the user's.
 	case id == 14, id >= 27 && id <= 31, id >= 34 && id <= 36, id >= 50 && id <= 58:
-		return format{code: isoDay, date: true}
+		return "yyyy-mm-dd"
 	case id == 22:
-		return format{code: isoDay + " hh:mm", date: true}
-	case id == 49: // text
-		return format{}
+		return "yyyy-mm-dd hh:mm"
 	}
-	return format{builtIn: id, date: id >= 15 && id <= 17}
+	return ""
 }
 
-// formats turns numbers into text. Excelize formats only cells, so each number
-// is put into a cell of a scratch workbook and read back.
+// format is one of a workbook's number formats.
+type format struct {
+	numfmt.Format
+	general bool
+	fault   string // for a value that it can't show
+	former  formerFormat
+}
+
+func newFormat(id int, ownCode string) *format {
+	code := cmp.Or(ownCode, regionalDate(id), builtIn[id])
+	f := &format{general: strings.EqualFold(code, "General") || code == "@", former: newFormerFormat(id, ownCode)}
+	const advice = "; give it a simpler format, or type it as text"
+	if code == "" {
+		f.fault = "has a format that depends on the reader's region, such as its currency" + advice
+		return f
+	}
+	f.Format = numfmt.Parse(code)
+	f.fault = fmt.Sprintf("can't be shown for certain in its format %#.80q%s", code, advice)
+	return f
+}
+
+// formats turns stored values into the text that a spreadsheet shows.
 type formats struct {
-	byStyle  []format
+	styles   styleSheet
+	codes    map[int]string
+	byID     map[int]*format // parsed when a cell first needs it
 	date1904 bool
-
-	scratch *excelize.File
-	styles  map[format]int  // in scratch
-	shown   map[styled]Cell // dates and amounts repeat, and excelize parses the code for each
 }
 
-type styled struct {
-	number float64
-	style  int
-}
-
-func newFormats(sheet styleSheet, date1904 bool) *formats {
-	f := &formats{date1904: date1904, styles: map[format]int{}, shown: map[styled]Cell{}}
-	byID := map[int]format{}
-	for _, c := range sheet.Codes {
-		byID[c.ID] = newFormat(c.ID, c.Code)
-	}
-	for _, s := range sheet.Styles {
-		custom, ok := byID[s.Format]
-		if !ok {
-			custom = newFormat(s.Format, "")
-		}
-		f.byStyle = append(f.byStyle, custom)
+func newFormats(styles styleSheet, date1904 bool) *formats {
+	f := &formats{styles: styles, codes: map[int]string{}, byID: map[int]*format{}, date1904: date1904}
+	for _, c := range styles.Codes {
+		f.codes[c.ID] = c.Code
 	}
 	return f
 }
 
-func (f *formats) of(style int) format {
-	if style < 0 || style >= len(f.byStyle) {
-		return format{}
+// of returns a style's format. An unknown style has General.
+func (f *formats) of(style int) *format {
+	id := 0
+	if style >= 0 && style < len(f.styles.Styles) {
+		id = f.styles.Styles[style].Format
 	}
-	return f.byStyle[style]
+	if f.byID[id] == nil {
+		f.byID[id] = newFormat(id, f.codes[id])
+	}
+	return f.byID[id]
 }
 
-func (f *formats) show(value string, style int) Cell {
+// overridesFormat reports whether a style of conditional formatting has a number format.
+func (f *formats) overridesFormat(override int) bool {
+	return override >= 0 && override < len(f.styles.Overrides) && f.styles.Overrides[override].Format != nil
+}
+
+func (f *format) showText(text string) Cell {
+	if text == "" || f.general || len(text) > maxText { // the caller refuses a text that long
+		return Cell{Text: text}
+	}
+	shown, ok := f.Text(text)
+	if !ok {
+		return Cell{Text: text, Fault: f.fault}
+	}
+	return Cell{Text: shown}
+}
+
+func (f *formats) showNumber(value string, form *format) Cell {
 	number, err := strconv.ParseFloat(value, 64)
 	if err != nil || math.IsInf(number, 0) || math.IsNaN(number) {
 		return Cell{Text: value}
 	}
-	form := f.of(style)
-	if form == (format{}) {
+	if form.general {
 		return Cell{Text: general(value, number)}
 	}
-	cell, ok := f.shown[styled{number, style}]
+	shown, ok := form.Number(number, f.date1904)
+	cell := Cell{Text: strings.TrimSpace(shown)}
 	if !ok {
-		cell = f.apply(form, general(value, number), number)
-		if len(f.shown) < maxRemembered {
-			f.shown[styled{number, style}] = cell
+		cell = Cell{Text: value, Fault: form.fault}
+	}
+	if form.IsDate(number) {
+		day, isDay := numfmt.Day(number, f.date1904)
+		if !isDay {
+			return Cell{Text: value, Fault: "is formatted as a date, but holds " + value + "; correct the value or the format"}
 		}
+		cell.Date = day
 	}
 	return cell
 }
 
-// general writes a number to the 15 digits that spreadsheets keep, which hides the noise of
-// binary fractions. It uses no exponent, since a long number is usually an id.
+// general keeps all digits of a whole number, which is usually an id.
 func general(value string, number float64) string {
 	if strings.Trim(value, "0123456789") == "" {
 		return value
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(number, 'e', 14, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
+	return numfmt.General(number)
 }
 
-func (f *formats) apply(form format, value string, number float64) Cell {
-	if form.date && (number < 0 || number >= lastDay+1) {
-		return Cell{Text: value, Fault: "is formatted as a date, but holds " + value}
-	}
-	text, err := f.render(form, value)
-	if err != nil {
-		return Cell{Text: value, Fault: "has a number format that can't be applied; choose a simpler one"}
-	}
-	cell := Cell{Text: strings.TrimSpace(text)}
-	if form.date {
-		day, _ := excelize.ExcelDateToTime(number, f.date1904) // fails only below zero
-		cell.Date = day.Format(time.DateOnly)
-	}
-	return cell
-}
-
-var errFormat = errors.New("unusable number format")
-
-func (f *formats) render(form format, value string) (text string, err error) {
-	defer func() {
-		if recover() != nil { // the code comes from the file, and must not crash the command
-			err = errFormat
-		}
-	}()
-	if f.scratch == nil {
-		f.scratch = excelize.NewFile()
-		if err := f.scratch.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &f.date1904}); err != nil {
-			return "", err
+// showMoment shows a date or a time that is stored in ISO 8601 form, as in strict workbooks.
+func (f *formats) showMoment(value string, form *format) Cell {
+	epoch := numfmt.Epoch(f.date1904)
+	moment, hasDay := parseMoment(value)
+	if !hasDay {
+		var ok bool
+		moment, ok = parseMoment(epoch.Format(time.DateOnly) + "T" + strings.TrimPrefix(value, "T"))
+		if !ok {
+			return Cell{Text: value, Fault: "holds a date or a time in an unknown form; type it as text"}
 		}
 	}
-	style, ok := f.styles[form]
-	if !ok {
-		if len(f.styles) == maxFormats || len([]rune(form.code)) > maxFormatCode {
-			return "", errFormat
-		}
-		wanted := &excelize.Style{NumFmt: form.builtIn}
-		if form.code != "" {
-			wanted.CustomNumFmt = &form.code
-		}
-		if style, err = f.scratch.NewStyle(wanted); err != nil {
-			return "", err
-		}
-		f.styles[form] = style
-	}
-	const sheet, cell = "Sheet1", "A1"
-	if err := cmp.Or(f.scratch.SetCellDefault(sheet, cell, value), f.scratch.SetCellStyle(sheet, cell, cell, style)); err != nil {
-		return "", err
-	}
-	return f.scratch.GetCellValue(sheet, cell)
-}
-
-// showTime formats a date that is stored in ISO 8601 form, as strict workbooks do.
-func (f *formats) showTime(value string, style int) Cell {
-	for _, layout := range []string{"2006-01-02T15:04:05", time.DateOnly} {
-		moment, err := time.Parse(layout, strings.TrimSuffix(value, "Z"))
-		if err != nil {
-			continue
-		}
-		if day := moment.Format(time.DateOnly); !f.of(style).date {
-			return Cell{Text: day, Date: day}
-		}
-		epoch := time.Date(1899, time.December, 30, 0, 0, 0, 0, time.UTC)
-		if f.date1904 {
-			epoch = time.Date(1904, time.January, 1, 0, 0, 0, 0, time.UTC)
-		}
-		days := float64(moment.Unix()-epoch.Unix()) / (24 * time.Hour).Seconds()
-		return f.show(strconv.FormatFloat(days, 'f', -1, 64), style)
+	days := float64(moment.UnixMilli()-epoch.UnixMilli()) / float64((24 * time.Hour).Milliseconds())
+	switch {
+	case form.IsTime(days):
+		return f.showNumber(strconv.FormatFloat(days, 'f', -1, 64), form)
+	case hasDay:
+		day := moment.Format(time.DateOnly)
+		return Cell{Text: day, Date: day}
 	}
 	return Cell{Text: value}
+}
+
+func parseMoment(value string) (moment time.Time, ok bool) {
+	for _, layout := range []string{"2006-01-02T15:04:05", time.DateOnly} {
+		moment, err := time.Parse(layout, strings.TrimSuffix(value, "Z"))
+		if err == nil {
+			return moment, true
+		}
+	}
+	return time.Time{}, false
 }

@@ -1,6 +1,6 @@
 // Package xlsx streams the rows of a workbook, with each cell as a spreadsheet shows it.
 //
-// Excelize applies the number formats. This package reads the XML itself, because excelize's row
+// Package numfmt applies the number formats. This package reads the XML itself, because excelize's row
 // iterator ends without an error at damaged XML, does not tell a date or an error from text, and
 // unpacks each sheet whole, into memory or a temporary file.
 package xlsx
@@ -44,14 +44,18 @@ type Workbook struct {
 	parts   map[string]*zip.File // by lower-case name
 	strings []string
 	formats *formats
+	former  *formerFormats // nil unless the caller wants former readings
+	stale   bool           // the file asks for its formulas to be calculated when it is opened
 }
 
 // Sheet is one of a workbook's worksheets.
 type Sheet struct {
 	Name   string
 	Hidden bool
-	// Merged has the ranges of merged cells, once [Sheet.Rows] has reached the end.
-	Merged []Range
+
+	// These are complete once [Sheet.Rows] has reached the end.
+	Merged  []Range
+	Columns []Column // from 0; there are MaxColumns
 
 	book *Workbook
 	part string
@@ -110,6 +114,9 @@ func (w *Workbook) load() error {
 		Properties struct {
 			Date1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []struct {
 			Name  string `xml:"name,attr"`
 			State string `xml:"state,attr"`
@@ -153,6 +160,7 @@ func (w *Workbook) load() error {
 			return err
 		}
 	}
+	w.stale = index.Calculation.OnLoad
 	w.formats = newFormats(styles, index.Properties.Date1904)
 	if part := links.partOfKind("sharedStrings"); w.parts[part] != nil {
 		return w.loadStrings(part)
