@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/limitheader"
 	"github.com/signpace/signpace/internal/redact"
 	"github.com/signpace/signpace/internal/roundtrip"
@@ -16,11 +15,6 @@ import (
 
 // attempt is the last layer. It sends the request once, and decides what the outcome means.
 func (p *pipeline) attempt(ctx context.Context, req request) result {
-	if !req.ReadOnly {
-		if err := departure.Check(ctx); err != nil {
-			return result{err: &Error{Err: err}}
-		}
-	}
 	trip := roundtrip.Do(ctx, p.transport, roundtrip.Request{
 		HTTP: req.credential.addTo(req.http), Body: req.body, Timeout: p.timeout, Write: !req.ReadOnly, Keyed: req.Keyed,
 	})

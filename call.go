@@ -27,6 +27,7 @@ import (
 type Call struct {
 	client *Client
 	callConfig
+	claimCarrier
 	budgets budgets
 	plan    pacer.Plan
 	ids     []string // that the caller passed
@@ -103,6 +104,10 @@ func (c *Call) Plan(requests int) { c.plan.Expect(requests) }
 // BaseURL returns the client's base URL, with no slash at its end.
 func (c *Call) BaseURL() string { return c.client.profile.BaseURL }
 
+// Account stands for the client's account at its base URL, and does not reveal the credential. A
+// provider serves all of a client's tenants, so it must keep what it remembers apart by this name.
+func (c *Call) Account() string { return c.budgets.account.Name + c.client.base.Path }
+
 // Fingerprint returns 32 hexadecimal digits that stand for a send's content. The
 // same parameters give the same digits in every release.
 func (c *Call) Fingerprint() string { return c.fingerprint }
@@ -167,7 +172,7 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 	if err != nil {
 		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err)}
 	}
-	req := request{http: target, budgets: c.budgets, plan: &c.plan, credential: client.credential()}
+	req := request{http: target, budgets: c.budgets, plan: &c.plan, checks: c.checks, credential: client.credential()}
 	path, _, _ := strings.Cut(r.Path, "?")
 	client.pipeline.locate(&req, path)
 	req.template = route.FoldIDs(req.template, c.ids)

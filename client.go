@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/gate"
 	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/replybody"
 	"github.com/signpace/signpace/internal/roundtrip"
 )
@@ -31,6 +31,7 @@ type Client struct {
 	profile Profile // with this client's base URL
 	base    *url.URL
 	id      account.ID
+	named   bool // the id comes from WithAccount, not from the credential
 	// credential is a function so that printing a Client can't show the key.
 	credential func() credential
 }
@@ -115,7 +116,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 		return nil, err
 	}
 	profile.BaseURL = base.String()
-	c := &Client{family: f, profile: profile, base: base, credential: func() credential { return key }}
+	c := &Client{family: f, profile: profile, base: base, named: cfg.account != "", credential: func() credential { return key }}
 	c.id = account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}

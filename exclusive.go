@@ -6,10 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 
-	"github.com/signpace/signpace/internal/claim"
-	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/fingerprint"
 	"github.com/signpace/signpace/internal/gate"
+	"github.com/signpace/signpace/internal/once/claim"
 )
 
 // sendOnce runs a provider's send under its key.
@@ -25,35 +24,43 @@ func (c *Call) sendOnce(ctx context.Context, what fingerprint.Content, send func
 	return env, nil
 }
 
+// claimCarrier lets Call embed a claim.Carrier under a name that is not exported.
+type claimCarrier = claim.Carrier
+
 // exclusively runs an operation that invites someone. No other call in this process has its key
 // meanwhile, and a shutdown lets it finish once it has made its first write.
 func (c *Call) exclusively(ctx context.Context, what fingerprint.Content, invite func(context.Context) error) error {
 	c.fingerprint = what.Sum()
-	if c.checkOnly { // it must neither wait for a claim nor touch the store
-		return invite(claim.With(ctx, c.client.claims.Trial().Open(claim.Name(c.budgets.account.Name, c.key), c.fingerprint)))
+	if !c.keyGiven {
+		c.spareKey = rand.Text() // so that the claim has the right name if the provider uses a key
+	}
+	send := claim.Send{
+		Account: c.budgets.account.Name, AccountNamed: c.client.named, Key: cmp.Or(c.key, c.spareKey), Fingerprint: c.fingerprint,
+		Journaled: c.journal != nil, JournalInDoubt: c.journal != nil && c.journal.InDoubt, CheckOnly: c.checkOnly,
+	}
+	c.claimCarrier = claim.Carry(c.client.claims.Open(send))
+	if c.checkOnly { // a check must not wait for another call
+		return invite(ctx)
 	}
 	ctx, pass, err := c.client.sends.Enter(ctx)
 	if err != nil {
 		return &Error{Kind: ErrShuttingDown}
 	}
 	defer pass.Leave()
+	c.BeforeWrite(func(context.Context) error { return pass.Begin() })
 
-	err = c.withClaim(departure.Before(ctx, pass.Begin), invite)
+	err = c.locked(ctx, claim.Name(send.Account, send.Key), invite)
 	if err != nil && errors.Is(context.Cause(ctx), gate.ErrClosed) {
 		return &Error{Kind: ErrShuttingDown, OutcomeUnknown: errors.Is(err, ErrOutcomeUnknown)}
 	}
 	return err
 }
 
-func (c *Call) withClaim(ctx context.Context, invite func(context.Context) error) error {
-	if !c.keyGiven {
-		c.spareKey = rand.Text() // so that the claim has the right name if the provider uses a key
-	}
-	name := claim.Name(c.budgets.account.Name, cmp.Or(c.key, c.spareKey))
+func (c *Call) locked(ctx context.Context, name string, invite func(context.Context) error) error {
 	unlock, err := c.client.claims.Lock(ctx, name)
 	if err != nil {
 		return &Error{Kind: ErrIdempotencyInProgress, OutcomeUnknown: true, Err: err}
 	}
 	defer unlock()
-	return invite(claim.With(ctx, c.client.claims.Open(name, c.fingerprint)))
+	return invite(ctx)
 }

@@ -97,6 +97,8 @@ type callConfig struct {
 	keyGiven  bool
 	replyTo   *Reply
 	checkOnly bool // stop at the first request
+	journal   *Journal
+	checks    []writeCheck
 }
 
 const maxKeyLength = 200 // leaves room for what providers add within the vendors' 255

@@ -29,7 +29,7 @@ type layer func(context.Context, request) result
 // lies below receive, so that a long download does not count as in flight, and above the
 // attempt, so that waiting does not count against the attempt's timeout.
 func (p *pipeline) layers() layer {
-	return p.retry(share(receive(p.followRedirects(p.holdID(p.pace(authorize(p.observer.observe(p.attempt))))))))
+	return p.retry(share(receive(p.followRedirects(p.holdID(p.pace(authorize(checkWrite(p.observer.observe(p.attempt)))))))))
 }
 
 // request is what goes down the layers.
@@ -44,6 +44,7 @@ type request struct {
 	plan       *pacer.Plan // of the operation that it is part of
 	credential credential
 	read       func(*http.Response) error // takes the body of a success
+	checks     []writeCheck
 
 	// The retry layer sets these for each attempt.
 	attempt int  // from 1

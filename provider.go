@@ -67,6 +67,9 @@ type Profile struct {
 	// IdempotencyKeyLifetime is how long the vendor recognises a repeated key, or zero
 	// if that is not known.
 	IdempotencyKeyLifetime time.Duration
+	// RepeatOnlySearches says that the vendor has neither idempotency keys nor drafts. Repeating a
+	// send whose outcome is unknown then only searches for its envelope, and never sends it.
+	RepeatOnlySearches bool
 	// DefaultSlot is the template slot that package bulk gives a row's first signer, if the
 	// row names none and the template can't be read. Later signers get the same name with
 	// a number, from 2. Empty means "signer".

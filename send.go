@@ -57,6 +57,10 @@ type File struct {
 	checked upload.Checked
 }
 
+// Digest is for a [Provider]. It returns the SHA-256 of a file that a send has checked, in
+// hexadecimal, and is empty for any other file.
+func (f File) Digest() string { return f.checked.SHA256 }
+
 // FileFromPath returns the file at path. If it can't be read, the send says so.
 func FileFromPath(path string) File {
 	return File{Name: filepath.Base(path), Open: func() (io.ReadCloser, error) {

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/claim"
 	"github.com/signpace/signpace/internal/upload"
 )
 
@@ -56,12 +55,12 @@ func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com
 // checkExample validates the job without a request, and finds out whether the provider
 // takes an idempotency key for it. If not, only the journal prevents a second mail.
 func (c *content) checkExample(ctx context.Context, check func(context.Context, ...signpace.CallOption) error) error {
-	journal := &claim.Journal{}
-	err := check(claim.WithJournal(ctx, journal), signpace.WithIdempotencyKey("example"))
+	journal := signpace.Journal{Record: func() error { return nil }} // a check makes no write
+	err := check(ctx, signpace.WithJournal(journal), signpace.WithIdempotencyKey("example"))
 	if errors.Is(err, errors.ErrUnsupported) {
 		return check(ctx)
 	}
-	c.keyed, c.searchOnly = true, journal.ReliedOn
+	c.keyed, c.searchOnly = true, c.client.Profile().RepeatOnlySearches
 	return err
 }
 
@@ -233,8 +232,8 @@ func (c *content) changeable(row Row) []string {
 	return labels
 }
 
-func (c *content) deliver(ctx context.Context, row Row, key string) (*signpace.Envelope, error) {
-	var opts []signpace.CallOption
+func (c *content) deliver(ctx context.Context, row Row, key string, journal signpace.Journal) (*signpace.Envelope, error) {
+	opts := []signpace.CallOption{signpace.WithJournal(journal)}
 	if c.keyed {
 		opts = append(opts, signpace.WithIdempotencyKey(key))
 	}

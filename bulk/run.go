@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/claim"
+	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/internal/sleep"
@@ -193,9 +193,9 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		return r.save(t.key, doubt)
 	}
 	var env *signpace.Envelope
-	_, err := departure.Recorded(running, recordDoubt, func(ctx context.Context) (err error) {
-		ctx = claim.WithJournal(ctx, &claim.Journal{MayHaveMailed: before.Status == journal.Unknown && !t.resend})
-		env, err = r.content.deliver(ctx, t.content, key)
+	_, err := departure.Recorded(running, recordDoubt, func(ctx context.Context, recorded signpace.Journal) (err error) {
+		recorded.InDoubt = before.Status == journal.Unknown && !t.resend
+		env, err = r.content.deliver(ctx, t.content, key, recorded)
 		return err
 	})
 

@@ -1,3 +1,4 @@
+// Package departure ties a call to the journal that must record it.
 package departure
 
 import (
@@ -5,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/sleep"
 )
 
@@ -14,7 +16,7 @@ const grace = 2 * time.Minute
 // Recorded makes a call that a journal must know of. It runs record just before the call's first write
 // leaves, so a call that is stopped or killed while it waits for its turn leaves no trace. From
 // then on the call outlasts ctx by the grace period, so that its outcome can be known.
-func Recorded(ctx context.Context, record func() error, call func(context.Context) error) (left bool, err error) {
+func Recorded(ctx context.Context, record func() error, call func(context.Context, signpace.Journal) error) (left bool, err error) {
 	calling, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	var departed atomic.Bool
@@ -27,7 +29,7 @@ func Recorded(ctx context.Context, record func() error, call func(context.Contex
 	defer unhook()
 
 	var recordErr error
-	err = call(Before(calling, func() error {
+	err = call(calling, signpace.Journal{Record: func() error {
 		if left {
 			return nil
 		}
@@ -38,7 +40,7 @@ func Recorded(ctx context.Context, record func() error, call func(context.Contex
 		recordErr = record()
 		left = recordErr == nil
 		return recordErr
-	}))
+	}})
 	if recordErr != nil {
 		return false, recordErr
 	}

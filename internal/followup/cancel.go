@@ -89,8 +89,8 @@ func (j *Job) cancelRow(ctx context.Context, row *Row, reason string) error {
 		row.record.CancelRequestedAt = time.Now().Unix()
 		return j.save(row)
 	}
-	left, err := departure.Recorded(ctx, record, func(ctx context.Context) error {
-		return j.client.Envelopes.CancelWithReason(ctx, row.Envelope, reason)
+	left, err := departure.Recorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) error {
+		return j.client.Envelopes.CancelWithReason(ctx, row.Envelope, reason, signpace.WithJournal(recorded))
 	})
 	if left && surelyFailed(err) {
 		row.record.CancelRequestedAt = earlier

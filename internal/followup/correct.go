@@ -251,8 +251,8 @@ func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, r
 		return j.keep(row, records)
 	}
 	var done *signpace.Correction
-	left, err := departure.Recorded(ctx, record, func(ctx context.Context) (err error) {
-		done, err = j.requestCorrection(ctx, row.Envelope, change)
+	left, err := departure.Recorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) (err error) {
+		done, err = j.requestCorrection(ctx, row.Envelope, change, signpace.WithJournal(recorded))
 		return err
 	})
 	if err == nil {
@@ -271,15 +271,15 @@ func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, r
 	return signpace.Correction{}, err
 }
 
-func (j *Job) requestCorrection(ctx context.Context, envelope string, change *journal.Correction) (*signpace.Correction, error) {
+func (j *Job) requestCorrection(ctx context.Context, envelope string, change *journal.Correction, recorded signpace.CallOption) (*signpace.Correction, error) {
 	params := signpace.CorrectParams{RecipientID: change.RecipientID, Name: change.To.Name}
 	if !address.Same(change.From.Email, change.To.Email) { // a new name alone must mail nobody
 		params.Email, params.RevokeLink = change.To.Email, true
 	}
-	done, err := j.client.Envelopes.Correct(ctx, envelope, params)
+	done, err := j.client.Envelopes.Correct(ctx, envelope, params, recorded)
 	if e, ok := errors.AsType[*signpace.Error](err); ok && e.Field == "RevokeLink" {
 		params.RevokeLink = false
-		return j.client.Envelopes.Correct(ctx, envelope, params)
+		return j.client.Envelopes.Correct(ctx, envelope, params, recorded)
 	}
 	return done, err
 }

@@ -135,11 +135,11 @@ func (j *Job) remindTogether(ctx context.Context, row *Row, ids []string) error 
 		row.record.RemindedAt = times
 		return j.save(row)
 	}
-	left, err := departure.Recorded(ctx, record, func(ctx context.Context) error {
+	left, err := departure.Recorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) error {
 		if len(ids) == 1 {
-			return j.client.Envelopes.Resend(ctx, row.Envelope, ids[0])
+			return j.client.Envelopes.Resend(ctx, row.Envelope, ids[0], signpace.WithJournal(recorded))
 		}
-		return j.client.Envelopes.Remind(ctx, row.Envelope)
+		return j.client.Envelopes.Remind(ctx, row.Envelope, signpace.WithJournal(recorded))
 	})
 	if left && surelyFailed(err) {
 		row.record.RemindedAt = before

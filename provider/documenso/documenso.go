@@ -2,8 +2,8 @@
 // A base URL ends in /api/v2.
 //
 // Documenso ignores idempotency keys, so a send is made safe in steps: it makes a
-// draft whose externalId holds the key, and distributes only what it knows to be a
-// draft. docs/exactly-once.md gives the steps and their limits.
+// draft whose externalId holds the key, and distributes it only if a search shows no
+// other. docs/exactly-once.md gives the steps and their limits.
 //
 // A template's slots are the names of its placeholder recipients. Lists cover the root
 // folder, unless Extra has a folderId. Webhooks carry the secret itself and no
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/memo"
 )
 
 // The organisation's limits show only when they refuse, and each stops one class of calls.
@@ -37,6 +38,10 @@ func classRoutes() []signpace.Route {
 type provider struct {
 	settle      time.Duration
 	maxFileSize int64
+
+	templates memo.Templates[envelope]
+	// untagged has the digests of files in which the server has found no tags.
+	untagged memo.Table[bool]
 }
 
 var _ interface {
@@ -66,6 +71,7 @@ type Option func(*provider)
 // WithSettleTime sets how long the server may take to finish a request whose reply
 // was lost: 10 seconds by default. A send waits that long before it looks at what
 // became of a distribute. A server that takes longer can mail a signer twice.
+// Processes that share keys must use the same time.
 func WithSettleTime(d time.Duration) Option { return func(p *provider) { p.settle = d } }
 
 // WithMaxFileSize gives the upload limit, in bytes, of a server that does not have

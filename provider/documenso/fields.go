@@ -58,8 +58,42 @@ func defaultSignature(index int) signpace.Field {
 	return signpace.Field{Type: signpace.FieldSignature, Page: 1, X: 5 + 31*float64(column), Y: 88 - 7*float64(row), Width: 28, Height: 6}
 }
 
-func needsSecondStep(s signpace.Signer) bool {
-	return needsDefault(s) || slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Anchor != "" })
+// mustReadDraft reports whether the send has anchors to place, or depends on tags that its files may have.
+func (p *provider) mustReadDraft(call *signpace.Call, params signpace.SendParams) bool {
+	anchored := slices.ContainsFunc(params.Signers, func(s signpace.Signer) bool {
+		return slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Anchor != "" })
+	})
+	mayHaveTags := slices.ContainsFunc(params.Files, func(f signpace.File) bool {
+		untagged, _ := p.untagged.Get(call, f.Digest())
+		return !untagged
+	})
+	return anchored || mayHaveTags && (len(params.CC) > 0 || slices.ContainsFunc(params.Signers, needsDefault))
+}
+
+// completer returns the step that reads a draft, to see what the server has made of the files' tags,
+// and settles its fields.
+func (p *provider) completer(call *signpace.Call, params signpace.SendParams) func(context.Context, string) error {
+	ours := 0
+	for i, s := range params.Signers {
+		ours += len(positionedFields(s, i))
+	}
+	changed := false // a draft that this call has changed no longer shows what the tags added
+	return func(ctx context.Context, id string) error {
+		draft, err := get(ctx, call, id)
+		if err != nil {
+			return err
+		}
+		if err := checkOwners(&draft.Value, len(params.Signers)+len(params.CC)); err != nil {
+			return err
+		}
+		if !changed && len(draft.Value.Fields) == ours {
+			for _, f := range params.Files {
+				p.untagged.Put(call, f.Digest(), true)
+			}
+		}
+		changed = true
+		return settleFields(ctx, call, &draft.Value, params.Signers)
+	}
 }
 
 // checkOwners refuses a draft in which the PDF's tags have given a field to someone who won't

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"unicode/utf16"
 
 	"github.com/signpace/signpace"
@@ -29,17 +28,14 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	sender := p.newSender(call, params.Reference, params.Extra)
 	sender.meta = meta{SigningOrder: parallel}.with(payload["meta"])
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
-		return createDraft(ctx, call, "create", payload, externalID, params.Files)
+		draft, err := createDraft(ctx, call, "create", payload, externalID, params.Files)
+		return draft.ID, err
 	}
 	requests := 2 // create and distribute
-	if len(params.CC) > 0 || slices.ContainsFunc(params.Signers, needsSecondStep) {
+	sender.complete = func(context.Context, string) error { return nil }
+	if p.mustReadDraft(call, params) {
 		requests++
-		sender.complete = func(ctx context.Context, draft *envelope) error {
-			if err := checkOwners(draft, len(params.Signers)+len(params.CC)); err != nil {
-				return err
-			}
-			return settleFields(ctx, call, draft, params.Signers)
-		}
+		sender.complete = p.completer(call, params)
 	}
 	env, err := sender.send(ctx, requests)
 	if err != nil {
@@ -127,11 +123,11 @@ func checkLength(field, text string, most int) error {
 	return nil
 }
 
-func createDraft(ctx context.Context, call *signpace.Call, action string, payload wire.Object, externalID string, files []signpace.File) (string, error) {
+func createDraft(ctx context.Context, call *signpace.Call, action string, payload wire.Object, externalID string, files []signpace.File) (envelope, error) {
 	payload["externalId"] = externalID
 	text, err := wire.Encode(payload)
 	if err != nil {
-		return "", err
+		return envelope{}, err
 	}
 	form := []signpace.FormPart{{Name: "payload", Value: text}}
 	for i := range files {
@@ -139,10 +135,10 @@ func createDraft(ctx context.Context, call *signpace.Call, action string, payloa
 	}
 	var reply wire.Kept[envelope]
 	if err := call.Do(ctx, signpace.Request{Method: http.MethodPost, Path: "/envelope/" + action, Form: form}, &reply); err != nil {
-		return "", err
+		return envelope{}, err
 	}
 	if reply.Value.ID == "" {
-		return "", wire.NoID(true)
+		return envelope{}, wire.NoID(true)
 	}
-	return reply.Value.ID, nil
+	return reply.Value, nil
 }

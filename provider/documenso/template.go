@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -16,6 +17,7 @@ func getTemplate(ctx context.Context, call *signpace.Call, id string) (wire.Kept
 	if err == nil && reply.Value.Type != "TEMPLATE" {
 		err = &signpace.Error{Kind: signpace.ErrNotFound, Field: "TemplateID", Message: "the id is a document's, not a template's"}
 	}
+	reply.Value.sort()
 	return reply, err
 }
 
@@ -31,6 +33,7 @@ func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string
 
 func toTemplate(reply wire.Kept[envelope]) *signpace.Template {
 	e := reply.Value
+	e.Recipients, e.Items = slices.Clone(e.Recipients), nil // sends share a template, so it must not be sorted in place
 	e.sort()
 	template := &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Raw: reply.Raw}
 	slotOf := map[int]string{}
@@ -77,22 +80,32 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	setDelivery(override, params.InApp, params.ReturnURL)
 
 	sender := p.newSender(call, params.Reference, params.Extra)
+	var draft envelope
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
-		template, err := getTemplate(ctx, call, params.TemplateID)
+		err := p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(template wire.Kept[envelope]) error {
+			recipients, err := fillSlots(&template.Value, params.Recipients)
+			if err = cmp.Or(err, toTemplate(template).CheckValues(params.Values)); err != nil {
+				return err
+			}
+			prefill := fillValues(&template.Value, params.Values)
+			payload := wire.Merge(wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
+			sender.meta = template.Value.Meta.with(payload["override"])
+			draft, err = createDraft(ctx, call, "use", payload, externalID, nil)
+			return err
+		})
 		if err != nil {
 			return "", err
 		}
-		template.Value.sort()
-		recipients, err := fillSlots(&template.Value, params.Recipients)
-		if err = cmp.Or(err, toTemplate(template).CheckValues(params.Values)); err != nil {
-			return "", err
-		}
-		prefill := fillValues(&template.Value, params.Values)
-		payload := wire.Merge(wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
-		sender.meta = template.Value.Meta.with(payload["override"])
-		return createDraft(ctx, call, "use", payload, externalID, nil)
+		return draft.ID, nil
 	}
-	return sender.send(ctx, 3) // read the template, use it, and distribute
+	sender.complete = func(context.Context, string) error {
+		if len(draft.Recipients) <= len(params.Recipients) {
+			return nil
+		}
+		p.templates.Forget(call, params.TemplateID) // it has gained a slot, whose placeholder would be mailed
+		return wire.WrongRecipients(once.ErrStartOver)
+	}
+	return sender.send(ctx, 2+p.templates.Requests(call, params.TemplateID)) // use and distribute
 }
 
 func fillSlots(template *envelope, people []signpace.TemplateRecipient) ([]wire.Object, error) {

@@ -41,6 +41,11 @@ func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 		Type: webhookType(d.Event), RawType: d.Event, EnvelopeID: d.Payload.EnvelopeID,
 		IdempotencyKey: external.key, Reference: external.reference, Raw: delivery.Raw,
 	}
+	// The server also reports a deleted draft as cancelled. That draft may be a spare one, and have
+	// the key and the reference of an envelope that is out for signing.
+	if event.Type == signpace.WebhookCancelled && d.Payload.Status == "DRAFT" {
+		event.Type, event.IdempotencyKey, event.Reference = signpace.WebhookUnknown, "", ""
+	}
 	if event.EnvelopeID == "" && d.Payload.Number != 0 { // an older server
 		event.EnvelopeID = documentPrefix + strconv.Itoa(d.Payload.Number)
 	}
@@ -60,6 +65,7 @@ type payload struct {
 	Number      int         `json:"id"`
 	EnvelopeID  string      `json:"envelopeId"`
 	ExternalID  string      `json:"externalId"`
+	Status      string      `json:"status"`
 	CompletedAt string      `json:"completedAt"`
 	Recipients  []recipient `json:"recipients"`
 }

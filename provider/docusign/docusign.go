@@ -1,8 +1,8 @@
 // Package docusign is the provider for Docusign's eSignature REST API v2.1. It has no default
 // base URL, because each account has its own: {base_uri}/restapi/v2.1/accounts/{account id}.
 //
-// Docusign has no idempotency keys, so a send is made safe in steps: it looks for the key, creates
-// a draft that carries the key, and sends only what it knows to be a draft. The key and the
+// Docusign has no idempotency keys, so a send is made safe in steps: it creates a draft that carries
+// the key, searches for the key, and sends its draft only if there is no other. The key and the
 // parameters that Docusign has no field for are kept in hidden custom fields, whose names start
 // with "signpace_". Don't change or remove those.
 //
@@ -15,9 +15,11 @@ package docusign
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/memo"
 )
 
 const (
@@ -30,7 +32,8 @@ const (
 )
 
 type provider struct {
-	settle time.Duration
+	settle    time.Duration
+	templates memo.Templates[template]
 }
 
 var _ interface {
@@ -58,7 +61,7 @@ type Option func(*provider)
 
 // WithSettleTime sets how long Docusign may take to finish a request whose reply was lost: 30 seconds
 // by default. A send or a correction waits that long before it reads what became of the request. If
-// Docusign takes longer, a signer can be mailed twice.
+// Docusign takes longer, a signer can be mailed twice. Processes that share keys must use the same time.
 func WithSettleTime(d time.Duration) Option { return func(p *provider) { p.settle = d } }
 
 // New returns the provider, to pass to [signpace.New].
@@ -96,6 +99,6 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		MaxFileSize:            maxFileSize,
 		BatchSize:              idsPerRequest,
 		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
-		IdempotencyKeyLifetime: 7 * 24 * time.Hour, // as long as a transaction id can be found
+		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
 	}, nil
 }

@@ -27,9 +27,13 @@ const (
 
 func envelopePath(id string) string { return "/envelopes/" + url.PathEscape(id) }
 
-// GetEnvelope implements [signpace.EnvelopeGetter]. It is the only request for the envelope's own
-// URL, which Docusign's polling rule allows once in 15 minutes. Other operations use read.
+// GetEnvelope implements [signpace.EnvelopeGetter]. It asks for the envelope's own URL, which
+// Docusign's polling rule allows once in 15 minutes. Other operations use read where they can.
 func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+	return getEnvelope(ctx, call, id)
+}
+
+func getEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
 	var reply wire.Kept[envelope]
 	if err := call.Do(ctx, signpace.Request{Path: envelopePath(id) + "?include=" + details}, &reply); err != nil {
 		return nil, err
@@ -114,12 +118,11 @@ func isUnknownEnvelope(err error) bool {
 
 // page is a page of envelopes or of templates.
 type page struct {
-	Envelopes    []wire.Kept[envelope] `json:"envelopes"`
-	Templates    []wire.Kept[template] `json:"envelopeTemplates"`
-	Transactions []envelope            `json:"envelopeTransactionStatuses"`
-	Size         string                `json:"resultSetSize"`
-	Total        string                `json:"totalSetSize"`
-	End          string                `json:"endPosition"` // of the page's last item, from 0
+	Envelopes []wire.Kept[envelope] `json:"envelopes"`
+	Templates []wire.Kept[template] `json:"envelopeTemplates"`
+	Size      string                `json:"resultSetSize"`
+	Total     string                `json:"totalSetSize"`
+	End       string                `json:"endPosition"` // of the page's last item, from 0
 }
 
 func fetch(ctx context.Context, call *signpace.Call, path string, query url.Values) (page, error) {
@@ -129,7 +132,7 @@ func fetch(ctx context.Context, call *signpace.Call, path string, query url.Valu
 	}
 	p := reply.Value
 	// An empty page may lack its list. Any other JSON must not pass for "nothing was sent with this key".
-	if p.Envelopes == nil && p.Templates == nil && p.Transactions == nil && cmp.Or(p.Size, p.Total) != "0" {
+	if p.Envelopes == nil && p.Templates == nil && cmp.Or(p.Size, p.Total) != "0" {
 		return page{}, &signpace.Error{Message: "the reply is not a list; check the base URL"}
 	}
 	return p, nil

@@ -124,10 +124,12 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	s := &sender{call: call}
-	s.request = func(_ context.Context, transactionID string) (req signpace.Request, err error) {
-		definition["transactionId"] = transactionID
-		req.Form, s.defined, err = uploadForm(definition, params.Files)
-		return req, err
+	s.create = func(ctx context.Context) error {
+		form, defined, err := uploadForm(definition, params.Files)
+		if err != nil {
+			return err
+		}
+		return s.post(ctx, signpace.Request{Form: form}, defined)
 	}
 	return s.run(ctx, p.settle, 2) // create and send
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -130,8 +132,8 @@ func (*provider) ListTemplates(ctx context.Context, call *signpace.Call, params 
 	return toPage(reply, reply.Templates, toTemplate), err
 }
 
-// SendTemplate implements [signpace.TemplateSender]. It reads the template for each send, because
-// Docusign mails a role that the template no longer has, and drops a value that has no field.
+// SendTemplate implements [signpace.TemplateSender]. It compares the send with the template, because
+// Docusign mails a role that the template does not have, and drops a value that has no field.
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
 	in := invitation{params.Title, params.Subject, params.Message, params.ExpiresInDays, params.InApp, params.ReturnURL, params.Reference, params.Extra}
 	err := in.check()
@@ -142,23 +144,41 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	s := &sender{call: call}
-	s.request = func(ctx context.Context, transactionID string) (signpace.Request, error) {
-		definition, draft, err := defineFromTemplate(ctx, call, in, params)
-		if err != nil {
-			return signpace.Request{}, err
-		}
-		definition["transactionId"], s.defined = transactionID, draft
-		return signpace.Request{JSON: definition}, nil
+	s.create = func(ctx context.Context) error {
+		return p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) error {
+			definition, defined, err := defineFromTemplate(call, t, in, params)
+			if err != nil {
+				return err
+			}
+			s.check = func(drafted recipients) error {
+				if t.Value.fits(drafted, params.Recipients) {
+					return nil
+				}
+				p.templates.Forget(call, params.TemplateID) // it may have changed since it was read
+				return wire.WrongRecipients(once.ErrStartOver)
+			}
+			return s.post(ctx, signpace.Request{JSON: definition}, defined)
+		})
 	}
-	return s.run(ctx, p.settle, 4) // read the template, create, read the recipients' ids, and send
+	requests := 2 + p.templates.Requests(call, params.TemplateID) // create and send
+	if _, keyGiven := call.ClaimIdempotencyKey(); !keyGiven {
+		requests++ // to read the draft's recipients, which the search for a key would show
+	}
+	return s.run(ctx, p.settle, requests)
+}
+
+// fits reports whether a draft has each person in their role, and nobody whom t does not have.
+func (t *template) fits(drafted recipients, people []signpace.TemplateRecipient) bool {
+	for _, p := range people {
+		if !slices.ContainsFunc(drafted, func(r recipient) bool { return r.slot() == p.Slot && address.Same(r.Email, p.Email) }) {
+			return false
+		}
+	}
+	return len(drafted) == len(t.Recipients)
 }
 
 // defineFromTemplate returns the definition of a draft, and what is known of the draft that it creates.
-func defineFromTemplate(ctx context.Context, call *signpace.Call, in invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
-	reply, err := getTemplate(ctx, call, params.TemplateID)
-	if err != nil {
-		return nil, nil, err
-	}
+func defineFromTemplate(call *signpace.Call, reply wire.Kept[template], in invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
 	t, described := &reply.Value, toTemplate(reply)
 	if err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
 		return nil, nil, err

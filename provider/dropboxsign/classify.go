@@ -11,6 +11,13 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
+// The vendor says of a request that it turns away for maintenance, as of a 429, that it did not run
+// and can be repeated. It does not say when.
+const (
+	maintenance      = "maintenance"
+	maintenancePause = 15 * time.Second
+)
+
 func (p *provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
 	var reply struct {
 		Error struct {
@@ -26,6 +33,8 @@ func (p *provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
 		v.Message = string(e.Path) + ": " + v.Message
 	}
 	switch {
+	case e.Name == maintenance:
+		v.RetryAfter = maintenancePause
 	case errors.Is(v.Kind, signpace.ErrRateLimited):
 		v.Bucket, v.RetryAfter = p.tierOf(resp.Request), refusalTime(resp.Header)
 	case errors.Is(v.Kind, signpace.ErrQuotaExceeded):
@@ -50,9 +59,9 @@ func kindOf(name string, status int) error {
 		return signpace.ErrNotFound
 	case "conflict", "unprocessable_entity":
 		return signpace.ErrNotReady
-	case "exceeded_rate":
+	case "exceeded_rate", maintenance:
 		return signpace.ErrRateLimited
-	case "unknown", "unavailable", "maintenance":
+	case "unknown", "unavailable":
 		return signpace.ErrOutcomeUnknown
 	}
 	switch status {

@@ -16,16 +16,20 @@ package dropboxsign
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/claim"
+	"github.com/signpace/signpace/provider/internal/memo"
 )
 
 type provider struct {
 	settle   time.Duration
 	clientID string
 	testMode bool
+
+	templates    memo.Templates[template]
+	accountNames memo.Table[string]
 }
 
 var _ interface {
@@ -91,6 +95,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		WebhookBodyUnsigned:    true,
 		WebhookReply:           "Hello API Event Received",
 		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
-		IdempotencyKeyLifetime: claim.SoleRecordKeptFor,
+		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
+		RepeatOnlySearches:     true,
 	}, nil
 }

@@ -3,6 +3,7 @@ package dropboxsign
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"slices"
@@ -22,32 +23,60 @@ func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, in invitat
 	if err != nil {
 		return nil, err
 	}
-	f := finder{call: call, testMode: p.testMode}
+	key, _ := call.ClaimIdempotencyKey()
+	maps.Copy(metadata, mark{fingerprint: call.Fingerprint(), key: key, reference: in.reference, inApp: in.inApp}.entries())
+	extra := wire.Object{}
+	maps.Copy(extra, in.extra)
+	extra["metadata"] = metadata
+
+	f := finder{call: call, key: key, testMode: p.testMode}
 	return once.SendDirect(ctx, call, once.Direct{
-		Settle: p.settle, Look: f.look, Get: f.get,
-		Send: func(ctx context.Context, key string) (*signpace.Envelope, error) {
-			maps.Copy(metadata, mark{fingerprint: call.Fingerprint(), key: key, reference: in.reference, inApp: in.inApp}.entries())
-			extra := wire.Object{}
-			maps.Copy(extra, in.extra)
-			extra["metadata"] = metadata
-			return send(ctx, extra)
-		},
+		Settle: p.settle, SentBefore: f.sentBefore, Look: f.look, Get: f.get,
+		Account: func(ctx context.Context) (string, error) { return p.accountName(ctx, call) },
+		Send:    func(ctx context.Context) (*signpace.Envelope, error) { return send(ctx, extra) },
 	})
+}
+
+// accountName asks the vendor once for each API key, since an account has up to four.
+func (p *provider) accountName(ctx context.Context, call *signpace.Call) (string, error) {
+	if name, found := p.accountNames.Get(call, ""); found {
+		return name, nil
+	}
+	var reply struct {
+		Account struct {
+			ID string `json:"account_id"`
+		} `json:"account"`
+	}
+	if err := call.Do(ctx, signpace.Request{Path: "/account"}, &reply); err != nil {
+		return "", err
+	}
+	if reply.Account.ID == "" {
+		return "", &signpace.Error{Message: "the reply has no account id; check the base URL"}
+	}
+	name := call.BaseURL() + " " + reply.Account.ID
+	p.accountNames.Put(call, "", name)
+	return name, nil
 }
 
 // finder finds the envelope that an earlier request made for the call's key.
 type finder struct {
 	call     *signpace.Call
+	key      string
 	testMode bool
 }
 
-func (f finder) look(ctx context.Context, key string, inDoubt bool) (*signpace.Envelope, error) {
-	found, err := f.withKey(ctx, key, url.Values{"query": {hashOf(key) + " AND " + sentByUs}})
+func (f finder) sentBefore(ctx context.Context) (bool, error) {
+	page, err := listRequests(ctx, f.call, url.Values{"page_size": {newestPageSize}}, 1)
+	return slices.ContainsFunc(page.Requests, func(item json.RawMessage) bool { return bytes.Contains(item, []byte(hashName)) }), err
+}
+
+func (f finder) look(ctx context.Context, inDoubt bool) (*signpace.Envelope, error) {
+	found, err := f.withKey(ctx, url.Values{"query": {hashOf(f.key) + " AND " + sentByUs}})
 	if err != nil {
 		return nil, err
 	}
 	if len(found) == 0 && inDoubt {
-		newest, err := f.withKey(ctx, key, url.Values{"page_size": {newestPageSize}})
+		newest, err := f.withKey(ctx, url.Values{"page_size": {newestPageSize}})
 		// This page also has what other accounts sent to ours, and their keys are no conflict.
 		return f.match(newest), err
 	}
@@ -59,15 +88,15 @@ func (f finder) look(ctx context.Context, key string, inDoubt bool) (*signpace.E
 }
 
 // withKey returns the envelopes on the list's first page that have exactly this key.
-func (f finder) withKey(ctx context.Context, key string, filter url.Values) ([]wire.Kept[signatureRequest], error) {
+func (f finder) withKey(ctx context.Context, filter url.Values) ([]wire.Kept[signatureRequest], error) {
 	page, err := listRequests(ctx, f.call, filter, 1)
 	var found []wire.Kept[signatureRequest]
-	hash := []byte(hashOf(key))
+	hash := []byte(hashOf(f.key))
 	for _, item := range page.Requests {
 		if !bytes.Contains(item, hash) {
 			continue
 		}
-		if sr := decodeRequest(item); readMark(sr.Value.Metadata).key == key {
+		if sr := decodeRequest(item); readMark(sr.Value.Metadata).key == f.key {
 			found = append(found, sr)
 		}
 	}

@@ -73,7 +73,7 @@ func toTemplate(kept wire.Kept[template]) *signpace.Template {
 	return shown
 }
 
-// SendTemplate implements [signpace.TemplateSender]. It reads the template first, because the
+// SendTemplate implements [signpace.TemplateSender]. It compares the send with the template, because the
 // vendor ignores a value whose label matches no field.
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
 	if params.ExpiresInDays > 0 {
@@ -89,17 +89,18 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	}
 	body["template_ids"] = []string{params.TemplateID}
 	addValues(body, params.Values)
-	return p.sendOnce(ctx, call, in, func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error) {
-		t, err := getTemplate(ctx, call, params.TemplateID)
-		if err != nil {
-			return nil, err
-		}
-		shown := toTemplate(t)
-		if err := cmp.Or(wire.CheckSlots(shown.Slots, params.Recipients), shown.CheckValues(params.Values)); err != nil {
-			return nil, err
-		}
-		t.Value.addPeople(body, params.Recipients)
-		return create(ctx, call, signpace.Request{Path: in.path() + "_with_template", JSON: wire.Merge(body, extra)})
+	return p.sendOnce(ctx, call, in, func(ctx context.Context, extra wire.Object) (env *signpace.Envelope, err error) {
+		err = p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) (err error) {
+			shown := toTemplate(t)
+			if err := cmp.Or(wire.CheckSlots(shown.Slots, params.Recipients), shown.CheckValues(params.Values)); err != nil {
+				return err
+			}
+			filled := maps.Clone(body)
+			t.Value.addPeople(filled, params.Recipients)
+			env, err = create(ctx, call, signpace.Request{Path: in.path() + "_with_template", JSON: wire.Merge(filled, extra)})
+			return err
+		})
+		return env, err
 	})
 }
 

@@ -1,227 +1,300 @@
 package once
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/claim"
-	"github.com/signpace/signpace/internal/departure"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// Vendor is the steps of one send, on a vendor that has drafts and a search.
+// Drafts is the steps of one send, on a vendor that has drafts and a search.
 //
-// Only the last step mails anyone, so a doubt about any other costs a stray draft at worst. The
-// key's claim is checked just before that step leaves, so two processes that share a store can't
-// both take it.
-type Vendor struct {
+// A draft is the lock on its idempotency key. Only the call that created it may send it, only
+// within its lease, and only after a search has shown it as the key's one live draft. Each call
+// creates before it searches, so of two calls the later always sees the other's draft.
+type Drafts struct {
 	// Settle is how long the server may go on with a request whose reply was lost.
 	Settle time.Duration
-	// Requests is how many Draft and Send take together.
+	// Requests is how many Create and Send take together.
 	Requests int
-	// SingleDraft says that a second Draft would do harm, as when it changes a pending envelope.
-	// A Draft whose outcome is unknown is then given the settle time before it is repeated.
-	SingleDraft bool
+	// SearchFirst says that a draft has a price, so it is worth a search to avoid one.
+	SearchFirst bool
 
-	// Look returns the key's envelope that was sent, else its oldest draft, else nil. It fails
-	// with ErrIdempotencyConflict if the key was used for other content.
-	Look func(ctx context.Context, key string) (*signpace.Envelope, error)
-	Get  func(ctx context.Context, id string) (*signpace.Envelope, error)
-	// Draft creates an envelope that Look will find, and returns its id. It mails nobody.
-	Draft func(ctx context.Context, key string) (id string, _ error)
-	// Send mails a draft. It sets the error's EnvelopeID if the draft is still there.
-	Send func(ctx context.Context, id string) (*signpace.Envelope, error)
+	// Create makes a draft that carries the key, and returns its id. It mails nobody. With an
+	// error, it returns the id of a draft that is unfit to send, if it has made one.
+	Create func(ctx context.Context) (id string, _ error)
+	// Search returns every envelope that has the key, from a list that may lag.
+	Search func(ctx context.Context) ([]Match, error)
+	// Get reads one envelope in a way that does not lag.
+	Get func(ctx context.Context, id string) (*signpace.Envelope, error)
+	// Send mails the draft that Create made last.
+	Send   func(ctx context.Context, id string) (*signpace.Envelope, error)
+	Remove func(ctx context.Context, id string) error
 }
 
-// sender is one call's way through the steps.
-type sender struct {
-	Vendor
-	call  *signpace.Call
-	claim *claim.Claim
-	key   string
-
-	// What the call has recorded, or will when it ends. step is empty until it holds the claim.
-	step claim.Step
-	id   string
+// Match is an envelope that has the call's key.
+type Match struct {
+	*signpace.Envelope
+	Fingerprint string // of the content that it was created for
 }
 
-// Send takes an envelope from wherever earlier calls with the key left it, to sent.
-func Send(ctx context.Context, call *signpace.Call, v Vendor) (env *signpace.Envelope, err error) {
-	s := &sender{Vendor: v, call: call, claim: claim.From(ctx)}
-	var mayExist bool
-	s.key, mayExist = call.ClaimIdempotencyKey()
-	requests := v.Requests
-	if mayExist {
-		requests++ // to look
-	}
-	call.Plan(requests)
-	for {
-		env, err = s.run(ctx, mayExist)
-		if !errors.Is(err, claim.ErrTaken) {
+// ErrStartOver, as the cause of a step's error, has the call remove its draft and create another.
+var ErrStartOver = errors.New("this call mailed nobody")
+
+// lease is how long after its creation a draft may be sent. It is also the longest lag of the
+// search that a send can get past.
+func (d Drafts) lease() time.Duration { return 2 * d.Settle }
+
+// lifetime is how long after its creation a draft is dead: a request to send it has then ended.
+func (d Drafts) lifetime() time.Duration { return d.lease() + d.Settle }
+
+// draftSender is one call's way through the steps.
+type draftSender struct {
+	Drafts
+	call     *signpace.Call
+	claim    *claim.Claim
+	keyGiven bool // other calls may have the key
+	held     bool // this call has written the claim
+
+	// lostCreates counts the requests that may have left a draft whose id we don't know.
+	lostCreates int
+
+	own    ownDraft // zero if the call has none
+	others others
+}
+
+// ownDraft is the draft that this call has created.
+type ownDraft struct {
+	id string
+	// The server created it between these two times on our clock.
+	earliest, latest time.Time
+	inDoubt          bool // a request may have sent it
+}
+
+// SendDraft sends an envelope, unless another call with the key has sent it or is about to.
+// The claim only saves requests and waiting, so a store that fails does no harm.
+func SendDraft(ctx context.Context, call *signpace.Call, steps Drafts) (env *signpace.Envelope, err error) {
+	s := &draftSender{Drafts: steps, call: call, claim: claim.Of(call)}
+	_, s.keyGiven = call.ClaimIdempotencyKey()
+	for round := 1; ; round++ {
+		env, err = s.round(ctx, round)
+		if !errors.Is(err, ErrStartOver) || round >= mostRounds+s.lostCreates { // the retry policy bounds those
 			break
 		}
-		mayExist, s.step = true, ""
+		s.withdraw(ctx)
 	}
-	if s.step != "" {
-		if err == nil {
-			s.step, s.id = claim.Sent, env.ID
-		}
-		s.claim.Release(ctx, s.step, s.id)
+	s.finish(ctx, env)
+	if err == nil {
+		return env, nil
 	}
-	return env, err
+	e := wire.AsError(err)
+	if errors.Is(e, ErrStartOver) && e.RetryAt.IsZero() {
+		e.RetryAt = time.Now().Add(s.Settle)
+	}
+	if s.own.id != "" {
+		e.EnvelopeID = s.own.id
+	}
+	return nil, e
 }
 
-func (s *sender) run(ctx context.Context, mayExist bool) (found *signpace.Envelope, err error) {
-	if mayExist {
-		found, err = s.resume(ctx)
-	}
-	if found == nil && err == nil {
-		found, err = s.draft(ctx)
-	}
-	if err != nil || !isDraft(found) {
-		return found, err
-	}
-	return s.send(ctx, found.ID)
-}
-
-func isDraft(env *signpace.Envelope) bool { return env != nil && env.Status == signpace.StatusDraft }
-
-// resume returns what earlier calls with the key left. If that is a draft, no request can still
-// be sending it.
-func (s *sender) resume(ctx context.Context) (*signpace.Envelope, error) {
-	status, err := awaitHolder(ctx, s.claim, s.Settle)
-	if err != nil {
-		return nil, err
-	}
-	settled := time.Now().Add(status.InDoubtFor)
-	// An answer shows how things stood when it was asked for, which may be before the doubt ended.
-	inDoubt := status.InDoubtFor > 0
-	found, err := s.find(ctx, status.EnvelopeID)
-	// A record with no id is of a Draft that may yet take effect.
-	if s.SingleDraft && inDoubt && status.EnvelopeID == "" && found == nil && err == nil {
-		if err := s.waitUntil(ctx, settled, nil); err != nil {
-			return nil, inDoubtAbout("", err)
-		}
-		inDoubt = false
-		found, err = s.Look(ctx, s.key)
-	}
-	if err != nil || !isDraft(found) {
-		return found, err
-	}
-	// A record in memory says nothing of other processes. It is relied on only if there is no time
-	// to wait, since the send could otherwise never finish.
-	if !status.Known || !status.Shared && canWait(ctx, s.Settle) {
-		if err := s.hold(ctx, claim.Mailing, found.ID); err != nil {
+// round goes through the steps once, with at most one draft.
+func (s *draftSender) round(ctx context.Context, number int) (*signpace.Envelope, error) {
+	searchFirst := s.keyGiven && (s.SearchFirst || number > 1)
+	if s.keyGiven {
+		if err := s.consultClaim(ctx); err != nil {
 			return nil, err
 		}
-		settled, inDoubt, status.EnvelopeID = time.Now().Add(s.Settle), true, ""
+		searchFirst = searchFirst || s.others.recorded != nil
 	}
-	if !inDoubt {
-		return found, nil
-	}
-	id := found.ID
-	err = s.waitUntil(ctx, settled, nil)
-	if err == nil {
-		found, err = s.find(ctx, status.EnvelopeID)
-	}
-	if err != nil {
-		return nil, inDoubtAbout(id, err)
-	}
-	return found, nil
-}
-
-// find reads the envelope that the record names, or else searches for the key.
-func (s *sender) find(ctx context.Context, id string) (*signpace.Envelope, error) {
-	if id != "" {
-		env, err := s.Get(ctx, id)
-		if gone := errors.Is(err, signpace.ErrNotFound) || err == nil && env.Deleted; !gone {
-			return env, err
+	s.plan(searchFirst)
+	if searchFirst {
+		if sent, err := s.awaitOthers(ctx); sent != nil || err != nil {
+			return sent, err
 		}
 	}
-	return s.Look(ctx, s.key)
+
+	// Only the first round gives way to a claim, so a store that misbehaves can't stop the send.
+	err := s.create(ctx, number == 1)
+	switch {
+	case err != nil && s.keyGiven && !searchFirst && refusedForGood(err):
+		return s.sentEarlier(ctx, err)
+	case err != nil:
+		return nil, err
+	}
+	if s.keyGiven {
+		if sent, err := s.awaitTurn(ctx); sent != nil || err != nil {
+			return sent, err
+		}
+	}
+	return s.send(ctx)
 }
 
-// draft creates the draft. After a doubt it looks before it tries again.
-func (s *sender) draft(ctx context.Context) (*signpace.Envelope, error) {
-	step := claim.Drafting
-	if s.SingleDraft {
-		step = claim.Mailing // the step that later calls wait for
+func (s *draftSender) plan(searchFirst bool) {
+	requests := s.Requests
+	if s.keyGiven {
+		requests++
 	}
-	holding := departure.Before(ctx, func() error { return s.hold(ctx, step, "") })
+	if searchFirst {
+		requests++
+	}
+	s.call.Plan(requests)
+}
+
+// consultClaim waits for a call that holds the key, and notes what an earlier call has recorded.
+func (s *draftSender) consultClaim(ctx context.Context) error {
+	status, err := awaitHolder(ctx, s.claim, s.Settle)
+	if err != nil && !errors.Is(err, claim.ErrStoreDown) {
+		return err
+	}
+	s.others.noteClaim(status)
+	return nil
+}
+
+// hold writes the claim, which tells other calls to wait before they create a draft.
+func (s *draftSender) hold(ctx context.Context, step claim.Step, id string) (taken bool) {
+	taken = errors.Is(s.claim.Hold(ctx, step, id), claim.ErrTaken)
+	s.held = s.held || !taken
+	return taken
+}
+
+// create makes the call's draft. Its lease starts when the request has been written, so that a slow
+// upload does not use it up.
+func (s *draftSender) create(ctx context.Context, giveWay bool) error {
+	var written atomic.Pointer[time.Time] // net/http sets it from a goroutine of its own
+	written.Store(new(time.Now()))
+	undo := s.call.BeforeWrite(func(ctx context.Context) error {
+		if taken := s.hold(ctx, claim.Drafting, ""); taken && giveWay {
+			return ErrStartOver
+		}
+		written.Store(new(time.Now()))
+		return nil
+	})
+	defer undo()
+	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { written.Store(new(time.Now())) }}
+
+	id, err := s.Create(httptrace.WithClientTrace(ctx, trace))
+	s.own = ownDraft{id: id, earliest: *written.Load(), latest: time.Now()}
+	if err == nil {
+		return nil
+	}
+	if id == "" && errors.Is(err, signpace.ErrOutcomeUnknown) {
+		s.lostCreates++
+		err = cmp.Or(s.call.Retry(ctx, err), ErrStartOver)
+	}
+	return nothingMailed(err)
+}
+
+// refusedForGood reports whether a repeat of the call would get the same refusal.
+func refusedForGood(err error) bool {
+	return errors.Is(err, signpace.ErrInvalidRequest) || errors.Is(err, signpace.ErrNotFound) || errors.Is(err, signpace.ErrQuotaExceeded)
+}
+
+// sentEarlier looks for the key's envelope after the vendor has refused a new draft, for example
+// because the template has been deleted since the first send.
+func (s *draftSender) sentEarlier(ctx context.Context, refusal error) (*signpace.Envelope, error) {
+	seen, err := s.survey(ctx)
+	switch {
+	case seen.sent != nil:
+		return seen.sent, nil
+	case err != nil && !errors.Is(refusal, signpace.ErrQuotaExceeded):
+		return nil, err
+	}
+	return nil, refusal
+}
+
+// send mails the call's draft. After a doubt it waits for the settle time, and reads the envelope
+// before it tries again.
+func (s *draftSender) send(ctx context.Context) (*signpace.Envelope, error) {
+	id := s.own.id
+	undo := s.call.BeforeWrite(func(ctx context.Context) error {
+		s.hold(ctx, claim.Mailing, id)
+		if time.Since(s.own.earliest) > s.lease() {
+			return fmt.Errorf("the draft's lease ran out before it could be sent: %w", ErrStartOver)
+		}
+		return nil
+	})
+	defer undo()
 	for {
-		id, err := s.Draft(holding, s.key)
-		if s.SingleDraft && errors.Is(err, signpace.ErrOutcomeUnknown) {
-			if err := s.waitUntil(ctx, time.Now().Add(s.Settle), err); err != nil {
+		env, err := s.Send(ctx, id)
+		inDoubt := errors.Is(err, signpace.ErrOutcomeUnknown)
+		// A server can also report a failure as an invalid request after it has done the work.
+		rejected := errors.Is(err, signpace.ErrInvalidRequest) && wire.AsError(err).StatusCode != 0
+		if !inDoubt && !rejected {
+			return env, err
+		}
+		s.own.inDoubt = true
+		if inDoubt {
+			if err := waitUntil(ctx, time.Now().Add(s.Settle), err); err != nil {
 				return nil, err
 			}
 		}
-		if s.step != "" {
-			s.step = claim.Drafting // this request is over, whatever it did
-		}
-		if err == nil {
-			return &signpace.Envelope{ID: id, Status: signpace.StatusDraft}, nil
-		}
-		if err := s.call.Retry(ctx, err); err != nil {
-			return nil, err
-		}
-		found, err := s.Look(ctx, s.key)
-		if err != nil || found != nil {
-			return found, err
-		}
-	}
-}
-
-// send mails the draft. After a doubt it waits for the settle time, and reads the envelope before
-// it tries again.
-func (s *sender) send(ctx context.Context, id string) (*signpace.Envelope, error) {
-	holding := departure.Before(ctx, func() error { return s.hold(ctx, claim.Mailing, id) })
-	for {
-		s.id = id
-		env, err := s.Send(holding, id)
-		if !errors.Is(err, signpace.ErrOutcomeUnknown) {
-			if s.step != "" {
-				s.step = claim.Drafting // this request is over, whatever it did
-			}
-			return env, err
-		}
-		if err := s.waitUntil(ctx, time.Now().Add(s.Settle), err); err != nil {
-			return nil, inDoubtAbout(id, err)
-		}
 		current, readErr := s.Get(ctx, id)
-		if readErr != nil {
+		switch {
+		case errors.Is(readErr, signpace.ErrNotFound): // another call has removed it as dead
+			s.own = ownDraft{}
+			return nil, &signpace.Error{Message: "the draft was removed", Err: ErrStartOver}
+		case readErr != nil:
 			return nil, inDoubtAbout(id, readErr)
-		}
-		if !isDraft(current) {
+		case !isDraft(current):
 			return current, nil
 		}
-		if err := s.call.Retry(ctx, inDoubtAbout(id, err)); err != nil {
-			return nil, err
+		s.own.inDoubt = false
+		if err := s.call.Retry(ctx, err); err != nil {
+			return nil, nothingMailed(err)
 		}
 	}
 }
 
-func (s *sender) hold(ctx context.Context, step claim.Step, id string) error {
-	err := s.claim.Hold(ctx, step, id)
-	if err == nil {
-		s.step, s.id = step, id
+// withdraw gives up the call's draft, and removes it so that no other call need wait for it to die.
+func (s *draftSender) withdraw(ctx context.Context) {
+	if id := s.own.id; id != "" {
+		s.own = ownDraft{}
+		s.others.ignore(id)
+		if !s.remove(ctx, id) {
+			s.others.strays = append(s.others.strays, id)
+		}
 	}
-	return err
 }
 
-// waitUntil fails at once if ctx would end first. The error is cause, if that is not nil, with
-// the time to come back.
-func (s *sender) waitUntil(ctx context.Context, settled time.Time, cause error) error {
-	stopped := context.DeadlineExceeded
-	if canWait(ctx, time.Until(settled)) {
-		stopped = sleep.For(ctx, time.Until(settled))
+// finish records how the call ended, and then removes the drafts that nobody will send.
+func (s *draftSender) finish(ctx context.Context, sent *signpace.Envelope) {
+	switch {
+	case !s.held:
+	case sent != nil:
+		s.claim.Release(ctx, claim.Sent, sent.ID)
+	case s.own.inDoubt:
+		s.claim.Release(ctx, claim.Mailing, s.own.id)
+	default:
+		s.claim.Release(ctx, claim.Drafting, s.own.id)
 	}
-	if stopped == nil {
-		return nil
+	if s.own.id != "" && !s.own.inDoubt && (sent == nil || sent.ID != s.own.id) && s.remove(ctx, s.own.id) {
+		s.own = ownDraft{}
 	}
-	e := wire.AsError(cause)
-	e.Err, e.RetryAt = stopped, settled
-	return e
+	if sent != nil {
+		s.removeStrays(ctx)
+	}
+}
+
+// remove reports whether the draft is gone. A draft that stays does no harm.
+func (s *draftSender) remove(ctx context.Context, id string) bool {
+	ctx, cancel := s.tidying(ctx)
+	defer cancel()
+	err := s.Remove(ctx, id)
+	return err == nil || errors.Is(err, signpace.ErrNotFound)
+}
+
+// tidying bounds a request that the call's result does not depend on.
+func (s *draftSender) tidying(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := s.Settle
+	if deadline, bounded := ctx.Deadline(); bounded {
+		limit = min(limit, time.Until(deadline)/2)
+	}
+	return context.WithTimeout(ctx, limit)
 }

@@ -24,3 +24,10 @@ func CheckSlots(slots []string, people []signpace.TemplateRecipient) error {
 	}
 	return nil
 }
+
+// WrongRecipients reports a draft whose recipients are not those that the send has asked for.
+func WrongRecipients(cause error) *signpace.Error {
+	e := Invalid("TemplateID", "the draft that was made from the template has other recipients than were asked for; check the template's slots")
+	e.Err = cause
+	return e
+}

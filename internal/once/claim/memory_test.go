@@ -12,15 +12,18 @@ import (
 func TestAMillionKeysLeaveMemoryBounded(t *testing.T) {
 	const keys = 1_000_000
 	book, ctx := NewBook(nil), t.Context()
+	recent := book.Open(Send{Key: "recent"})
 	for n := range keys {
-		book.memory.put(strconv.Itoa(n), record{Fingerprint: "content", Step: Sent, EnvelopeID: "envelope"})
+		book.records.put(strconv.Itoa(n), record{Step: Sent})
+		if n == keys-generation {
+			recent.Release(ctx, Sent, "envelope")
+		}
 	}
-	assert.LessOrEqual(t, len(book.memory.current)+len(book.memory.before), 2*generation)
+	assert.LessOrEqual(t, len(book.records.current)+len(book.records.before), 2*generation)
 
-	status, err := book.Open(strconv.Itoa(keys-generation), "content").Read(ctx, time.Second)
+	status, err := book.Open(Send{Key: "recent"}).Read(ctx, time.Second)
 	require.NoError(t, err)
-	assert.True(t, status.Known, "recent keys are kept")
-	assert.Equal(t, "envelope", status.EnvelopeID)
+	assert.Equal(t, "envelope", status.EnvelopeID, "recent keys are kept")
 }
 
 func TestAReleasedLockLeavesNothingBehind(t *testing.T) {

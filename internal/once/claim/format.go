@@ -35,20 +35,19 @@ type record struct {
 	Holder      string    `json:"holder,omitempty"` // random for each call; empty once it has ended
 	Since       time.Time `json:"since"`
 
-	// These are not stored.
-	garbled bool   // the store holds something that is no record
-	writer  string // in memory: the call that wrote it, even if that has ended
+	writer string // in memory only: the call that wrote it, even if that has ended
 }
 
-// decode takes a value that is no record for none. The vendor's own search then decides.
+// decode takes a damaged value for a send of unknown content that may have mailed long ago. The
+// vendor's own search then decides.
 func decode(value []byte) (record, error) {
 	var r record
 	err := json.Unmarshal(value, &r)
 	if r.Version > formatVersion {
 		return record{}, fmt.Errorf("a stored claim has format %d and this release reads %d: upgrade signpace", r.Version, formatVersion)
 	}
-	if err != nil || r.Version < 1 || !slices.Contains([]Step{Drafting, Mailing, Sent}, r.Step) {
-		r = record{garbled: len(value) > 0}
+	if len(value) > 0 && (err != nil || r.Version < 1 || !slices.Contains([]Step{Drafting, Mailing, Sent}, r.Step)) {
+		r = record{Step: Mailing}
 	}
 	return r, nil
 }
