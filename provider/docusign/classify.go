@@ -55,7 +55,7 @@ func (p problem) verdict(now time.Time) signpace.Verdict {
 		v.PerID, v.RetryAfter = true, hourlyWait(now)
 	case "BURST_ENVELOPE_POLLING_LIMIT_EXCEEDED", "BURST_APIINVOCATION_ENVELOPE_LIMIT_EXCEEDED", "API_REQUEST_IS_THROTTLED":
 		v.PerID, v.RetryAfter = true, burstWindow
-	case "ENVELOPE_ALLOWANCE_EXCEEDED":
+	case "ENVELOPE_ALLOWANCE_EXCEEDED", "ENVELOPE_SEND_LIMIT_EXCEEDED":
 		v.Kind, v.Bucket = signpace.ErrQuotaExceeded, envelopesBucket
 	default:
 		v.Kind = kindOf(code)
