@@ -31,7 +31,8 @@ type Client struct {
 	profile Profile // with this client's base URL
 	base    *url.URL
 	id      account.ID
-	named   bool // the id comes from WithAccount, not from the credential
+	// accountName is the name given to WithAccount, if any.
+	accountName string
 	// credential is a function so that printing a Client can't show the key.
 	credential func() credential
 }
@@ -116,7 +117,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 		return nil, err
 	}
 	profile.BaseURL = base.String()
-	c := &Client{family: f, profile: profile, base: base, named: cfg.account != "", credential: func() credential { return key }}
+	c := &Client{family: f, profile: profile, base: base, accountName: cfg.account, credential: func() credential { return key }}
 	c.id = account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}

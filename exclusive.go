@@ -35,7 +35,7 @@ func (c *Call) exclusively(ctx context.Context, what fingerprint.Content, invite
 		c.spareKey = rand.Text() // so that the claim has the right name if the provider uses a key
 	}
 	send := claim.Send{
-		Account: c.budgets.account.Name, AccountNamed: c.client.named, Key: cmp.Or(c.key, c.spareKey), Fingerprint: c.fingerprint,
+		Account: c.budgets.account.Name, AccountNamed: c.client.accountName != "", Key: cmp.Or(c.key, c.spareKey), Fingerprint: c.fingerprint,
 		Journaled: c.journal != nil, JournalInDoubt: c.journal != nil && c.journal.InDoubt, CheckOnly: c.checkOnly,
 	}
 	c.claimCarrier = claim.Carry(c.client.claims.Open(send))

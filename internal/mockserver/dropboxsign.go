@@ -140,9 +140,3 @@ func (d *dropbox) finish(r *request, rep *reply) {
 	}
 	d.reportLimit(r, rep)
 }
-
-func (*dropbox) account(*request) *reply {
-	return ok(object{"account": object{"email_address": dropboxSender, "is_paid_hs": true}})
-}
-
-const dropboxSender = "sender@example.com"

@@ -48,6 +48,14 @@ func (w *windowed) Take(now time.Time) Decision {
 	return Decision{Allowed: allowed, Limit: w.limit, Remaining: max(w.limit-w.used, 0), Reset: w.ends, RetryAt: w.ends}
 }
 
+// left returns how many requests the window still allows, and counts none.
+func (w *windowed) left(now time.Time) int {
+	if !now.Before(w.ends) {
+		return w.limit
+	}
+	return max(w.limit-w.used, 0)
+}
+
 type rolling struct {
 	limit    int
 	window   time.Duration

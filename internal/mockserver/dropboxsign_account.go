@@ -1,0 +1,11 @@
+package mockserver
+
+const dropboxSender = "sender@example.com"
+
+func (d *dropbox) account(r *request) *reply {
+	quotas := object{"api_signature_requests_left": nil}
+	if month, limited := d.quota.Limiter.(*windowed); limited {
+		quotas["api_signature_requests_left"] = month.left(r.now)
+	}
+	return ok(object{"account": object{"email_address": dropboxSender, "is_paid_hs": true, "quotas": quotas}})
+}
