@@ -10,12 +10,18 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/journal"
 )
 
-// partialPattern names a file that is still being written, as [signpace.EnvelopeService.Save] does.
-const partialPattern = ".signpace-*.partial"
+const (
+	// anyPartial matches a file that is still being written, by any job or by [signpace.EnvelopeService.Save].
+	anyPartial = ".signpace-*.partial"
+	// abandonedAfter is how long such a file must have lain untouched before another job removes it.
+	abandonedAfter = 24 * time.Hour
+)
 
 // DownloadParams say what to download, and where to.
 type DownloadParams struct {
@@ -48,7 +54,7 @@ func (j *Job) Download(ctx context.Context, params DownloadParams) (Downloads, e
 	if err != nil {
 		return Downloads{}, err
 	}
-	if err := prepareFolder(params.Folder); err != nil {
+	if err := prepareFolder(params.Folder, j.partialPattern()); err != nil {
 		return Downloads{}, fmt.Errorf("can't save files in %q: %w", params.Folder, err)
 	}
 	if err := j.Read(ctx, j.Rows); err != nil {
@@ -84,23 +90,40 @@ func (j *Job) Download(ctx context.Context, params DownloadParams) (Downloads, e
 	return d.total, err
 }
 
-// prepareFolder makes the folder, checks that it can be written, and removes what a killed run left in it.
-func prepareFolder(folder string) error {
+// partialPattern names this job's files while they are being written. Only one process can have the
+// journal open, so any such file that a run finds was left by a killed run.
+func (j *Job) partialPattern() string {
+	path, _ := filepath.Abs(j.config.Journal) // two jobs may have one name; without a path, the name must do
+	return ".signpace-" + journal.Digest(j.journal.Header().Name, path)[:tagLength] + "-*.partial"
+}
+
+// prepareFolder makes the folder, checks that it can be written, and removes what killed runs left in it.
+// It leaves the files that others may still be writing.
+func prepareFolder(folder, ownPartial string) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	trial, err := os.CreateTemp(folder, partialPattern)
+	trial, err := os.CreateTemp(folder, ownPartial)
 	if err != nil {
 		return err
 	}
 	_ = trial.Close() // it is removed below
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
-		if partial, _ := filepath.Match(partialPattern, entry.Name()); partial && entry.Type().IsRegular() {
+		own, _ := filepath.Match(ownPartial, entry.Name())
+		if entry.Type().IsRegular() && (own || abandoned(entry)) {
 			_ = os.Remove(filepath.Join(folder, entry.Name())) // a leftover does no harm
 		}
 	}
 	return err
+}
+
+func abandoned(entry os.DirEntry) bool {
+	if partial, _ := filepath.Match(anyPartial, entry.Name()); !partial {
+		return false
+	}
+	info, err := entry.Info()
+	return err == nil && time.Since(info.ModTime()) > abandonedAfter
 }
 
 // fixLabels stores each row's label before a file has it.
@@ -122,7 +145,7 @@ func (d *downloader) path(row *Row, doc document) string {
 }
 
 func (d *downloader) download(ctx context.Context, row *Row, doc document) error {
-	err := saveWhole(d.path(row, doc), func(w io.Writer) error {
+	err := saveWhole(d.path(row, doc), d.partialPattern(), func(w io.Writer) error {
 		if doc.auditTrail {
 			return d.client.Envelopes.DownloadAuditTrail(ctx, row.Envelope, w)
 		}
@@ -143,7 +166,7 @@ func (d *downloader) download(ctx context.Context, row *Row, doc document) error
 }
 
 // saveWhole makes the file appear only when it is complete and on disk.
-func saveWhole(path string, fill func(io.Writer) error) error {
+func saveWhole(path, partialPattern string, fill func(io.Writer) error) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), partialPattern)
 	if err != nil {
 		return stopped(err)

@@ -2,16 +2,19 @@ package followup_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/followup"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -24,10 +27,50 @@ func TestOnlyMissingFilesAreFetched(t *testing.T) {
 		files := r.files()
 		assert.Zero(t, r.requestsBy(func() { r.download(false) }))
 
-		require.NoError(t, os.Rename(filepath.Join(r.folder, files[0]), filepath.Join(r.folder, ".signpace-1.partial")))
+		abandoned := filepath.Join(r.folder, ".signpace-1.partial")
+		require.NoError(t, os.Rename(filepath.Join(r.folder, files[0]), abandoned))
+		require.NoError(t, os.Chtimes(abandoned, time.Time{}, time.Now().Add(-2*day)))
 		done := r.download(false)
 		assert.Equal(t, followup.Downloads{Saved: 1, Present: 1}, done)
 		assert.Equal(t, files, r.files())
+	})
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func TestTwoJobsCanDownloadIntoOneFolder(t *testing.T) {
+	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+		other := *r
+		other.job.Journal += "-other"
+		r.send(people(1))
+		other.send(people(2)[1:])
+		r.sign(email(0), email(1))
+
+		// The other job runs from start to end while this one has a partial file.
+		var partial []string
+		client, err := r.vendor.NewClient(signpace.WithHTTPClient(&http.Client{Transport: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if partial == nil {
+				partial, _ = filepath.Glob(filepath.Join(r.folder, ".signpace-*"))
+				if partial != nil {
+					assert.Equal(t, followup.Downloads{Saved: 1}, other.download(false))
+				}
+			}
+			return r.RoundTrip(req)
+		})}))
+		require.NoError(t, err)
+		job, err := followup.Open(client, followup.Config{Journal: r.job.Journal})
+		require.NoError(t, err)
+		done, err := job.Download(t.Context(), followup.DownloadParams{Folder: r.folder})
+		require.NoError(t, err)
+		require.NoError(t, job.Close())
+		assert.Equal(t, followup.Downloads{Saved: 1}, done)
+		assert.Len(t, r.files(), 2)
+
+		require.NoError(t, os.WriteFile(partial[0], []byte("%PDF-"), 0o600))
+		r.download(false)
+		assert.NoFileExists(t, partial[0], "a job removes what its own killed run left")
 	})
 }
 
