@@ -51,6 +51,36 @@ func BenchmarkRun(b *testing.B) {
 	}
 }
 
+// BenchmarkHeldRows plans a job with ids whose one sent row has left the sheet, so that every row is held until the last.
+func BenchmarkHeldRows(b *testing.B) {
+	const count = 100_000
+	client, err := signpace.New(letssign.New(), "key", signpace.WithBaseURL("http://api.invalid"), signpace.WithHTTPClient(&http.Client{Transport: forgetful{}}))
+	require.NoError(b, err)
+	job := bulk.Job{Journal: filepath.Join(b.TempDir(), "run.db"), Send: signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}}}
+	numbered := func(n int) bulk.Row {
+		row := person(n)
+		row.ID = strconv.Itoa(n)
+		return row
+	}
+	_, err = bulk.Run(b.Context(), client, job, each([]bulk.Row{numbered(count)}))
+	require.NoError(b, err)
+	for b.Loop() {
+		due := 0
+		for result, err := range bulk.Results(b.Context(), client, job, func(yield func(bulk.Row, error) bool) {
+			for n := 0; n < count && yield(numbered(n), nil); n++ {
+				continue
+			}
+		}) {
+			require.NoError(b, err)
+			if result.Due {
+				due++
+			}
+		}
+		require.Equal(b, count, due)
+	}
+	reportPeakMemory(b)
+}
+
 // reportPeakMemory gives the process's highest resident size, the mapped journal included, on Linux.
 func reportPeakMemory(b *testing.B) {
 	b.Helper()

@@ -40,6 +40,9 @@ type Job struct {
 	// ResendUnknown sends again the unknown rows that can't be settled, at the risk of
 	// a second mail.
 	ResendUnknown bool
+	// ExceedQuota sends more envelopes than the account's plan has left, which may raise the bill.
+	// By default a job stops there, if the vendor tells how many are left.
+	ExceedQuota bool
 
 	// OnResult is called for each row, never concurrently, with the totals so far. It
 	// is called again for a row whose mail turns out to have been dropped.
@@ -94,8 +97,12 @@ type Result struct {
 	// that is not due is wrong as it stands.
 	Due bool
 	// Risky says that sending the row may mail someone a second time: it is to be resent,
-	// or it is new but reads exactly like a row that was sent under another ID.
-	Risky bool
+	// or it is new but reads exactly like a row with another ID. Warning then says which.
+	Risky   bool
+	Warning string
+	// OverQuota says that the account's plan has no envelope left for this due row, so that a
+	// run stops before it unless [Job.ExceedQuota] is set. Only [Results] sets it.
+	OverQuota bool
 	// Changeable has the labels of the template's fields that the row prefills and that a signer
 	// can change, because they are not read-only. [Results] fills it for the rows that are due.
 	Changeable []string
@@ -132,4 +139,7 @@ var (
 	// ErrJobChanged means that the journal is another job's: it was begun with another
 	// file, template, name, server or kind of row identity.
 	ErrJobChanged = errors.New("the journal belongs to another job")
+	// ErrIDsChanged means that rows which were sent now have other IDs, or that their IDs now belong
+	// to other people, as when a sheet is sorted and renumbered. The run has sent nothing.
+	ErrIDsChanged = errors.New("the rows' ids have changed since they were sent")
 )

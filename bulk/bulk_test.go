@@ -244,8 +244,9 @@ func TestARowThatWasSentUnderAnotherIDIsPointedOut(t *testing.T) {
 		rows := people(2)
 		rows[0].ID, rows[1].ID = "001", "002"
 		r.run(rows[:1])
-		rows[0].ID = "1"
-		results := r.results(rows)
+		again := rows[0]
+		again.ID = "003"
+		results := r.results([]bulk.Row{again, rows[1], rows[0]})
 		assert.Equal(t, []bool{true, false}, []bool{results[0].Risky, results[1].Risky})
 	})
 }

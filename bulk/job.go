@@ -5,13 +5,23 @@ import (
 	"crypto/rand"
 	"fmt"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/signpace/signpace/internal/journal"
 )
 
 // jobJournal is a journal that is known to belong to this job.
 type jobJournal struct {
 	*journal.Journal
-	mailed map[string]bool // the fingerprints of the rows that were sent or unknown when it was opened
+
+	// The rest describes the journal as it was when it was opened.
+	mailed          map[string]bool     // the fingerprints of the rows that were sent or unknown
+	standing        int                 // how many of those rows were not cancelled
+	traces          *traces             // of those, if they have no ids
+	accountsInDoubt map[string]bool     // the accounts that left a row unknown
+	witnesses       map[string][]string // a few of the envelopes that each account sent
+	// spellings has the key of each identity that is not ASCII, by its usual Unicode form. A run adds its rows.
+	spellings map[string]string
 }
 
 func openJournal(path string, want journal.Header, readOnly bool) (*jobJournal, error) {
@@ -19,12 +29,36 @@ func openJournal(path string, want journal.Header, readOnly bool) (*jobJournal, 
 	if err != nil {
 		return nil, err
 	}
-	j := &jobJournal{Journal: opened, mailed: map[string]bool{}}
+	j := &jobJournal{
+		Journal: opened, mailed: map[string]bool{}, traces: newTraces(),
+		accountsInDoubt: map[string]bool{}, witnesses: map[string][]string{}, spellings: map[string]string{},
+	}
 	if err := j.adopt(want); err != nil {
 		_ = j.Close() // no row has been written
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return j, nil
+}
+
+// note takes in a record that was sent or is unknown.
+func (j *jobJournal) note(entry journal.Entry) {
+	j.mailed[entry.Fingerprint] = true
+	if _, identity := entry.Identify(); !isASCII(identity) {
+		j.spellings[respell(identity, norm.NFC)] = entry.Key
+	}
+	if !stands(entry.Record) {
+		return
+	}
+	j.standing++
+	if j.Header().Identity == byAddress {
+		j.traces.add(entry.Who)
+	}
+	switch witnesses := j.witnesses[entry.Account]; {
+	case entry.Status == journal.Unknown:
+		j.accountsInDoubt[entry.Account] = true
+	case entry.Envelope != "" && len(witnesses) < witnessesPerAccount:
+		j.witnesses[entry.Account] = append(witnesses, entry.Envelope)
+	}
 }
 
 // adopt takes over the stored header, or stores ours in a new journal.
@@ -34,7 +68,7 @@ func (j *jobJournal) adopt(want journal.Header) error {
 			return err
 		}
 		if entry.MayHaveMailed() {
-			j.mailed[entry.Fingerprint] = true
+			j.note(entry)
 		}
 	}
 	stored := j.Header()

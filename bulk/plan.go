@@ -17,7 +17,7 @@ import (
 
 // Results yields where each row stands, by the journal and by checks that need no
 // send. Before a run that is the plan, and after one the report. It changes nothing,
-// and does not make the journal. An error ends it.
+// and does not make the journal. It ranges over rows once, and keeps their order. An error ends it.
 func Results(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[Row, error]) iter.Seq2[Result, error] {
 	return func(yield func(Result, error) bool) {
 		p, err := newPlanner(ctx, client, job, true)
@@ -26,9 +26,18 @@ func Results(ctx context.Context, client *signpace.Client, job Job, rows iter.Se
 			return
 		}
 		defer func() { _ = p.journal.Close() }() // nothing was written
+		var quota plannedQuota
+		seen := twins{}
 		for t, err := range p.tasks(ctx, rows) {
 			if t.Due {
 				t.Changeable = p.content.changeable(t.Row)
+				t.OverQuota = t.needsEnvelope() && quota.exceeded(ctx, client)
+			}
+			if t.Row.ID != "" && t.fingerprint != "" {
+				warning := seen.warning(t)
+				if warning != "" && t.Due && t.Status != StatusUnknown {
+					t.Risky, t.Warning = true, warning
+				}
 			}
 			if !yield(t.Result, err) {
 				return
@@ -46,6 +55,11 @@ type planner struct {
 	content     *content
 	journal     *jobJournal
 	keyLifetime time.Duration
+	readOnly    bool
+
+	account     string          // the client's, as a record has it
+	ownAccounts map[string]bool // the records' accounts that are known to be the client's
+	lines       map[string]int  // the line of each key that a row has had
 }
 
 // task is a row, with what the journal knows of it.
@@ -54,11 +68,15 @@ type task struct {
 	key         string
 	content     Row // what to send: the row, or its former reading
 	fingerprint string
+	files       string // stands for the content of the row's own files
 	record      journal.Record
 	resend      bool // it is unknown, and to be sent under a new key
 	// resendIfNoMatch puts the resend off until a search has failed to settle the row.
 	resendIfNoMatch bool
 }
+
+// needsEnvelope reports whether a due row may make a new envelope, and not only find an earlier one.
+func (t task) needsEnvelope() bool { return t.Status != StatusUnknown || t.resend || t.resendIfNoMatch }
 
 func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly bool) (*planner, error) {
 	if client == nil || job.Journal == "" && !readOnly || job.Workers < 0 {
@@ -73,17 +91,24 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 	if err != nil {
 		return nil, err
 	}
-	return &planner{job: job, content: what, journal: j, keyLifetime: cmp.Or(profile.IdempotencyKeyLifetime, assumedKeyLifetime)}, nil
+	p := &planner{
+		job: job, content: what, journal: j, keyLifetime: cmp.Or(profile.IdempotencyKeyLifetime, assumedKeyLifetime),
+		readOnly: readOnly, account: client.AccountDigest(j.Header().Name), lines: map[string]int{},
+	}
+	// A plan can do without the answer, and then shows those rows as left alone.
+	if err := p.recogniseAccounts(ctx); err != nil && !readOnly {
+		return nil, errors.Join(err, j.Close())
+	}
+	return p, nil
 }
 
 func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Seq2[task, error] {
 	ctx = context.WithoutCancel(ctx) // checks make no request, and a stop must not fail a row
 	return func(yield func(task, error) bool) {
-		lines := map[string]int{}
-		for row, err := range rows {
+		for e, err := range p.matched(ctx, rows) {
 			var t task
 			if err == nil {
-				t, err = p.plan(ctx, row, lines)
+				t, err = p.plan(ctx, e)
 			}
 			if !yield(t, err) || err != nil {
 				return
@@ -92,44 +117,40 @@ func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Se
 	}
 }
 
-// plan decides on one row. lines has the line of each key that earlier rows had.
-func (p *planner) plan(ctx context.Context, row Row, lines map[string]int) (task, error) {
-	if p.content.fromRows() && len(lines) == 0 && len(row.Files) == 0 {
-		return task{}, errNoContent
-	}
-	kind, identity := who(row).Identify()
-	if err := p.journal.useIdentity(kind); err != nil {
-		return task{}, err
-	}
-	t, err := p.lookUpRow(row, identity)
-	if err != nil {
-		return task{}, err
-	}
-	if line, repeated := lines[t.key]; repeated && identity != "" {
-		t = task{Result: Result{Row: row, Status: StatusFailed, Reason: "a duplicate: an earlier row has the same " + kind}}
-		if line > 0 {
+// plan decides on one row.
+func (p *planner) plan(ctx context.Context, e entry) (task, error) {
+	kind := p.journal.Header().Identity
+	switch {
+	case e.duplicate:
+		t := task{Result: Result{Row: e.row, Status: StatusFailed, Reason: "a duplicate: an earlier row has the same " + kind}}
+		if line := p.lines[e.key]; line > 0 {
 			t.Reason = fmt.Sprintf("a duplicate: line %d has the same %s", line, kind)
 		}
 		return t, nil
+	case e.editOf != "":
+		return p.editedRow(e)
 	}
-	lines[t.key] = row.Line
-
-	files, unreadable := p.content.digestFiles(ctx, row)
-	t.compare(row, files, unreadable == nil)
+	t, err := p.recall(e)
+	if err != nil {
+		return task{}, err
+	}
 	if t.SentEarlier = t.Status == StatusSent; t.SentEarlier {
 		return t, nil
 	}
 	// The same addresses give the same key, unless a bit has flipped in a journal that had no checksums.
-	if kind == "address" && !t.record.MayHaveMailed() && p.journal.mailed[t.fingerprint] {
+	if kind == byAddress && !t.record.MayHaveMailed() && p.journal.mailed[t.fingerprint] {
 		return task{}, fmt.Errorf("%s has this row as sent, but under another key: %w", p.job.Journal, ErrJournalDamaged)
 	}
 	if obstacle := p.obstacle(t); obstacle != "" {
 		t.Reason, t.Due, t.resend = obstacle, p.job.ResendUnknown, p.job.ResendUnknown
 	}
 	t.resendIfNoMatch = t.Status == StatusUnknown && !t.resend && p.content.searchOnly && p.job.ResendUnknown
-	t.Risky = t.resend || t.resendIfNoMatch || kind == "id" && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint]
+	if kind == byID && t.Status != StatusUnknown && p.journal.mailed[t.fingerprint] {
+		t.Warning = "the same row was sent under another id, so this mails its signers again"
+	}
+	t.Risky = t.resend || t.resendIfNoMatch || t.Warning != ""
 	if t.Due {
-		if err := cmp.Or(unreadable, p.check(ctx, t)); err != nil {
+		if err := cmp.Or(e.unreadable, p.check(ctx, t)); err != nil {
 			if t.Reason, t.Due = reason(err), false; t.Status != StatusUnknown {
 				t.Status = StatusFailed
 			}
@@ -138,31 +159,16 @@ func (p *planner) plan(ctx context.Context, row Row, lines map[string]int) (task
 	return t, nil
 }
 
-// lookUpRow finds a row's record. If the row may have been mailed in its former reading, it keeps
-// that record, even if that reading had another id or other addresses.
-func (p *planner) lookUpRow(row Row, identity string) (task, error) {
-	if row.Formerly != nil {
-		_, former := who(*row.Formerly).Identify()
-		t, err := p.lookUp(p.journal.Header().Key(former))
-		if err != nil || t.record.MayHaveMailed() {
-			return t, err
-		}
-	}
-	return p.lookUp(p.journal.Header().Key(identity))
-}
-
-// lookUp reads the record at key, or the one that it stands in for.
-func (p *planner) lookUp(key string) (task, error) {
-	rec, err := p.journal.Get(key)
-	if err == nil && rec.SameAs != "" {
-		key = rec.SameAs
-		rec, err = p.journal.Get(key)
-	}
-	return task{key: key, record: rec}, err
+// recall returns the row with what the journal has under its key.
+func (p *planner) recall(e entry) (task, error) {
+	rec, err := p.journal.Get(e.key)
+	t := task{key: e.key, record: rec, files: e.files}
+	t.compare(e.row, e.files, e.unreadable == nil)
+	return t, err
 }
 
 // compare sets the task's result from its record, and notes whether the row has changed since.
-// A row whose files can't be read does not count as changed, since letters are often moved once sent.
+// A row whose files can't be read counts as changed only if its addresses have, since letters are often moved once sent.
 func (t *task) compare(row Row, files string, readable bool) {
 	t.fingerprint, t.content = fingerprint(row, files), row
 	if row.Formerly != nil && t.record.MayHaveMailed() && fingerprint(*row.Formerly, files) == t.record.Fingerprint {
@@ -170,7 +176,8 @@ func (t *task) compare(row Row, files string, readable bool) {
 	}
 	t.Result = resultOf(t.record, row)
 	corrected := t.record.Corrected && t.record.Addresses() == who(row).Addresses()
-	t.Edited = t.record.MayHaveMailed() && t.record.Fingerprint != t.fingerprint && readable && !corrected
+	canTell := readable || t.record.Signers != nil && !t.record.Corrected && t.record.Addresses() != who(row).Addresses()
+	t.Edited = t.record.MayHaveMailed() && t.record.Fingerprint != t.fingerprint && canTell && !corrected
 }
 
 // check finds what is wrong with a due row. It leaves alone the values of a row that is to be
@@ -195,6 +202,8 @@ func (p *planner) obstacle(t task) string {
 		return lead + "the vendor has no way to tell"
 	case t.Edited:
 		return lead + "has been edited since; restore it to find out"
+	case !p.content.searchOnly && !p.ownAccounts[t.record.Account]: // a search is safe on any account
+		return otherAccountReason
 	case !p.content.searchOnly && time.Since(time.Unix(t.record.Since, 0)) > p.keyLifetime:
 		return lead + "the vendor may have forgotten its key by now"
 	}

@@ -32,6 +32,9 @@ const (
 // [signpace.Error.RetryAt]), an outage, the client's shutdown, an error from rows, or the
 // end of ctx. Rows whose requests have left then get up to two minutes to finish, and the
 // others are counted as pending. Run it again to go on.
+//
+// Run ranges over rows once. A row that looks new may be a sent row that has changed, so it may be
+// held until each row that the journal has as sent has turned up, or rows has ended.
 func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[Row, error]) (Summary, error) {
 	p, err := newPlanner(ctx, client, job, false)
 	if err != nil {
@@ -42,14 +45,14 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &runner{planner: p, stop: stop, renamed: map[string]journal.Record{}}
+	r := &runner{planner: p, stop: stop, quota: newQuota(client, job), renamed: map[string]journal.Record{}}
 
 	var workers sync.WaitGroup
 	due := make(chan task)
 	for range cmp.Or(job.Workers, defaultWorkers) {
 		workers.Go(func() {
 			for t := range due {
-				r.report(r.work(running, t))
+				r.report(r.workWithinQuota(running, t))
 			}
 		})
 	}
@@ -68,7 +71,7 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	close(due)
 	workers.Wait()
 
-	stopped := cmp.Or(context.Cause(running), r.saveWho())
+	stopped := cmp.Or(context.Cause(running), r.saveWho(), r.quota.err())
 	if stopped == nil || sawAllRows && r.summary.Pending == 0 {
 		stopped = cmp.Or(stopped, p.journal.markUnfinished(false))
 	}
@@ -81,6 +84,7 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 type runner struct {
 	*planner
 	stop       context.CancelCauseFunc
+	quota      *quota
 	unanswered atomic.Int32              // consecutive rows
 	renamed    map[string]journal.Record // records whose line or signers keepWho has updated, and not yet saved
 
@@ -131,6 +135,26 @@ func (r *runner) saveWho() error {
 	return r.journal.PutAll(r.renamed)
 }
 
+// workWithinQuota leaves a row as it is if the account's plan has no envelope left for it. That does
+// not stop the run, so that the rows which have their envelope still go out.
+func (r *runner) workWithinQuota(running context.Context, t task) task {
+	if running.Err() != nil || !t.needsEnvelope() {
+		return r.work(running, t)
+	}
+	reserved, err := r.quota.take(running)
+	if err != nil {
+		r.stop(err)
+	}
+	if !reserved {
+		return t
+	}
+	t = r.work(running, t)
+	if !t.record.MayHaveMailed() {
+		r.quota.giveBack()
+	}
+	return t
+}
+
 // work takes a due row as far as it can go in this run.
 func (r *runner) work(running context.Context, t task) task {
 	for running.Err() == nil {
@@ -179,6 +203,10 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	if t.resend {
 		doubt.Resends++
 	}
+	doubt.Account = r.account
+	if before.Status == journal.Unknown && !t.resend { // the doubt stays with the account that made the first call
+		doubt.Account = before.Account
+	}
 	key := t.key
 	if doubt.Resends > 0 {
 		key += "-" + strconv.Itoa(doubt.Resends)
@@ -202,7 +230,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	after := journal.Record{Fingerprint: t.fingerprint, Resends: doubt.Resends, Who: doubt.Who}
 	switch {
 	case err == nil:
-		after.Status, after.Envelope = journal.Sent, env.ID
+		after.Status, after.Envelope, after.Account = journal.Sent, env.ID, r.account
 		if mailUnconfirmed(env) {
 			after.Mail = journal.MailUnchecked
 		}
@@ -210,6 +238,9 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		after, after.Reason = doubt, "it may have been sent: "+reason(err)
 		after.Since = cmp.Or(after.Since, time.Now().Unix()) // no write left if another call holds the key
 		t.resend = false
+		if !r.ownAccounts[after.Account] {
+			after.Reason = otherAccountReason
+		}
 	case errors.Is(err, signpace.ErrIdempotencyConflict):
 		after, after.Reason, after.Conflict = doubt, conflictReason, true
 	case before.Status == journal.Unknown: // this call mailed nobody, but the earlier one may have

@@ -77,7 +77,7 @@ func TestStatusSaysThatACancellationIsUnderWay(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.DropboxSignAlternate})
 	j.provider = "dropboxsign"
 	j.sendAndSignFirst(sheetOf(rows(2)))
-	j.after(exitDone, "cancel", "--yes")
+	j.after(exitDone, "cancel", "--all", "--yes")
 	_, out := j.after(exitDone, "status")
 	assert.Contains(t, out, "a cancellation was requested")
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/signpace/signpace/internal/vendors"
 )
 
+const exceedQuotaHelp = "send more envelopes than the account's plan has left, which may raise the bill"
+
 // bulkCommand is one run of "signpace bulk".
 type bulkCommand struct {
 	conn         connection
@@ -91,6 +93,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	b.conn.addRedisFlag(cmd)
 	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "wait for a spent quota to reset instead of stopping, if the vendor says when it will")
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
+	flags.BoolVar(&b.job.ExceedQuota, "exceed-quota", false, exceedQuotaHelp)
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan")
 	return cmd

@@ -37,7 +37,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 	var tally [len(planParts)]int
 	var first *bulk.Row
-	mailed := 0
+	mailed, overQuota := 0, 0
 	changeable := map[string]bool{}
 	for r, err := range bulk.Results(ctx, b.client, b.job, readable) {
 		switch {
@@ -45,8 +45,8 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 			return 0, err
 		case r.Status == bulk.StatusFailed && !r.Due:
 			complain(fmt.Sprintf("line %d: %s", r.Row.Line, r.Reason))
-		case r.Risky && r.Status != bulk.StatusUnknown:
-			b.progress.say("line %d (%s): the same row was sent under another id; if the ids have changed, this mails them again", r.Row.Line, addresses(r.Row))
+		case r.Warning != "":
+			b.progress.say("line %d (%s): %s", r.Row.Line, addresses(r.Row), r.Warning)
 		case b.dryRun && (r.Edited || r.MailDropped || r.Status == bulk.StatusUnknown && !r.Due):
 			b.progress.say("%s", describe(r))
 		}
@@ -56,6 +56,9 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		}
 		if r.Due {
 			due++
+		}
+		if r.OverQuota {
+			overQuota++
 		}
 		if r.Due && first == nil {
 			first = &r.Row
@@ -87,8 +90,17 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 	say(b.out, "Plan: %s.", strings.Join(parts, ", "))
 	if missing := b.mailedRows() - mailed; missing > 0 && tally[0] > 0 {
-		b.progress.say("Warning: the sheet no longer has %s that the journal has as sent. If you changed an address or an id in the sheet, "+
-			"that row is sent again and its first envelope stays open; use signpace correct or cancel.", count(missing, "row"))
+		b.progress.say("Warning: the sheet no longer has %s that the journal has as sent. If a row to send replaces one of them, "+
+			"the first envelope stays open; use signpace correct or cancel.", count(missing, "row"))
+	}
+	if b.conn.keyless && tally[3]+tally[4] > 0 {
+		b.progress.say("With no key, this plan can't tell which of the unknown rows a run would settle.")
+	}
+	switch {
+	case overQuota > 0 && b.job.ExceedQuota:
+		say(b.out, "The job goes over the account's quota by %s, which may raise the bill.", count(overQuota, "envelope"))
+	case overQuota > 0:
+		say(b.out, "The account's quota is %s short, so the job will stop at the quota. To go over it, which may raise the bill, pass --exceed-quota.", count(overQuota, "envelope"))
 	}
 	if len(changeable) > 0 {
 		b.progress.say("Warning: signers can change the prefilled values of %q. To prevent that, make those fields read-only in the template.", slices.Sorted(maps.Keys(changeable)))

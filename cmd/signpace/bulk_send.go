@@ -65,7 +65,7 @@ func describe(r bulk.Result) string {
 func detail(r bulk.Result) string {
 	const edited = "edited since it was sent, and this version is not; to send it too, "
 	switch {
-	case !r.Edited || r.Status != bulk.StatusSent || r.MailDropped:
+	case !r.Edited || r.Status != bulk.StatusSent || r.Reason != "":
 		return r.Reason
 	case r.Row.ID != "":
 		return edited + "give it another id; for a wrong address, use signpace correct instead"

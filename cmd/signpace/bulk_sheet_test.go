@@ -34,7 +34,7 @@ func TestEachRowGetsItsOwnLetter(t *testing.T) {
 	require.NoError(t, os.WriteFile(j.path("2.pdf"), []byte("%PDF-Bo"), 0o600))
 	code, out = j.bulk(append(args, "--report", j.path("2.pdf"))...)
 	assert.Equal(t, exitRefused, code)
-	assert.Contains(t, out, "would overwrite the PDF")
+	assert.Contains(t, out, "2.pdf, which is not an earlier report")
 	code, out = j.bulk(args...)
 	require.Equal(t, exitDone, code, out)
 	assert.Regexp(t, `(?s)line 3:.*Ada <a@example.com>.*m@example.com.*1\.pdf.*offer\.pdf.*For Ada.*No\. 1.*new journal.*signpace status`, out)

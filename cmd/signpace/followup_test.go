@@ -77,7 +77,7 @@ func TestTheCommandsAfterTheSend(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, files, 2)
 
-	_, complaint = j.after(exitRefused, "cancel")
+	_, complaint = j.after(exitRefused, "cancel", "--all")
 	assert.Contains(t, complaint, "WHOLE JOB")
 	j.after(exitRefused, "cancel", "--all", "--row", "3", "--yes")
 	j.after(exitRefused, "cancel", "--row", "", "--yes")

@@ -223,12 +223,14 @@ func TestADryRunGoesByTheKeysRealLimit(t *testing.T) {
 
 func TestADryRunWithNoKeyMakesNoRequest(t *testing.T) {
 	t.Setenv(keyVariable, "")
-	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Loopback: true})
-	j := job{t, vendor, "documenso", t.TempDir()}
-	j.write(sheetOf(rows(1)))
-	code, out := j.bulk("--file", samplePDF, "--dry-run")
-	assert.Equal(t, exitDone, code, out)
-	assert.Zero(t, vendor.Stats().Requests)
+	for _, name := range []signpacetest.Vendor{signpacetest.Documenso, signpacetest.DropboxSign} {
+		_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name, Loopback: true})
+		j := job{t, vendor, string(name), t.TempDir()}
+		j.write(sheetOf(rows(1)))
+		code, out := j.bulk("--file", samplePDF, "--dry-run")
+		assert.Equal(t, exitDone, code, out)
+		assert.Zero(t, vendor.Stats().Requests)
+	}
 }
 
 func TestASpentQuotaSaysWhenToReturn(t *testing.T) {

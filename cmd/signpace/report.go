@@ -1,11 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -14,7 +14,8 @@ import (
 	"github.com/signpace/signpace/internal/plaintext"
 )
 
-// checkReport finds a report that can't be written, or would overwrite an input, before any work is done.
+// checkReport finds a report that can't be written, or would overwrite anything but an earlier report,
+// before any work is done. An input is refused even if it is an earlier report, or does not exist yet.
 func checkReport(report string, inputs ...string) error {
 	if report == "" {
 		return nil
@@ -27,38 +28,34 @@ func checkReport(report string, inputs ...string) error {
 	if dir, err := os.Stat(filepath.Dir(report)); err != nil || !dir.IsDir() {
 		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(report))
 	}
-	if info, err := os.Stat(report); err == nil && info.IsDir() {
-		return fmt.Errorf("--report: %s is a folder", report)
-	}
-	if bytes.HasPrefix(headOf(report), []byte("%PDF-")) { // it may be a row's own letter, or a signed one
-		return fmt.Errorf("--report would overwrite the PDF %s", report)
-	}
-	return nil
-}
-
-// reportHeader matches the start of either command's report, even after a spreadsheet has saved it.
-var reportHeader = regexp.MustCompile(`^\W*line\W+id\W+email\W+name\W+status\W+envelope`)
-
-// checkNotASheet goes by content, for a command whose flags don't name the job's sheet.
-func checkNotASheet(report string) error {
-	if head := headOf(report); bytes.ContainsAny(head, "@\x00") && !reportHeader.Match(head) { // addresses, or a binary format
-		return fmt.Errorf("--report would overwrite the sheet or journal %s; name a new file or an earlier report", report)
-	}
-	return nil
-}
-
-// headOf returns the start of a regular file, or nil if there is none that can be read.
-func headOf(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	info, err := os.Stat(report)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
+	case err != nil:
+		return fmt.Errorf("--report: %w", err)
+	case info.IsDir():
+		return fmt.Errorf("--report: %s is a folder", report)
+	case info.Mode().IsRegular() && info.Size() > 0 && !isReport(report):
+		return fmt.Errorf("--report would overwrite %s, which is not an earlier report; name a new file", report)
 	}
+	return nil
+}
+
+// reportHeader matches the first line of either command's report, even after a spreadsheet has saved it.
+// It does not match once someone has added a column, since the file then holds their work.
+var reportHeader = regexp.MustCompile(`^\W*line\W+id\W+email\W+name\W+status\W+envelope` +
+	`([",;\t]+(edited|mail_dropped|sent_at|completed_at|reminded_at|problem|reason))*"?(\r|\n|$)`)
+
+// isReport goes by the file's content. A file that can't be read does not count as a report.
+func isReport(path string) bool {
 	file, err := os.Open(path) //nolint:gosec // the user names the file
 	if err != nil {
-		return nil
+		return false
 	}
-	defer func() { _ = file.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(file, 64<<10))
-	return head
+	defer func() { _ = file.Close() }() // nothing was written
+	head, _ := io.ReadAll(io.LimitReader(file, 1<<10))
+	return reportHeader.Match(head)
 }
 
 func sameFile(a, b string) bool {
@@ -72,9 +69,20 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && a == b
 }
 
+// createPrivate empties or makes a file that only its owner can read. It leaves the mode of a pipe or a terminal alone.
+func createPrivate(path string) (*os.File, error) {
+	const private = 0o600
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode().Perm() != private {
+		if err := os.Chmod(path, private); err != nil {
+			return nil, fmt.Errorf("%w; the report must be private, so remove that file or name another", err)
+		}
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, private) //nolint:gosec // the user names the report
+}
+
 // writeCSV writes a report in which no cell can act as a formula.
 func writeCSV(path string, header []string, rows iter.Seq2[[]string, error]) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600) //nolint:gosec // the user names the report
+	file, err := createPrivate(path)
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,7 @@ document takes the signer as one more row. Without --journal, each run sends ane
 	flags.StringVar(&s.row.ID, "id", "", "the row's id, for a journal whose rows have ids")
 	s.conn.addRedisFlag(cmd)
 	flags.BoolVar(&s.job.ResendUnknown, "resend-unknown", false, "send again if an earlier run's doubt can't be settled, at the risk of a second mail")
+	flags.BoolVar(&s.job.ExceedQuota, "exceed-quota", false, exceedQuotaHelp)
 	flags.BoolVarP(&s.yes, "yes", "y", false, "send without asking")
 	_ = cmd.MarkFlagRequired("to") // fails only for a flag that does not exist
 	cmd.MarkFlagsOneRequired("file", "template")
@@ -114,6 +115,9 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 		return fmt.Errorf("%s; nothing was sent", result.Reason)
 	case !result.Due:
 		return s.report(stdout, result, nil)
+	}
+	if result.Warning != "" {
+		s.progress.say("Warning: %s.", result.Warning)
 	}
 	s.conn.warnOfTestMode(s.progress)
 	if !s.yes {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -46,7 +45,7 @@ func newStatusCommand(known vendors.List) *cobra.Command {
 and names those that need a look. It exits with 0 if it could read them all.`,
 		Example: "  signpace status --provider letssign --journal run.db --report status.csv",
 		PreRunE: func(*cobra.Command, []string) error {
-			return cmp.Or(checkReport(s.report, s.config.Journal), checkNotASheet(s.report))
+			return checkReport(s.report, s.config.Journal)
 		},
 	}
 	s.setUp(cmd, known, s.show)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 
@@ -104,6 +105,7 @@ func (c *connection) newClient(ctx context.Context, v vendors.Vendor, opts []sig
 		return method.NewClient(ctx, v.Provider, opts...)
 	case key == "" && c.keyOptional:
 		c.keyless, key = true, "not needed"
+		opts = append(opts, signpace.WithHTTPClient(&http.Client{Transport: offline{}}), signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: signpace.NoRetries}))
 		if hasLogin && noBaseURL { // only a login would tell the base URL
 			c.serverUnknown = true
 			return signpace.New(v.Provider, key, append(opts, signpace.WithBaseURL("https://unknown.invalid"))...)
@@ -130,11 +132,18 @@ func loginHelp(known vendors.List) string {
 	return help.String()
 }
 
+// offline is the transport of a client that has no key. A plan does without the answers that it would get.
+type offline struct{}
+
+func (offline) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("set " + keyVariable + " to the vendor's API key")
+}
+
 type silentRedis struct{}
 
 func (silentRedis) Printf(context.Context, string, ...any) {}
 
 // brief rewords a library error for the command: it drops the prefix and names the flag.
 func brief(err error) string {
-	return strings.NewReplacer("signpace: ", "", "Files[0]", "--file").Replace(err.Error())
+	return strings.NewReplacer("signpace: ", "", "Files[0]", "--file", "Job.ExceedQuota", "--exceed-quota").Replace(err.Error())
 }

@@ -64,6 +64,9 @@ type Record struct {
 	// SameAs, unless empty, is the key of the record that this one stands in for. A row that is known
 	// by its addresses gets a second key when one is corrected, so that the corrected sheet does not send it again.
 	SameAs string `json:"sameAs,omitempty"`
+	// Account is the client's AccountDigest, salted with the job's name, for a row that was sent or is in
+	// doubt. Not every record of version 2 has it, and a release that does not know it can safely ignore it.
+	Account string `json:"account,omitempty"`
 }
 
 // The values of Record.Mail, which is empty once there is nothing left to check.

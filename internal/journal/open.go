@@ -30,6 +30,8 @@ func Open(path string, readOnly bool) (*Journal, error) {
 	case isNew && readOnly:
 		return &Journal{readOnly: true}, nil
 	case isNew:
+		// The user may have made the empty file, readable by all. There may be none, and some file systems have no modes.
+		_ = os.Chmod(path, 0o600)
 		if err := finishCreation(path, missing); err != nil {
 			return nil, cannotOpen(path, err)
 		}
