@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,12 +46,14 @@ type rig struct {
 	t      *testing.T
 	vendor *signpacetest.Server
 	job    bulk.Job
+	// sentFixture makes the account the one that sent a stored journal, whose envelopes the mock does not have.
+	sentFixture bool
 }
 
 func newRig(t *testing.T, cfg signpacetest.Config) *rig {
 	t.Helper()
 	_, vendor := signpacetest.New(t, cfg)
-	return &rig{t, vendor, bulk.Job{Journal: filepath.Join(t.TempDir(), "run.db"), Send: signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}}}}
+	return &rig{t: t, vendor: vendor, job: bulk.Job{Journal: filepath.Join(t.TempDir(), "run.db"), Send: signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}}}}
 }
 
 func onBothVendors(t *testing.T, cfg signpacetest.Config, test func(*testing.T, *rig)) {
@@ -66,7 +69,16 @@ func on(t *testing.T, cfg signpacetest.Config, test func(*testing.T, *rig)) {
 }
 
 func (r *rig) client() *signpace.Client {
-	client, err := r.vendor.NewClient()
+	provider := r.vendor.Provider()
+	if r.sentFixture {
+		provider = hasEveryEnvelope{onlySending(provider), provider.(signpace.EnvelopeGetter)}
+	}
+	return r.clientOf(provider)
+}
+
+func (r *rig) clientOf(provider signpace.Provider) *signpace.Client {
+	client, err := signpace.New(provider, r.vendor.Key(),
+		signpace.WithBaseURL(r.vendor.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: r.vendor.Transport()}))
 	require.NoError(r.t, err)
 	return client
 }

@@ -65,6 +65,7 @@ func TestAJournalOfFormat1IsRead(t *testing.T) {
 	require.NoError(t, err)
 	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+		r.sentFixture = true
 		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
 		var statuses []bulk.Status
 		for _, result := range r.results(people(4)) {
@@ -80,6 +81,7 @@ func TestEveryKindOfRowInAJournalOfFormat1IsRead(t *testing.T) {
 	require.NoError(t, err)
 	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
 		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+		r.sentFixture = true
 		r.job.Send.Files[0], r.job.ResendUnknown = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4")), true
 		rows := people(5)
 		for i := range rows {
@@ -151,6 +153,7 @@ func TestAJournalOfFormat2IsRead(t *testing.T) {
 	require.NoError(t, err)
 	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
 		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+		r.sentFixture = true
 		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
 		rows := withOwnContent(lettered(4))
 		var got []string

@@ -2,7 +2,7 @@ package bulk_test
 
 import (
 	"context"
-	"net/http"
+	"errors"
 	"testing"
 	"time"
 
@@ -43,6 +43,20 @@ func (r reporting) GetEnvelope(_ context.Context, _ *signpace.Call, id string) (
 	return &signpace.Envelope{ID: id, Recipients: []signpace.Recipient{{Status: signpace.StatusPending, Mail: r.mail()}}}, nil
 }
 
+// hasEveryEnvelope adds a Get that also finds the envelopes which the mock does not have.
+type hasEveryEnvelope struct {
+	sendOnly
+	getter signpace.EnvelopeGetter
+}
+
+func (h hasEveryEnvelope) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+	env, err := h.getter.GetEnvelope(ctx, call, id)
+	if errors.Is(err, signpace.ErrNotFound) {
+		return &signpace.Envelope{ID: id}, nil
+	}
+	return env, err
+}
+
 // slotRecorder sends templates that it can't read, and records the slots that it is given.
 type slotRecorder struct {
 	signpace.Provider
@@ -66,10 +80,7 @@ func (s *slotRecorder) SendTemplate(_ context.Context, _ *signpace.Call, params 
 
 func (r *rig) runWith(provider signpace.Provider, rows []bulk.Row) bulk.Summary {
 	r.t.Helper()
-	client, err := signpace.New(provider, signpacetest.APIKey,
-		signpace.WithBaseURL(r.vendor.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: r.vendor.Transport()}))
-	require.NoError(r.t, err)
-	summary, err := bulk.Run(r.t.Context(), client, r.job, each(rows))
+	summary, err := bulk.Run(r.t.Context(), r.clientOf(provider), r.job, each(rows))
 	require.NoError(r.t, err)
 	return summary
 }

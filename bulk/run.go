@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/sleep"
 )
 
