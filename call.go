@@ -108,6 +108,16 @@ func (c *Call) BaseURL() string { return c.client.profile.BaseURL }
 // provider serves all of a client's tenants, so it must keep what it remembers apart by this name.
 func (c *Call) Account() string { return c.budgets.account.Name + c.client.base.Path }
 
+// VendorTime returns the time on the vendor's clock at the call's last reply, in whole seconds. If
+// that reply gave none, it returns the local time.
+func (c *Call) VendorTime() time.Time {
+	date, err := http.ParseTime(c.reply().Header.Get("Date"))
+	if err != nil {
+		return time.Now()
+	}
+	return date
+}
+
 // Fingerprint returns 32 hexadecimal digits that stand for a send's content. The
 // same parameters give the same digits in every release.
 func (c *Call) Fingerprint() string { return c.fingerprint }

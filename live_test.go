@@ -160,10 +160,12 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 		assert.Equal(t, env.Recipients[0].SigningURL, link.URL)
 	})
 	t.Run("correct", func(t *testing.T) {
-		for _, params := range []signpace.CorrectParams{{RecipientID: id, Email: second}, {RecipientID: id, Email: signer, RevokeLink: true}} {
+		for _, params := range []signpace.CorrectParams{{Email: second}, {Email: signer, RevokeLink: true}} {
+			params.RecipientID = id
 			done, err := client.Envelopes.Correct(ctx, env.ID, params)
 			requireOffered(t, err)
-			assert.Equal(t, !params.RevokeLink, done.OldLinkWorks)
+			assert.False(t, done.OldLinkWorks)
+			id = done.Recipient.ID
 			got := liveGet(t, client, env.ID)
 			require.Len(t, got.Recipients, 1)
 			assert.Equal(t, done.Recipient.ID, got.Recipients[0].ID)

@@ -40,31 +40,33 @@ type CorrectParams struct {
 	RecipientID string
 	// An empty Email or Name stays as it is. Only a call with an Email invites anyone.
 	Email, Name string
-	// RevokeLink makes sure that the link sent to the wrong address stops working. The vendor may
-	// then give the recipient a new ID, and mail the wrong address a notice.
+	// RevokeLink refuses the correction unless the vendor is certain to end the recipient's old link.
+	// Without it a new Email ends that link too, but some vendors don't promise so.
 	RevokeLink bool
 }
 
 // Correction is the result of [EnvelopeService.Correct].
 type Correction struct {
 	Recipient Recipient // as corrected; the ID may be new
-	// OldLinkWorks says that whoever got the first invitation can still sign, or that the vendor
-	// is not known to prevent it.
+	// OldLinkWorks says that whoever got the first invitation can still sign, as after a change of
+	// name alone.
 	OldLinkWorks bool
 }
 
 // Correct changes the address or the name of a recipient who has not signed a pending envelope.
-// The new address is invited once, when its turn has come. It is safe to repeat the call with the
-// same parameters, also after [ErrOutcomeUnknown], and it needs no idempotency key.
+// The link that went to the old address stops working, and the new address is invited once, when
+// its turn has come. The vendor may give the recipient a new ID, and mail the old address a notice.
+//
+// It is safe to repeat the call with the same parameters, also after [ErrOutcomeUnknown], and it
+// needs no idempotency key. On Docusign, processes that may make the same correction need a [Store].
 func (s *EnvelopeService) Correct(ctx context.Context, id string, params CorrectParams, opts ...CallOption) (done *Correction, err error) {
 	err = operate(ctx, s.client, "Envelopes.Correct", []string{id, params.RecipientID}, opts, func(ctx context.Context, op RecipientCorrector, call *Call) error {
 		if err := params.prepare(); err != nil {
 			return err
 		}
 		what := fingerprint.Content{"envelope": id, "recipient": params.RecipientID, "email": address.Fold(params.Email), "name": params.Name, "revoke": strconv.FormatBool(params.RevokeLink)}
-		if !call.keyGiven { // the same correction then has the same claim in every process
-			call.key, call.keyGiven = "correct-"+what.Sum(), true
-		}
+		// One claim for each envelope, whatever key was given, makes its corrections go one after another.
+		call.key, call.keyGiven = "correct-"+fingerprint.Content{"envelope": id}.Sum(), true
 		call.keyClaimed = true
 		return call.exclusively(ctx, what, func(ctx context.Context) (err error) {
 			done, err = op.CorrectRecipient(ctx, call, id, params)

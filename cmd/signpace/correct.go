@@ -25,9 +25,9 @@ func newCorrectCommand(known vendors.List) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "correct",
 		Short: "Correct the address of one signer of a bulk job",
-		Long: `Correct changes one signer's address, after asking, and revokes the old link where
-the vendor can. Afterwards bulk mails nobody for that row, whether the sheet has the
-old address or the new one.`,
+		Long: `Correct changes one signer's address, after asking, which ends the old link.
+Afterwards bulk mails nobody for that row, whether the sheet has the old address or
+the new one.`,
 		Example: "  signpace correct --provider documenso --journal run.db --row ann@example.org --email ann@example.com",
 		PreRunE: func(*cobra.Command, []string) error {
 			if len(c.rows) > 1 {

@@ -96,7 +96,7 @@ func TestCorrectSaysWhetherTheOldLinkWorks(t *testing.T) {
 	args := []string{"correct", "--row", "signer1@example.com", "--email", "right@example.com"}
 	j.after(exitRefused, args...)
 	out, _ := j.after(exitDone, append(args, "--yes")...)
-	assert.Contains(t, out, "The old link still works")
+	assert.Contains(t, out, "The old link no longer works")
 	assert.Contains(t, out, "has been invited")
 	j.mailedOnce(3)
 }

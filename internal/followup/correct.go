@@ -38,7 +38,7 @@ type Correction struct {
 	signpace.Correction
 }
 
-// Correct changes one signer's address, and revokes the old link where the vendor can. The journal
+// Correct changes one signer's address, which ends the old link. The journal
 // has the change before the vendor does, so bulk mails nobody for either the old or the corrected sheet.
 func (j *Job) Correct(ctx context.Context, params CorrectParams) (Correction, error) {
 	params.Email, params.Name = strings.TrimSpace(params.Email), strings.TrimSpace(params.Name)
@@ -274,14 +274,9 @@ func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, r
 func (j *Job) requestCorrection(ctx context.Context, envelope string, change *journal.Correction, recorded signpace.CallOption) (*signpace.Correction, error) {
 	params := signpace.CorrectParams{RecipientID: change.RecipientID, Name: change.To.Name}
 	if !address.Same(change.From.Email, change.To.Email) { // a new name alone must mail nobody
-		params.Email, params.RevokeLink = change.To.Email, true
+		params.Email = change.To.Email
 	}
-	done, err := j.client.Envelopes.Correct(ctx, envelope, params, recorded)
-	if e, ok := errors.AsType[*signpace.Error](err); ok && e.Field == "RevokeLink" {
-		params.RevokeLink = false
-		return j.client.Envelopes.Correct(ctx, envelope, params, recorded)
-	}
-	return done, err
+	return j.client.Envelopes.Correct(ctx, envelope, params, recorded)
 }
 
 // takeBack removes from the journal a correction that the vendor never made. That frees the new

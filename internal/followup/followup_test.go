@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +40,7 @@ func TestTheWholeJob(t *testing.T) {
 
 		if r.name != signpacetest.LetsSign {
 			done := r.correct(email(4), "right@example.com")
-			assert.Equal(t, !strings.HasPrefix(string(r.name), "documenso"), done.OldLinkWorks)
+			assert.False(t, done.OldLinkWorks)
 			assert.Equal(t, want, r.statuses())
 			assert.Equal(t, "right@example.com", r.rows[4].Emails())
 		}

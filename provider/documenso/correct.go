@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/address"
@@ -13,241 +14,211 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// correction runs as a send does, since only its last step mails: the "draft" is the envelope with the
-// recipient changed and not yet invited. Each step works from the envelope as last read, so a
-// repeat goes on where the last call stopped.
+// correction is one call of Correct. The server keeps a changed recipient's link, so a new address
+// replaces the recipient; see replace.go. Only a name, or an address that has not been mailed yet,
+// is changed in place.
 type correction struct {
 	signpace.CorrectParams
-	call *signpace.Call
-	id   string
+	call   *signpace.Call
+	id     string
+	oldID  int
+	settle time.Duration
 
-	read        wire.Kept[envelope]
-	sameAddress bool // the address was right and has been invited, so only the name changes
+	read    wire.Kept[envelope]
+	readAt  time.Time // on the server's clock; the envelope was read no earlier
+	history *history  // nil until a step needs it, after each read
+
+	own     ownReplacement
+	added   int  // how many replacements this call has tried to add
+	renewed bool // this call has given the replacement an expiry
+
+	correctedID  int
+	oldLinkWorks bool
 }
 
-// CorrectRecipient implements [signpace.RecipientCorrector]. The server keeps a changed
-// recipient's token, so only replacing the recipient ends the old link.
+// CorrectRecipient implements [signpace.RecipientCorrector].
 func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id string, params signpace.CorrectParams) (*signpace.Correction, error) {
 	if err := checkLength("Name", params.Name, maxName); err != nil {
 		return nil, err
 	}
-	c := &correction{CorrectParams: params, call: call, id: id}
-	steps := once.Vendor{Settle: p.settle, Requests: 2, SingleDraft: true, Look: c.look, Get: c.get, Draft: c.change, Send: c.finish}
-	if params.RevokeLink {
-		steps.Requests = 4
+	c := &correction{CorrectParams: params, call: call, id: id, settle: p.settle}
+	c.oldID, _ = strconv.Atoi(params.RecipientID) // no recipient has the id 0
+	change := once.Change{Settle: p.settle, Requests: 7, VendorLocks: true, Inspect: c.inspect}
+	if params.Email == "" {
+		change.Requests = 3
 	}
-	if _, err := once.Send(ctx, call, steps); err != nil {
+	if err := once.Apply(ctx, call, change); err != nil {
 		return nil, err
 	}
-	r, err := wire.Recipient(toEnvelope(c.read), strconv.Itoa(c.corrected().ID))
-	return &signpace.Correction{Recipient: r, OldLinkWorks: c.old() != nil}, err
+	r, err := wire.Recipient(toEnvelope(c.read), strconv.Itoa(c.correctedID))
+	return &signpace.Correction{Recipient: r, OldLinkWorks: c.oldLinkWorks}, err
 }
 
-func (c *correction) find(is func(recipient) bool) *recipient {
-	if i := slices.IndexFunc(c.read.Value.Recipients, is); i >= 0 {
-		return &c.read.Value.Recipients[i]
+func (c *correction) inspect(ctx context.Context) (once.Step, error) {
+	if err := c.readEnvelope(ctx); err != nil {
+		return once.Step{}, err
 	}
-	return nil
-}
-
-func (c *correction) old() *recipient {
-	return c.find(func(r recipient) bool { return strconv.Itoa(r.ID) == c.RecipientID })
-}
-
-// corrected returns the recipient who has the new address and name, or nil.
-func (c *correction) corrected() *recipient {
-	return c.find(c.matches)
-}
-
-func (c *correction) matches(r recipient) bool {
-	oldID, err := strconv.Atoi(c.RecipientID)
-	candidate := r.ID == oldID
-	if c.RevokeLink {
-		candidate = r.ID > oldID // ids rise
-	}
-	return err == nil && candidate && (c.Email == "" || address.Fold(r.Email) == address.Fold(c.Email)) && (c.Name == "" || r.Name == c.Name)
-}
-
-// look returns nil if the change is still to make, and a draft if it is made and later steps are missing.
-func (c *correction) look(ctx context.Context, _ string) (_ *signpace.Envelope, err error) {
-	if c.read, err = get(ctx, c.call, c.id); err != nil {
-		return nil, err
-	}
-	if c.corrected() == nil {
-		return nil, nil
-	}
-	if c.needsHandOver() {
-		if err := c.checkChangeable(c.old()); err != nil {
-			return nil, err
-		}
-	}
-	if !c.RevokeLink && c.needsInvitation() {
-		if c.sameAddress, err = c.lastInvited(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if c.needsHandOver() || c.needsInvitation() {
-		return &signpace.Envelope{ID: c.id, Status: signpace.StatusDraft}, nil
-	}
-	return &signpace.Envelope{ID: c.id}, nil
-}
-
-// lastInvited reports whether the recipient's latest invitation went to the new address. A change of
-// name also marks a recipient as not sent, so only the audit log can tell.
-func (c *correction) lastInvited(ctx context.Context) (bool, error) {
-	entries, err := readAuditLog(ctx, c.call, c.read.Value.ID)
-	for _, entry := range slices.Backward(entries) {
-		if entry.asksToSign() && entry.Data.RecipientID == c.corrected().ID {
-			return address.Fold(entry.Data.RecipientEmail) == address.Fold(c.Email), nil
-		}
-	}
-	return false, err
-}
-
-func (c *correction) get(ctx context.Context, _ string) (*signpace.Envelope, error) {
-	env, err := c.look(ctx, "")
-	if env == nil && err == nil {
-		err = &signpace.Error{Kind: signpace.ErrNotFound, Message: "someone else has changed the recipient meanwhile"}
-	}
-	return env, err
-}
-
-func (c *correction) needsHandOver() bool { return c.RevokeLink && c.old() != nil }
-
-func (c *correction) needsInvitation() bool {
-	e, r := &c.read.Value, *c.corrected()
-	return c.Email != "" && !c.sameAddress && e.Status == "PENDING" && r.SigningStatus == "NOT_SIGNED" &&
-		e.mailOf(r) == signpace.MailNotSent && !e.turns().queued(r)
-}
-
-func (c *correction) change(ctx context.Context, _ string) (string, error) {
-	old := c.old()
-	if err := c.checkChangeable(old); err != nil {
-		return "", err
-	}
-	if c.RevokeLink {
-		return c.id, c.addReplacement(ctx, *old)
-	}
-	c.sameAddress = old.SendStatus == "SENT" && address.Fold(old.Email) == address.Fold(c.Email)
-	data := wire.Object{"id": old.ID}
-	wire.Set(data, "email", c.Email)
-	wire.Set(data, "name", c.Name)
-	changed, err := c.write(ctx, "recipient/update-many", data)
-	if err == nil {
-		*old = changed
-	}
-	return c.id, err
-}
-
-func (c *correction) checkChangeable(r *recipient) error {
-	e := &c.read.Value
+	old := c.find(c.oldID)
 	switch {
-	case r == nil:
-		return &signpace.Error{Kind: signpace.ErrNotFound, Field: "RecipientID", Message: "the envelope has no such recipient"}
-	case e.Status != "PENDING":
-		return wire.Invalid("id", "the envelope is %s, and only a pending one can be corrected", toStatus(e.Status))
-	case r.Role != "CC" && r.SigningStatus != "NOT_SIGNED":
-		return wire.Invalid("RecipientID", "the recipient has already signed or declined")
-	case slices.ContainsFunc(e.Fields, func(f field) bool { return f.RecipientID == r.ID && f.Inserted }):
-		return wire.Invalid("RecipientID", "Documenso can't change a recipient whose fields have values, prefilled ones too; cancel the envelope and send it again")
-	case c.RevokeLink && e.Meta.SigningOrder == sequential && r.Role != "CC" && r.SigningOrder == 0:
-		return wire.Invalid("RevokeLink", "the recipients sign in turn and have no numbers, so a new one would lose their place")
+	case old == nil:
+		return c.afterHandOver(ctx)
+	case c.Email == "":
+		c.oldLinkWorks = true
+		return c.inPlace(*old)
 	}
-	if other := c.corrected(); other != nil && !c.mayReplace(*other, *r) {
-		return wire.Invalid("Email", "another recipient of the envelope has that address")
+	rivals, err := c.replacementsOf(ctx, *old)
+	switch {
+	case err != nil:
+		return once.Step{}, err
+	case c.RevokeLink || len(rivals) > 0 || c.find(c.own.id) != nil:
+	case c.hasNewAddress(*old):
+		return c.withRightAddress(ctx, *old)
+	case c.awaitsMail(*old):
+		return c.inPlace(*old)
 	}
-	return nil
+	return c.beforeHandOver(ctx, *old, rivals)
 }
 
-// mayReplace reports whether an earlier call can have added other in place of old. If so, it has old's
-// role and place, has not been invited, and has either no fields or copies of old's.
-func (c *correction) mayReplace(other, old recipient) bool {
-	e := &c.read.Value
-	has, want := copyFields(e, other.ID, other.ID), copyFields(e, old.ID, other.ID)
-	foreign := func(f wire.Object) bool {
-		return !slices.ContainsFunc(want, func(w wire.Object) bool {
-			return w["type"] == f["type"] && w["page"] == f["page"] && w["positionX"] == f["positionX"] && w["positionY"] == f["positionY"]
-		})
-	}
-	invited := other.Role != "CC" && (other.SendStatus == "SENT" || other.SigningStatus != "NOT_SIGNED")
-	return other.Role == old.Role && other.SigningOrder == old.SigningOrder && !invited && !slices.ContainsFunc(has, foreign)
-}
-
-// addReplacement adds the new recipient beside the old one.
-func (c *correction) addReplacement(ctx context.Context, old recipient) error {
-	data := wire.Object{"email": c.Email, "name": cmp.Or(c.Name, old.Name), "role": old.Role}
-	wire.Set(data, "signingOrder", old.SigningOrder)
-	if auth := old.AuthOptions; len(auth.AccessAuth)+len(auth.ActionAuth) > 0 {
-		data["accessAuth"], data["actionAuth"] = auth.AccessAuth, auth.ActionAuth
-	}
-	added, err := c.write(ctx, "recipient/create-many", data)
-	if err == nil {
-		c.read.Value.Recipients = append(c.read.Value.Recipients, added)
-	}
+func (c *correction) readEnvelope(ctx context.Context) (err error) {
+	asked := time.Now()
+	c.read, err = get(ctx, c.call, c.id)
+	c.read.Value.sort()
+	c.readAt, c.history = c.call.VendorTime().Add(-time.Since(asked)), nil
 	return err
 }
 
-// handOver gives the replacement copies of the old recipient's fields, and then removes the old one.
-func (c *correction) handOver(ctx context.Context, old recipient) error {
-	e := &c.read.Value
-	// The server adds the fields all or none.
-	if owner := c.corrected().ID; len(copyFields(e, owner, owner)) == 0 {
-		if fields := copyFields(e, old.ID, owner); len(fields) > 0 {
-			if err := post(ctx, c.call, "field/create-many", wire.Object{"envelopeId": e.ID, "data": fields}, nil); err != nil {
-				return err
-			}
-		}
+func (c *correction) find(id int) *recipient {
+	all := c.read.Value.Recipients
+	if i := slices.IndexFunc(all, func(r recipient) bool { return r.ID == id }); i >= 0 {
+		return &all[i]
 	}
-	if err := post(ctx, c.call, "recipient/delete", wire.Object{"recipientId": old.ID}, nil); err != nil && !errors.Is(err, signpace.ErrNotFound) {
-		return err
-	}
-	e.Recipients = slices.DeleteFunc(e.Recipients, func(r recipient) bool { return r.ID == old.ID })
 	return nil
 }
 
-func copyFields(e *envelope, from, to int) []wire.Object {
-	var copies []wire.Object
-	for _, f := range e.Fields {
-		if f.RecipientID != from {
-			continue
-		}
-		o := wire.Object{"recipientId": to, "type": f.Type, "envelopeItemId": f.ItemID, "page": f.Page, "positionX": f.X, "positionY": f.Y, "width": f.Width, "height": f.Height}
-		if len(f.Meta.Raw) > 0 && string(f.Meta.Raw) != "null" {
-			o["fieldMeta"] = f.Meta.Raw
-		}
-		copies = append(copies, o)
-	}
-	return copies
+func (c *correction) hasNewAddress(r recipient) bool { return address.Same(r.Email, c.Email) }
+
+// awaitsMail reports whether the server has yet to mail r their link, when their turn comes.
+func (c *correction) awaitsMail(r recipient) bool {
+	e := &c.read.Value
+	return r.Role != "CC" && !e.inApp() && r.SigningStatus == "NOT_SIGNED" && e.turns().queued(r)
 }
 
-// write adds or changes one recipient, and returns them as the server has them.
-func (c *correction) write(ctx context.Context, action string, data wire.Object) (recipient, error) {
+// withRightAddress handles a recipient who already has the new address. If it was changed in place
+// after the invitation had gone to the wrong one, the recipient must still be replaced. That happens
+// if their turn came in the middle of the change, and earlier releases changed every address in place.
+func (c *correction) withRightAddress(ctx context.Context, old recipient) (once.Step, error) {
+	if old.Role == "CC" || c.read.Value.inApp() || c.awaitsMail(old) {
+		return c.inPlace(old)
+	}
+	h, err := c.readHistory(ctx)
+	if err != nil {
+		return once.Step{}, err
+	}
+	mailed := h.mailedTo[old.ID]
+	wait, inFlight := c.awaitMail(h)
+	switch {
+	case len(mailed) == 0 && inFlight:
+		return wait, nil
+	case len(mailed) > 0 && !address.Same(mailed[len(mailed)-1], c.Email):
+		return c.beforeHandOver(ctx, old, nil)
+	}
+	c.oldLinkWorks = slices.ContainsFunc(mailed, func(to string) bool { return !address.Same(to, c.Email) })
+	return c.inPlace(old)
+}
+
+// awaitMail returns a wait for any mail that the envelope's latest event may have started.
+func (c *correction) awaitMail(h *history) (wait once.Step, inFlight bool) {
+	return c.awaitServerTime(h.lastEvent.Add(c.settle))
+}
+
+// awaitServerTime returns a wait for a time on the server's clock, which replies give in whole seconds.
+func (c *correction) awaitServerTime(at time.Time) (wait once.Step, ahead bool) {
+	left := at.Sub(c.readAt)
+	return once.Step{WaitUntil: time.Now().Add(left + time.Second)}, left > 0
+}
+
+// inPlace changes the recipient and mails nobody. The server then shows them as not mailed, which
+// is why a correction names whom to invite, and does not distribute the envelope again.
+func (c *correction) inPlace(old recipient) (once.Step, error) {
+	c.correctedID = old.ID
+	data := wire.Object{"id": old.ID}
+	if c.Name != "" && c.Name != old.Name {
+		data["name"] = c.Name
+	}
+	var taken error
+	if c.Email != "" && !c.hasNewAddress(old) {
+		data["email"], taken = c.Email, c.checkAddressFree(nil)
+	}
+	if len(data) == 1 {
+		return once.Step{}, nil
+	}
+	update := func(ctx context.Context) error {
+		_, err := c.writeRecipient(ctx, "recipient/update-many", data)
+		return err
+	}
+	return once.Step{Prepare: update}, cmp.Or(c.checkChangeable(old), taken)
+}
+
+// checkChangeable refuses what the server would, and says what to do instead.
+func (c *correction) checkChangeable(r recipient) error {
+	const instead = "cancel the envelope and send it again"
+	e := &c.read.Value
+	filled := slices.DeleteFunc(e.fieldsOf(r.ID), func(f field) bool { return !f.Inserted })
+	switch {
+	case r.Role != "CC" && r.SigningStatus == "SIGNED":
+		return wire.Invalid("RecipientID", "%s has already signed; if that is the wrong person, %s", r.Email, instead)
+	case r.Role != "CC" && r.SigningStatus != "NOT_SIGNED":
+		return wire.Invalid("RecipientID", "%s has already declined", r.Email)
+	case e.Status != "PENDING":
+		return wire.Invalid("id", "the envelope is %s, and only a pending one can be corrected", toStatus(e.Status))
+	case slices.ContainsFunc(filled, func(f field) bool { return f.Type == "EMAIL" }):
+		return wire.Invalid("RecipientID", "Documenso fills an EMAIL field when it sends, and can't change a recipient who has a filled field; %s", instead)
+	case len(filled) > 0:
+		return wire.Invalid("RecipientID", "Documenso can't change a recipient whose fields have values, prefilled ones too; %s", instead)
+	}
+	return nil
+}
+
+// checkAddressFree refuses an address that belongs to anyone but the recipient and their replacements.
+func (c *correction) checkAddressFree(replacements []recipient) error {
+	for _, r := range c.read.Value.Recipients {
+		if c.hasNewAddress(r) && r.ID != c.oldID && r.ID != c.own.id && !hasID(replacements, r.ID) {
+			return wire.Invalid("Email", "another recipient of the envelope has that address")
+		}
+	}
+	return nil
+}
+
+func hasID(all []recipient, id int) bool {
+	return slices.ContainsFunc(all, func(r recipient) bool { return r.ID == id })
+}
+
+func (e *envelope) fieldsOf(recipientID int) []field {
+	return slices.DeleteFunc(slices.Clone(e.Fields), func(f field) bool { return f.RecipientID != recipientID })
+}
+
+// writeRecipient adds or changes one recipient, and returns their id.
+func (c *correction) writeRecipient(ctx context.Context, action string, data wire.Object) (int, error) {
 	var reply wire.Kept[struct {
 		Data []recipient `json:"data"`
 	}]
 	if err := post(ctx, c.call, action, wire.Object{"envelopeId": c.read.Value.ID, "data": []wire.Object{data}}, &reply); err != nil {
-		return recipient{}, err
+		return 0, err
 	}
 	written := reply.Value.Data
-	if len(written) != 1 || !c.matches(written[0]) {
-		return recipient{}, &signpace.Error{OutcomeUnknown: true, Message: "the reply does not show the corrected recipient"}
+	if len(written) != 1 || written[0].ID == 0 {
+		return 0, &signpace.Error{OutcomeUnknown: true, Message: "the reply does not show the corrected recipient"}
 	}
-	return written[0], nil
+	return written[0].ID, nil
 }
 
-// finish completes a replacement and distributes the envelope again, which mails only those who are
-// marked as not sent.
-func (c *correction) finish(ctx context.Context, _ string) (*signpace.Envelope, error) {
-	if c.needsHandOver() {
-		if err := c.handOver(ctx, *c.old()); err != nil {
-			return nil, err
+// remove deletes recipients, in order. Another call may have deleted some already.
+func (c *correction) remove(ctx context.Context, all ...recipient) error {
+	for _, r := range all {
+		err := post(ctx, c.call, "recipient/delete", wire.Object{"recipientId": r.ID}, nil)
+		if err != nil && !errors.Is(err, signpace.ErrNotFound) {
+			return err
 		}
 	}
-	if c.needsInvitation() {
-		if err := post(ctx, c.call, "distribute", target{c.read.Value.ID}, nil); err != nil {
-			return nil, err
-		}
-		c.corrected().SendStatus = "" // the server mails in the background
-	}
-	return &signpace.Envelope{ID: c.id}, nil
+	return nil
 }

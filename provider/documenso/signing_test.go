@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,12 +20,39 @@ import (
 
 func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }
 
+// withRecipients returns the number of a copy of recording 110 that has these recipients of other
+// recordings in place of one of its own. The server was not read between the recorded writes.
+func (p *tape) withRecipients(without float64, writes ...int) int {
+	var env map[string]any
+	require.NoError(p.t, json.Unmarshal(p.all[110].body(), &env))
+	recipients, _ := env["recipients"].([]any)
+	env["recipients"] = slices.DeleteFunc(recipients, func(r any) bool { return r.(map[string]any)["id"] == without })
+	for _, number := range writes {
+		var reply struct{ Data []any }
+		require.NoError(p.t, json.Unmarshal(p.all[number].body(), &reply))
+		list := "recipients"
+		if strings.Contains(p.all[number].Request.Path, "/field/") {
+			list = "fields"
+		}
+		env[list] = append(env[list].([]any), reply.Data...)
+	}
+	edited, number := *p.all[110], 1000+len(p.all)
+	var err error
+	edited.Response.Body, err = json.Marshal(env)
+	require.NoError(p.t, err)
+	p.all[number] = &edited
+	return number
+}
+
 func readCorrection(t *testing.T, p *tape) {
 	id := p.createdID(110)
-	done, err := p.play(110, 111, 114).Envelopes.Correct(t.Context(), id, signpace.CorrectParams{RecipientID: "205", Email: "Alice@example.com", Name: "Alice Example"})
+	p.bodies[111] = p.recorded(111)
+	delete(p.bodies[111], "data.0.email")
+	done, err := p.play(110, 111, p.withRecipients(205, 111)).Envelopes.Correct(t.Context(), id, signpace.CorrectParams{RecipientID: "205", Name: "Alice Example"})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"205", "alice@example.com", "Alice Example"}, []string{done.Recipient.ID, done.Recipient.Email, done.Recipient.Name})
+	assert.Equal(t, []string{"205", "Alice Example"}, []string{done.Recipient.ID, done.Recipient.Name})
 	assert.True(t, done.OldLinkWorks)
+	require.NoError(t, p.repeat(114))
 	require.NoError(t, p.play(110, 112).Envelopes.Resend(t.Context(), id, "205"))
 
 	// The client refuses what the server refused in recordings 113, 115, 121 and 154, without a write.
@@ -44,11 +72,14 @@ func readReplacement(t *testing.T, p *tape) {
 		"data.0.envelopeItemId": "envelope_item_wobzxattzdvhmdmw",
 		"data.0.fieldMeta":      map[string]any{"type": "signature", "fontSize": 18.0, "overflow": "auto"},
 	})
-	params := signpace.CorrectParams{RecipientID: "206", Email: "dave@example.com", Name: "Dave Example", RevokeLink: true}
-	done, err := p.play(110, 117, 118, 119, 120).Envelopes.Correct(t.Context(), p.createdID(110), params)
+	p.bodies[112] = p.recorded(112).with(fields{"recipients.0": 207.0})
+	params := signpace.CorrectParams{RecipientID: "206", Email: "dave@example.com", Name: "Dave Example"}
+	added, handedOver := p.withRecipients(0, 117), p.withRecipients(206, 117, 118)
+	done, err := p.play(110, 117, added, 118, 119, handedOver, 112).Envelopes.Correct(t.Context(), p.createdID(110), params)
 	require.NoError(t, err)
 	assert.Equal(t, "207", done.Recipient.ID)
 	assert.False(t, done.OldLinkWorks)
+	require.NoError(t, p.repeat(120))
 }
 
 func readInApp(t *testing.T, p *tape) {

@@ -3,6 +3,7 @@ package docusign
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/address"
@@ -10,9 +11,8 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// correction changes a recipient with one request, which also mails the new address. It runs as the
-// single draft of package once, so that a request in doubt is left to settle and is repeated only if
-// the envelope still shows the old address.
+// correction changes a recipient with one request, which also mails the new address. Docusign mails
+// for each such request, so only the claim keeps two processes from both making it.
 type correction struct {
 	signpace.CorrectParams
 	call *signpace.Call
@@ -25,58 +25,56 @@ type correction struct {
 // CorrectRecipient implements [signpace.RecipientCorrector].
 func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id string, params signpace.CorrectParams) (*signpace.Correction, error) {
 	if params.RevokeLink {
-		return nil, wire.Unsupported("RevokeLink", "Docusign is not known to end the old link; cancel the envelope and send it again")
+		return nil, wire.Unsupported("RevokeLink", "the old link is reported to end with a new address, but Docusign does not promise it; leave RevokeLink out, or cancel the envelope and send it again")
 	}
 	if err := checkPerson("", params.Email, params.Name); err != nil {
 		return nil, err
 	}
 	c := &correction{CorrectParams: params, call: call, id: id}
-	finish := func(context.Context, string) (*signpace.Envelope, error) { return &signpace.Envelope{ID: id}, nil }
-	steps := once.Vendor{Settle: p.settle, Requests: 1, SingleDraft: true, Look: c.look, Get: c.get, Draft: c.change, Send: finish}
-	if _, err := once.Send(ctx, call, steps); err != nil {
+	if err := once.Apply(ctx, call, once.Change{Settle: p.settle, Requests: 2, Inspect: c.inspect}); err != nil {
 		return nil, err
 	}
-	return &signpace.Correction{Recipient: c.envelope.toRecipient(*c.recipient), OldLinkWorks: true}, nil
+	return &signpace.Correction{Recipient: c.envelope.toRecipient(*c.recipient), OldLinkWorks: params.Email == ""}, nil
 }
 
 func (c *correction) newAddress() bool {
 	return c.Email != "" && address.Fold(c.Email) != address.Fold(c.recipient.Email)
 }
 
-// look returns nil if the change is still to make.
-func (c *correction) look(ctx context.Context, _ string) (*signpace.Envelope, error) {
+func (c *correction) inspect(ctx context.Context) (once.Step, error) {
 	reply, err := read(ctx, c.call, c.id)
 	if err != nil {
-		return nil, err
+		return once.Step{}, err
 	}
 	c.envelope = reply.Value
 	c.recipient = c.envelope.Recipients.find(c.RecipientID)
 	switch {
 	case c.recipient == nil:
-		return nil, &signpace.Error{Kind: signpace.ErrNotFound, Field: "RecipientID", Message: "the envelope has no such recipient"}
-	case c.newAddress(), c.Name != "" && c.Name != c.recipient.Name:
-		return nil, nil
+		return once.Step{}, &signpace.Error{Kind: signpace.ErrNotFound, Field: "RecipientID", Message: "the envelope has no such recipient"}
+	case !c.newAddress() && (c.Name == "" || c.Name == c.recipient.Name):
+		return once.Step{}, nil
 	}
-	return &signpace.Envelope{ID: c.id}, nil
+	return once.Step{Commit: c.change}, c.checkChangeable()
 }
 
-func (c *correction) get(ctx context.Context, _ string) (*signpace.Envelope, error) {
-	env, err := c.look(ctx, "")
-	if env == nil && err == nil {
-		err = &signpace.Error{Kind: signpace.ErrNotFound, Message: "someone else has changed the recipient meanwhile"}
-	}
-	return env, err
-}
-
-func (c *correction) change(ctx context.Context, _ string) (string, error) {
-	changed := *c.recipient
-	status := c.envelope.statusOf(changed)
+func (c *correction) checkChangeable() error {
+	status := c.envelope.statusOf(*c.recipient)
+	hasAddress := func(r recipient) bool { return address.Same(r.Email, c.Email) }
 	switch {
+	case status == signpace.StatusCompleted && !c.envelope.toRecipient(*c.recipient).CC:
+		return wire.Invalid("RecipientID", "%s has already signed", c.recipient.Email)
 	case c.envelope.status() != signpace.StatusPending:
-		return "", wire.Invalid("id", "the envelope is %s, and only a pending one can be corrected", c.envelope.status())
+		return wire.Invalid("id", "the envelope is %s, and only a pending one can be corrected", c.envelope.status())
 	case status.Final():
-		return "", wire.Invalid("RecipientID", "the recipient has already signed or declined")
+		return wire.Invalid("RecipientID", "the status of %s is %s", c.recipient.Email, status)
+	case c.newAddress() && slices.ContainsFunc(c.envelope.Recipients, hasAddress):
+		return wire.Invalid("Email", "another recipient of the envelope has that address")
 	}
+	return nil
+}
+
+func (c *correction) change(ctx context.Context) error {
+	changed := *c.recipient
 	path, data := envelopePath(c.id)+"/recipients", wire.Object{"recipientId": changed.ID}
 	// Docusign mails whenever the request has an address, even the same one.
 	if c.newAddress() {
@@ -84,7 +82,7 @@ func (c *correction) change(ctx context.Context, _ string) (string, error) {
 			changed.Name = c.Email
 		}
 		changed.Email, data["email"] = c.Email, c.Email
-		if status != signpace.StatusQueued {
+		if c.envelope.statusOf(changed) != signpace.StatusQueued {
 			path += withResend
 			changed.Status, changed.SentAt, changed.OpenedAt = "sent", "", ""
 		}
@@ -92,8 +90,8 @@ func (c *correction) change(ctx context.Context, _ string) (string, error) {
 	changed.Name = cmp.Or(c.Name, changed.Name)
 	data["name"] = changed.Name
 	if err := put(ctx, c.call, path, wire.Object{changed.list: []wire.Object{data}}); err != nil {
-		return "", err
+		return err
 	}
 	*c.recipient = changed
-	return c.id, nil
+	return nil
 }

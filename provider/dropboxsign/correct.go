@@ -2,7 +2,6 @@ package dropboxsign
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/signpace/signpace"
@@ -11,8 +10,7 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-// correction runs as a send does. The "draft" is the envelope before the change, and the update
-// is the step that mails, so it is repeated only if the envelope is unchanged after the settle time.
+// correction changes a signer with one request, which may also mail the new address.
 type correction struct {
 	signpace.CorrectParams
 	call *signpace.Call
@@ -27,18 +25,17 @@ type correction struct {
 // mail, so none is sent, and the recipient's Mail is MailUnknown. Use Resend if nothing arrives.
 func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id string, params signpace.CorrectParams) (*signpace.Correction, error) {
 	if params.RevokeLink {
-		return nil, wire.Unsupported("RevokeLink", "Dropbox Sign is not known to end the old link; cancel the envelope and send it again")
+		return nil, wire.Unsupported("RevokeLink", "the old link ends when a signer is changed in the web app, but Dropbox Sign does not promise it for the API; leave RevokeLink out, or cancel the envelope and send it again")
 	}
 	c := &correction{CorrectParams: params, call: call, id: id}
-	steps := once.Vendor{Settle: p.settle, Requests: 1, Look: c.look, Get: c.get, Draft: c.draft, Send: c.update}
-	if _, err := once.Send(ctx, call, steps); err != nil {
+	if err := once.Apply(ctx, call, once.Change{Settle: p.settle, Requests: 2, Inspect: c.inspect}); err != nil {
 		return nil, err
 	}
 	r, err := wire.Recipient(c.read.envelope(), c.corrected().ID)
 	if params.Email != "" && r.Status == signpace.StatusPending && r.Mail == signpace.MailSent {
 		r.Mail = signpace.MailUnknown
 	}
-	return &signpace.Correction{Recipient: r, OldLinkWorks: true}, err
+	return &signpace.Correction{Recipient: r, OldLinkWorks: params.Email == ""}, err
 }
 
 func (c *correction) find(is func(signature) bool) *signature {
@@ -62,27 +59,17 @@ func (c *correction) corrected() *signature {
 	})
 }
 
-// look returns nil if the change is still to make.
-func (c *correction) look(ctx context.Context, _ string) (*signpace.Envelope, error) {
-	env, err := c.get(ctx, c.id)
-	if err != nil || env.Status == signpace.StatusDraft {
-		return nil, err
+func (c *correction) inspect(ctx context.Context) (_ once.Step, err error) {
+	c.read, err = get(ctx, c.call, c.id)
+	if err != nil {
+		return once.Step{}, refuseDeleted(err)
 	}
-	return env, nil
+	if c.corrected() != nil {
+		return once.Step{}, nil
+	}
+	body, err := c.changes()
+	return once.Step{Commit: func(ctx context.Context) error { return c.update(ctx, body) }}, err
 }
-
-func (c *correction) get(ctx context.Context, _ string) (_ *signpace.Envelope, err error) {
-	if c.read, err = get(ctx, c.call, c.id); err != nil {
-		return nil, refuseDeleted(err)
-	}
-	if c.corrected() == nil {
-		return &signpace.Envelope{ID: c.id, Status: signpace.StatusDraft}, nil
-	}
-	return &signpace.Envelope{ID: c.id}, nil
-}
-
-// draft needs no request.
-func (c *correction) draft(context.Context, string) (string, error) { return c.id, nil }
 
 // changes returns the update's body. It leaves out an address that is already right, so that
 // a change of name gives the vendor no reason to mail.
@@ -93,8 +80,10 @@ func (c *correction) changes() (wire.Object, error) {
 		return nil, err
 	case r.CC:
 		return nil, wire.Unsupported("RecipientID", "Dropbox Sign can't change a CC")
+	case r.Status == signpace.StatusCompleted:
+		return nil, wire.Invalid("RecipientID", "%s has already signed", r.Email)
 	case r.Status.Final():
-		return nil, wire.Invalid("RecipientID", "the recipient's status is %s", r.Status)
+		return nil, wire.Invalid("RecipientID", "the status of %s is %s", r.Email, r.Status)
 	}
 	body := wire.Object{"signature_id": r.ID}
 	wire.Set(body, "name", c.Name)
@@ -111,25 +100,14 @@ func (c *correction) changes() (wire.Object, error) {
 	return body, checkPending(c.read)
 }
 
-func (c *correction) update(ctx context.Context, _ string) (*signpace.Envelope, error) {
-	body, err := c.changes()
-	if err != nil {
-		return nil, err
-	}
+func (c *correction) update(ctx context.Context, body wire.Object) error {
 	reply, err := exchange(ctx, c.call, action("update", c.id, body))
-	if err == nil {
-		c.read = reply
-		if c.corrected() != nil {
-			return &signpace.Envelope{ID: c.id}, nil
-		}
-		err = &signpace.Error{OutcomeUnknown: true, Message: "the reply does not show the corrected signer"}
+	if err != nil {
+		return refuseDeleted(err)
 	}
-	// The change may be there all the same: from this request, or from an earlier one that ended
-	// late and so made the old id invalid.
-	if errors.Is(err, signpace.ErrOutcomeUnknown) || errors.Is(err, signpace.ErrInvalidRequest) || errors.Is(err, signpace.ErrNotFound) {
-		if env, _ := c.look(ctx, ""); env != nil {
-			return env, nil
-		}
+	c.read = reply
+	if c.corrected() == nil {
+		return &signpace.Error{OutcomeUnknown: true, Message: "the reply does not show the corrected signer"}
 	}
-	return nil, refuseDeleted(err)
+	return nil
 }
