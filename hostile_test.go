@@ -157,7 +157,7 @@ func TestAListWithNoLastPageEnds(t *testing.T) {
 		assert.Equal(t, []string{"e1"}, ids)
 
 		_, err = client.Envelopes.Send(t.Context(), offer(signer), signpace.WithIdempotencyKey("k"))
-		require.ErrorContains(t, err, "counts more envelopes than it shows")
+		require.ErrorContains(t, err, "has too many results")
 		assert.Less(t, len(s.seen()), 50)
 	})
 }

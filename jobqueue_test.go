@@ -197,7 +197,7 @@ func TestAppointmentsThatNobodyKeepsAreDropped(t *testing.T) {
 	})
 }
 
-func TestASendThatWasCutShortGoesOnWhereItWas(t *testing.T) {
+func TestASendThatWasCutShortEndsOnItsNextTry(t *testing.T) {
 	for _, n := range []int{1, 2} {
 		virtually(t, func(t *testing.T) {
 			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Latency: latency})
@@ -213,14 +213,16 @@ func TestASendThatWasCutShortGoesOnWhereItWas(t *testing.T) {
 			time.Sleep(20 * sec)
 			require.NoError(t, try(clients[n-1]))
 			assertMailedOnce(t, vendor, 1)
-			assert.Equal(t, 1, vendor.Stats().Envelopes)
+			ids, err := listed(t, clients[0], signpace.ListParams{})
+			require.NoError(t, err)
+			assert.Len(t, ids, 1, "the first try's draft has been removed")
 		})
 	}
 }
 
 func TestASendOfSeveralRequestsIsAdmittedWhole(t *testing.T) {
 	virtually(t, func(t *testing.T) {
-		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Limit: 20, Latency: latency})
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Limit: 25, Latency: latency}) // five sends of five requests
 		drive(30, 30, func(n int) {
 			ctx, cancel := context.WithTimeout(t.Context(), 6*sec)
 			defer cancel()

@@ -25,8 +25,12 @@ func TestATimeoutAfterTheWorkMailsOnce(t *testing.T) {
 			client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
 			vendor.Inject(signpacetest.Fault{Match: match, Delay: time.Hour})
 			assert.Equal(t, signpace.StatusPending, send(t, client, offer(signer)).Status)
-			assert.Equal(t, 1, vendor.Stats().Envelopes)
 			assert.Len(t, vendor.Outbox(), 1)
+			if name == signpacetest.Documenso {
+				ids, err := listed(t, client, signpace.ListParams{})
+				require.NoError(t, err)
+				assert.Len(t, ids, 1, "a draft whose reply was lost has been removed")
+			}
 		}
 	})
 }
@@ -65,24 +69,50 @@ func TestADistributeInDoubtNamesItsEnvelope(t *testing.T) {
 	})
 }
 
-// The first create commits late and leaves an older draft, while the newer one's distribute is still running.
-func TestARepeatReadsEveryDraftAgainAfterSettling(t *testing.T) {
+// The first create commits late, after its call has ended, and leaves a draft that nobody will send.
+func TestADraftThatCommitsLateOnlyDelaysTheRepeat(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
 		vendor.Inject(
 			signpacetest.Fault{Match: "/create", LoseReply: true, CommitAfter: 2 * sec},
 			signpacetest.Fault{Match: "/distribute", LoseReply: true, CommitAfter: 9 * sec})
-		crashing, cancel := context.WithTimeout(t.Context(), 3*sec)
-		defer cancel()
-		_, err := client.Envelopes.Send(crashing, offer(signer), signpace.WithIdempotencyKey("k"))
+		_, err := sendWithin(t, client, 3*sec, signer)
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
-		<-crashing.Done()
+		time.Sleep(3 * sec)
 		require.Equal(t, 2, vendor.Stats().Envelopes)
 
-		send(t, client, offer(signer), signpace.WithIdempotencyKey("k"))
+		send(t, must(vendor.NewClient()), offer(signer), signpace.WithIdempotencyKey(signer))
 		time.Sleep(time.Minute)
 		assert.Len(t, vendor.Outbox(), 1)
 	})
+}
+
+// The usual lease is over before the second of these requests may leave.
+func TestALowCeilingGetsALongerLease(t *testing.T) {
+	for _, name := range []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign} {
+		virtually(t, func(t *testing.T) {
+			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
+			slow := must(vendor.NewClient(signpace.WithCeiling(1, time.Minute)))
+			send(t, slow, offer(personNumber(0)), signpace.WithIdempotencyKey("first"))
+			drafts := vendor.Stats().Envelopes
+			send(t, slow, offer(personNumber(1)), signpace.WithIdempotencyKey("second"))
+			assert.Equal(t, drafts+1, vendor.Stats().Envelopes, "the client has learnt how long a send takes")
+
+			// Another process respects the longer lease, at whatever moment it comes.
+			for n := range 20 {
+				key, params := signpace.WithIdempotencyKey(fmt.Sprint(n)), offer(personNumber(2+n))
+				drive(2, 2, func(process int) {
+					client := slow
+					if process == 1 {
+						time.Sleep(time.Duration(n) * 15 * sec)
+						client = must(vendor.NewClient())
+					}
+					send(t, client, params, key)
+				})
+			}
+			assertMailedOnce(t, vendor, 22)
+		})
+	}
 }
 
 func TestLetsSignsTemplateSendIsNeverRepeated(t *testing.T) {
@@ -293,7 +323,12 @@ func TestASearchThatCountsMoreThanItShowsIsNotTakenForNone(t *testing.T) {
 			})}))
 			require.NoError(t, err)
 			_, err = client.Envelopes.Send(t.Context(), offer(signer), signpace.WithIdempotencyKey("k"))
-			assert.Equal(t, []bool{found, !found}, []bool{err == nil, errors.Is(err, signpace.ErrOutcomeUnknown)})
+			if found {
+				require.NoError(t, err)
+			} else {
+				require.ErrorContains(t, err, "does not show the new draft yet")
+				assert.True(t, failure(t, err).RetryAt.After(time.Now()))
+			}
 			assert.Len(t, mailCounts(vendor), 1)
 			assert.Len(t, vendor.Outbox(), 1)
 		})

@@ -389,6 +389,6 @@ func TestAProvidersOwnRetriesDrawOnTheBudget(t *testing.T) {
 		client := s.client(t, documenso.New())
 		drive(50, 200, func(int) { assert.Error(t, read(t.Context(), client)) })
 		_, err := client.Envelopes.Send(t.Context(), offer(signer))
-		assert.ErrorContains(t, err, "POST /envelope/create: outcome unknown (status 503); so many calls are failing")
+		assert.ErrorContains(t, err, "POST /envelope/create: failed (status 503); so many calls are failing")
 	})
 }

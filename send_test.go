@@ -144,7 +144,8 @@ func TestWhatLetsSignIsSent(t *testing.T) {
 
 // The externalId is stored at the vendor: every release must make this one from these parameters.
 func TestWhatDocumensoIsSent(t *testing.T) {
-	s := script(reply(200, `{"data":[]}`), reply(200, `{"id":"envelope_a","status":"DRAFT"}`))
+	const draft = `{"id":"envelope_a","status":"DRAFT","externalId":"sp:50%_a:0537bd822ddee959f6256fb3aa35ffa0"}`
+	s := script(reply(200, `{"data":[]}`), reply(200, draft), reply(200, `{"data":[`+draft+`]}`), reply(200, draft))
 	params := signpace.SendParams{
 		Files:   []signpace.File{signpace.FileFromBytes("a.pdf", []byte("%PDF-a")), signpace.FileFromBytes("b.pdf", []byte("%PDF-b"))},
 		Signers: []signpace.Signer{{Email: signer, Name: "One", Fields: []signpace.Field{{File: 1, Page: 2, X: 10, Y: 70, Width: 25, Height: 6}}}},
@@ -152,7 +153,7 @@ func TestWhatDocumensoIsSent(t *testing.T) {
 		Extra: map[string]any{"folderId": "f1", "meta": map[string]any{"language": "de"}},
 	}
 	send(t, s.client(t, documenso.New()), params, signpace.WithIdempotencyKey("50%_a"))
-	require.Len(t, s.seen(), 4, "look, create, check that the CC owns no field, distribute")
+	require.Len(t, s.seen(), 5, "search, create, search, check that the CC owns no field, distribute")
 	assert.Equal(t, `GET /envelope?folderId=f1&page=1&perPage=100&query=sp%3A50%5C%25%5C_a%3A&type=DOCUMENT`, s.seen()[0].target)
 	form := parts(t, s.seen()[1])
 	assert.Equal(t, "a.pdf as application/pdf;b.pdf as application/pdf;", form["files"])

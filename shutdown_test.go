@@ -48,7 +48,7 @@ func TestShutdownFailsQueuedSendsAtOnce(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name}, signpace.WithCeiling(1, 30*sec))
 		send(t, client, offer(signer))
-		start := time.Now()
+		start, envelopes := time.Now(), vendor.Stats().Envelopes
 		queued := []<-chan error{startSend(t, client, personNumber(1)), startSend(t, client, personNumber(2))}
 		require.NoError(t, client.Shutdown(t.Context()))
 		for _, ended := range queued {
@@ -57,7 +57,7 @@ func TestShutdownFailsQueuedSendsAtOnce(t *testing.T) {
 			require.NotErrorIs(t, err, signpace.ErrOutcomeUnknown)
 		}
 		assert.Zero(t, time.Since(start))
-		assert.Equal(t, 1, vendor.Stats().Envelopes)
+		assert.Equal(t, envelopes, vendor.Stats().Envelopes)
 	})
 }
 

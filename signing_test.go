@@ -61,7 +61,8 @@ func TestValuesAreCheckedAgainstTheTemplatesFields(t *testing.T) {
 // The externalId is stored at the vendor: every release must write and read this one.
 func TestAReferenceIsKeptInFormat2OfTheExternalID(t *testing.T) {
 	const stored = "sp:a;b:c:9688c557eab95da8e94882acc213de48;order%3A50%25;x"
-	s := script(reply(200, `{"data":[]}`), reply(200, `{"id":"envelope_a"}`))
+	const draft = `{"id":"envelope_a","status":"DRAFT","externalId":"` + stored + `"}`
+	s := script(reply(200, `{"data":[]}`), reply(200, draft), reply(200, `{"data":[`+draft+`]}`), reply(200, draft))
 	params := signpace.SendParams{
 		Files:     []signpace.File{signpace.FileFromBytes("a.pdf", []byte("%PDF-a"))},
 		Signers:   []signpace.Signer{{Email: signer, Fields: []signpace.Field{{Page: 1, Width: 25, Height: 6}}}},
@@ -79,6 +80,18 @@ func TestAReferenceIsKeptInFormat2OfTheExternalID(t *testing.T) {
 	params.Reference = strings.Repeat("r", 100)
 	err = s.client(t, documenso.New()).Envelopes.Check(t.Context(), params, signpace.WithIdempotencyKey(strings.Repeat("k", 200)))
 	assert.Equal(t, "Reference", failure(t, err).Field)
+}
+
+func TestALongerLeaseIsKeptInFormat3OfTheExternalID(t *testing.T) {
+	const stored = "sp:a~b:9688c557eab95da8e94882acc213de48~120;order~7"
+	event := documensoEvent(t, `{"event":"DOCUMENT_SENT","payload":{"envelopeId":"e","externalId":"`+stored+`"}}`)
+	assert.Equal(t, []string{"a~b", "order~7"}, []string{event.IdempotencyKey, event.Reference})
+}
+
+func TestARemovedDraftIsNotReportedAsItsKeysCancellation(t *testing.T) {
+	event := documensoEvent(t, `{"event":"DOCUMENT_CANCELLED","payload":{"envelopeId":"e","status":"DRAFT","externalId":"sp:k:f;order"}}`)
+	assert.Equal(t, signpace.WebhookUnknown, event.Type)
+	assert.Empty(t, event.IdempotencyKey+event.Reference)
 }
 
 func documensoEvent(t *testing.T, body string) *signpace.WebhookEvent {

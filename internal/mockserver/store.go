@@ -67,7 +67,7 @@ type recipient struct {
 	expiryReported    time.Time
 	reason            string      // for declining
 	linksEnded        int         // how many earlier links have stopped working
-	sentMarks         []time.Time // when Documenso marks the recipient as sent, once for each mail
+	sentMarks         []time.Time // when the vendor marks the recipient as sent, once for each mail
 	original          *recipient  // what a lagging list copied this from, or nil
 }
 

@@ -30,14 +30,38 @@ type tape struct {
 	// bodies replaces the recorded body as the one to expect, until that recording has been
 	// played. A nil entry skips the comparison.
 	bodies map[int]fields
+	last   int // the recording that was played last
+}
+
+// Two replies have no recording of their own.
+const (
+	// showsDraft is recording 8, a search that finds a draft, with the id of the one just created.
+	showsDraft = -1
+	// removed is recording 39, the deletion of a draft, whatever its id.
+	removed = -2
+)
+
+func (p *tape) searchShowingDraft(req *http.Request) *http.Response {
+	resp := p.all[8].response()
+	prefix := strings.ReplaceAll(req.URL.Query().Get("query"), `\`, "")
+	body := strings.NewReplacer("envelope_kuaezwfimhsfmwch", p.createdID(p.last), "order-10010", prefix+"fingerprint").Replace(string(p.all[8].body()))
+	resp.Body = io.NopCloser(strings.NewReader(body))
+	return resp
 }
 
 func (p *tape) RoundTrip(req *http.Request) (*http.Response, error) {
 	require.NotEmpty(p.t, p.queue, "one request too many: %s", req.URL)
 	number := p.queue[0]
+	p.queue = p.queue[1:]
+	switch number {
+	case showsDraft:
+		return p.searchShowingDraft(req), nil
+	case removed:
+		number, p.bodies[39] = 39, nil
+	}
 	rec := p.all[number]
 	delete(p.unread, number)
-	p.queue = p.queue[1:]
+	p.last = number
 	p.checkBody(number, req)
 	route := func(method, path string) string {
 		path, _, _ = strings.Cut(path, "?")
@@ -225,7 +249,7 @@ func readSends(t *testing.T, p *tape) {
 	params.CC = []string{"carol@example.com"}
 	p.bodies[1] = p.recorded(1).with(fields{"payload.recipients.1.name": ""}) // CC takes no names
 	// A send with a CC reads the draft before it distributes, to see that no tag gave the CC a field.
-	_, err := p.play(11, 1, 2, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
+	_, err := p.play(11, 1, showsDraft, 2, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
 	require.NoError(t, err)
 
 	// One request gets each recorded reply to create and to distribute in turn.
@@ -236,7 +260,7 @@ func readSends(t *testing.T, p *tape) {
 		create, distribute := replies[1], replies[2]
 		p.bodies[create] = p.recorded(3).with(fields{"payload.title": "T", "payload.externalId": "order-1001"})
 		p.bodies[distribute] = p.recorded(distribute).with(fields{"envelopeId": p.createdID(create)})
-		env, err := p.play(replies...).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
+		env, err := p.play(replies[0], create, showsDraft, distribute).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-1001"))
 		require.NoError(t, err)
 		assert.True(t, strings.HasPrefix(summary(env), "T: pending, alice pending/"), summary(env))
 		assert.Equal(t, signpace.MailUnknown, env.Recipients[0].Mail, "a 200 does not say that mail went out")
@@ -258,7 +282,7 @@ func readAnchoredSend(t *testing.T, p *tape) {
 		"data.0.placeholder": "Example", "data.0.matchAll": true, "data.0.envelopeItemId": "envelope_item_ytxsuxevmuyfbumh",
 		"data.0.fieldMeta.type": "signature", "data.0.fieldMeta.label": "Signature",
 	})
-	_, err := p.play(11, 1, 2, 36, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-10010"))
+	_, err := p.play(11, 1, showsDraft, 2, 36, 15).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("order-10010"))
 	require.NoError(t, err)
 }
 
@@ -271,7 +295,7 @@ func readTemplateSends(t *testing.T, p *tape) {
 		// The client distributes in a request of its own, and repeats the label so that the server keeps it.
 		p.bodies[use] = p.recorded(45).with(fields{"payload.distributeDocument": nil, "payload.prefillFields.0.label": "Company"})
 		p.bodies[15] = p.recorded(15).with(fields{"envelopeId": p.createdID(use)})
-		_, err := p.play(11, 44, use, 15).Templates.Send(t.Context(), params, signpace.WithIdempotencyKey("order-2002"))
+		_, err := p.play(11, 44, use, showsDraft, 15).Templates.Send(t.Context(), params, signpace.WithIdempotencyKey("order-2002"))
 		require.NoError(t, err)
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/memo"
+	"github.com/signpace/signpace/provider/internal/once"
 )
 
 // The organisation's limits show only when they refuse, and each stops one class of calls.
@@ -39,6 +40,7 @@ type provider struct {
 	settle      time.Duration
 	maxFileSize int64
 
+	leases    once.Leases
 	templates memo.Templates[envelope]
 	// untagged has the digests of files in which the server has found no tags.
 	untagged memo.Table[bool]

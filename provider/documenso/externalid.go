@@ -3,6 +3,7 @@ package documenso
 import (
 	"strings"
 
+	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -10,8 +11,10 @@ import (
 //
 // Format 1 is "sp:<key>:<fingerprint>". Format 2 adds ";<reference>", and is written only where there
 // is a reference. The key may hold any character and ends at the last colon, so the reference's are escaped.
+// Format 3 adds "~<seconds>" to the fingerprint, and is written only for a draft with a longer lease than usual.
 type externalID struct {
 	key, fingerprint, reference string
+	lease                       once.Lease
 }
 
 const (
@@ -21,6 +24,9 @@ const (
 
 func (id externalID) encode() (string, error) {
 	text := externalIDPrefix + id.key + ":" + id.fingerprint
+	if id.lease != 0 {
+		text += "~" + id.lease.String()
+	}
 	if id.reference != "" {
 		text += ";" + strings.NewReplacer("%", "%25", ":", "%3A").Replace(id.reference)
 	}
@@ -38,5 +44,6 @@ func parseExternalID(text string) externalID {
 		return externalID{}
 	}
 	fingerprint, reference, _ := strings.Cut(rest[end+1:], ";")
-	return externalID{key: rest[:end], fingerprint: fingerprint, reference: strings.NewReplacer("%25", "%", "%3A", ":").Replace(reference)}
+	fingerprint, lease, _ := strings.Cut(fingerprint, "~")
+	return externalID{key: rest[:end], lease: once.ParseLease(lease), fingerprint: fingerprint, reference: strings.NewReplacer("%25", "%", "%3A", ":").Replace(reference)}
 }

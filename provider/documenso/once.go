@@ -14,6 +14,7 @@ import (
 type onceSender struct {
 	call      *signpace.Call
 	settle    time.Duration
+	leases    *once.Leases
 	folder    string // a search covers one folder
 	reference string
 	meta      meta // the draft's, which the reply to distribute leaves out
@@ -28,16 +29,23 @@ type onceSender struct {
 // number of requests.
 func (s *onceSender) send(ctx context.Context, requests int) (*signpace.Envelope, error) {
 	key, _ := s.call.ClaimIdempotencyKey()
-	external, err := externalID{key: key, fingerprint: s.call.Fingerprint(), reference: s.reference}.encode()
-	if err != nil {
+	external := externalID{key: key, fingerprint: s.call.Fingerprint(), reference: s.reference}
+	if _, err := external.encode(); err != nil {
 		return nil, err
 	}
 	env, err := once.SendDraft(ctx, s.call, once.Drafts{
-		Settle: s.settle, Requests: requests, Search: s.search, Send: s.distribute,
+		Settle: s.settle, Leases: s.leases, Requests: requests, Search: s.search, Send: s.distribute,
 		SearchFirst: true, // a draft counts against the plan, even if it is removed
-		Create:      func(ctx context.Context) (string, error) { return s.create(ctx, external) },
-		Get:         func(ctx context.Context, id string) (*signpace.Envelope, error) { return getEnvelope(ctx, s.call, id) },
-		Remove:      func(ctx context.Context, id string) error { return post(ctx, s.call, "delete", target{id}, nil) },
+		Create: func(ctx context.Context, lease once.Lease) (string, error) {
+			external.lease = lease
+			text, err := external.encode()
+			if err != nil {
+				return "", err
+			}
+			return s.create(ctx, text)
+		},
+		Get:    func(ctx context.Context, id string) (*signpace.Envelope, error) { return getEnvelope(ctx, s.call, id) },
+		Remove: func(ctx context.Context, id string) error { return post(ctx, s.call, "delete", target{id}, nil) },
 	})
 	if err != nil {
 		return nil, err
@@ -65,7 +73,7 @@ func (s *onceSender) search(ctx context.Context) ([]once.Match, error) {
 		for _, found := range page.Data {
 			// The server matches substrings in any case, also in titles and names.
 			if theirs := parseExternalID(found.Value.ExternalID); theirs.key == key {
-				matches = append(matches, once.Match{Envelope: toEnvelope(found), Fingerprint: theirs.fingerprint})
+				matches = append(matches, once.Match{Envelope: toEnvelope(found), Fingerprint: theirs.fingerprint, Lease: theirs.lease})
 			}
 		}
 		if !page.more(number) {

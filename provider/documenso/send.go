@@ -47,7 +47,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 
 func (p *provider) newSender(call *signpace.Call, reference string, extra wire.Object) *onceSender {
 	folder, _ := extra["folderId"].(string)
-	return &onceSender{call: call, settle: p.settle, folder: folder, reference: reference}
+	return &onceSender{call: call, settle: p.settle, leases: &p.leases, folder: folder, reference: reference}
 }
 
 // with returns m as the settings in a request change it.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/memo"
+	"github.com/signpace/signpace/provider/internal/once"
 )
 
 const (
@@ -33,6 +34,7 @@ const (
 
 type provider struct {
 	settle    time.Duration
+	leases    once.Leases
 	templates memo.Templates[template]
 }
 

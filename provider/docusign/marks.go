@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/signpace/signpace/provider/internal/once"
 )
 
 // marks is what signpace keeps in an envelope's hidden custom fields. Envelopes carry these for
@@ -16,13 +18,15 @@ type marks struct {
 	key, fingerprint            string
 	reference, title, returnURL string
 	inApp                       bool
+	lease                       once.Lease
 }
 
 const (
-	markPrefix  = "signpace_"
-	markVersion = "1"
-	keyIDField  = markPrefix + "id"
-	inAppField  = markPrefix + "in_app"
+	markPrefix = "signpace_"
+	keyIDField = markPrefix + "id"
+	inAppField = markPrefix + "in_app"
+	// leaseField is new in format 2, which is written only for a draft with a longer lease than usual.
+	leaseField = markPrefix + "lease"
 
 	maxFieldValue = 100
 )
@@ -50,7 +54,11 @@ func (m *marks) texts() []markedText {
 func (t markedText) field(index int) string { return markPrefix + t.name + "_" + strconv.Itoa(index+1) }
 
 func (m marks) encode() []customField {
-	fields := []customField{{markPrefix + "version", markVersion, "false"}, {keyIDField, m.keyID, "false"}}
+	fields := []customField{{markPrefix + "version", "1", "false"}, {keyIDField, m.keyID, "false"}}
+	if m.lease != 0 {
+		fields[0].Value = "2"
+		fields = append(fields, customField{leaseField, m.lease.String(), "false"})
+	}
 	for _, text := range m.texts() {
 		for i, piece := range split(*text.value, maxFieldValue) {
 			fields = append(fields, customField{text.field(i), piece, "false"})
@@ -67,7 +75,7 @@ func (c customFields) marks() marks {
 	for _, f := range c.Text {
 		values[f.Name] = f.Value
 	}
-	m := marks{keyID: values[keyIDField], inApp: values[inAppField] == "true"}
+	m := marks{keyID: values[keyIDField], inApp: values[inAppField] == "true", lease: once.ParseLease(values[leaseField])}
 	for _, text := range m.texts() {
 		for i := 0; values[text.field(i)] != ""; i++ {
 			*text.value += values[text.field(i)]

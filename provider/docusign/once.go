@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/once"
@@ -17,7 +16,7 @@ import (
 type sender struct {
 	call *signpace.Call
 	// create makes the draft, by calling post.
-	create func(ctx context.Context) error
+	create func(ctx context.Context, lease once.Lease) error
 	// check, unless nil, compares the draft's recipients with those that were asked for.
 	check func(recipients) error
 
@@ -28,12 +27,12 @@ type sender struct {
 }
 
 // run takes the envelope from nothing to sent. Without its search, that takes the given number of requests.
-func (s *sender) run(ctx context.Context, settle time.Duration, requests int) (*signpace.Envelope, error) {
+func (s *sender) run(ctx context.Context, p *provider, requests int) (*signpace.Envelope, error) {
 	return once.SendDraft(ctx, s.call, once.Drafts{
-		Settle: settle, Requests: requests, Search: s.search, Get: s.get, Send: s.send,
-		Create: func(ctx context.Context) (string, error) {
+		Settle: p.settle, Leases: &p.leases, Requests: requests, Search: s.search, Get: s.get, Send: s.send,
+		Create: func(ctx context.Context, lease once.Lease) (string, error) {
 			s.draft, s.unfit = wire.Kept[envelope]{}, nil
-			err := s.create(ctx)
+			err := s.create(ctx, lease)
 			return s.draft.Value.ID, cmp.Or(err, s.unfit)
 		},
 		Remove: func(ctx context.Context, id string) error { return recycle(ctx, s.call, id) },
@@ -57,7 +56,8 @@ func (s *sender) post(ctx context.Context, req signpace.Request, defined *envelo
 func (s *sender) search(ctx context.Context) ([]once.Match, error) {
 	key, _ := s.call.ClaimIdempotencyKey()
 	reply, err := fetchPage(ctx, s.call, url.Values{
-		"custom_field": {keyIDField + "=" + guid(key)}, "from_date": {beginning}, "status": {everyStatus}, "order_by": {"created"}, "order": {"asc"},
+		"custom_field": {keyIDField + "=" + guid(key)}, "from_date": {beginning}, "order_by": {"created"}, "order": {"asc"},
+		"status": {everyStatus + ",any"}, // an envelope that its sender is editing has a status that no filter names
 	})
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (s *sender) search(ctx context.Context) ([]once.Match, error) {
 		if found.Value.ID == s.draft.Value.ID {
 			s.draft = found
 		}
-		matches = append(matches, once.Match{Envelope: toEnvelope(found), Fingerprint: theirs.fingerprint})
+		matches = append(matches, once.Match{Envelope: toEnvelope(found), Fingerprint: theirs.fingerprint, Lease: theirs.lease})
 	}
 	return matches, nil
 }

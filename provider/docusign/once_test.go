@@ -19,24 +19,21 @@ func listing(body string) *http.Response {
 
 const emptyPage = `{"resultSetSize":"0"}`
 
-func TestAnEnvelopeThatOnlyItsTransactionShowsIsNotSentAgain(t *testing.T) {
+func TestAnEnvelopeThatNoSearchShowsIsNotSentAgain(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		key := signpace.WithIdempotencyKey("row")
 		id := a.send(offer(ann), key).ID
 		a.restart()
 		a.intercept = func(req *http.Request, _ string) *http.Response {
-			switch {
-			case req.URL.Query().Has("transaction_ids"):
-				return listing(`{"envelopeTransactionStatuses":[{"envelopeId":"` + id + `","status":"sent"}]}`)
-			case req.Method == http.MethodGet:
+			if req.Method == http.MethodGet {
 				return listing(emptyPage)
 			}
 			return nil
 		}
 		_, err := a.Envelopes.Send(t.Context(), offer(ann), key)
 		assert.Equal(t, []string{ann}, a.mailed())
-		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
-		assert.Equal(t, id, details(t, err).EnvelopeID)
+		step, _ := signpace.NextStep(err)
+		assert.Equal(t, signpace.StepRetry, step, "%v", err)
 
 		a.intercept = nil
 		assert.Equal(t, id, a.send(offer(ann), key).ID)
@@ -48,8 +45,9 @@ func TestAnEnvelopeThatTheStatusFilterHidesIsNotSentAgain(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		key := signpace.WithIdempotencyKey("row")
 		id := a.send(offer(ann), key).ID
+		a.restart()
 		a.intercept = func(req *http.Request, _ string) *http.Response {
-			if req.URL.Query().Has("status") {
+			if status := req.URL.Query().Get("status"); status != "" && !strings.Contains(status, "any") {
 				return listing(emptyPage)
 			}
 			return nil

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (in invitation) ownFields() (map[string][]wire.Object, error) {
 }
 
 // define returns the definition of a draft, without its documents and recipients.
-func (in invitation) define(call *signpace.Call, defaultSubject string) (wire.Object, error) {
+func (in invitation) define(call *signpace.Call, lease once.Lease, defaultSubject string) (wire.Object, error) {
 	subject := cmp.Or(in.subject, clip(defaultSubject, maxSubject))
 	definition := wire.Object{"status": "created", "emailSubject": subject}
 	wire.Set(definition, "emailBlurb", in.message)
@@ -66,7 +67,7 @@ func (in invitation) define(call *signpace.Call, defaultSubject string) (wire.Ob
 	wire.Merge(definition, in.extra)
 
 	key, _ := call.ClaimIdempotencyKey()
-	m := marks{keyID: guid(key), key: key, fingerprint: call.Fingerprint(), reference: in.reference, title: in.title, returnURL: in.returnURL, inApp: in.inApp}
+	m := marks{keyID: guid(key), key: key, fingerprint: call.Fingerprint(), reference: in.reference, title: in.title, returnURL: in.returnURL, inApp: in.inApp, lease: lease}
 	own, err := in.ownFields()
 	fields := wire.Object{}
 	for name, list := range own {
@@ -115,23 +116,24 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err := in.check(); err != nil {
 		return nil, err
 	}
-	definition, err := in.define(call, title)
-	if err != nil {
-		return nil, err
-	}
-	definition["recipients"], err = defineRecipients(params)
+	people, err := defineRecipients(params)
 	if err != nil {
 		return nil, err
 	}
 	s := &sender{call: call}
-	s.create = func(ctx context.Context) error {
+	s.create = func(ctx context.Context, lease once.Lease) error {
+		definition, err := in.define(call, lease, title)
+		if err != nil {
+			return err
+		}
+		definition["recipients"] = people
 		form, defined, err := uploadForm(definition, params.Files)
 		if err != nil {
 			return err
 		}
 		return s.post(ctx, signpace.Request{Form: form}, defined)
 	}
-	return s.run(ctx, p.settle, 2) // create and send
+	return s.run(ctx, p, 2) // create and send
 }
 
 // uploadForm adds the files to definition. It also returns the draft that the form will create.

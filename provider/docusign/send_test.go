@@ -92,11 +92,11 @@ func TestBadParametersAreRefusedBeforeAnyRequest(t *testing.T) {
 	})
 }
 
-func TestAKeyIsFoundForAsLongAsTheProfileSays(t *testing.T) {
+func TestAKeyIsFoundYearsLater(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		key := signpace.WithIdempotencyKey("a=b,c*")
 		first := a.send(offer(ann), key)
-		time.Sleep(a.Profile().IdempotencyKeyLifetime - time.Minute)
+		time.Sleep(3 * 365 * 24 * time.Hour)
 		a.restart()
 		assert.Equal(t, first.ID, a.send(offer(ann), key).ID)
 		a.restart()
@@ -121,27 +121,14 @@ func TestADraftThatAppearsLateIsNotMailedTwice(t *testing.T) {
 	}
 }
 
-func TestAKnownTransactionIDMakesUpForASearchThatLags(t *testing.T) {
-	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
-		if strings.HasSuffix(t.Name(), "/docusign") {
-			t.Skip("this model accepts a repeated id, so nothing shows the first envelope")
-		}
-		first := a.send(offer(ann), signpace.WithIdempotencyKey("row"))
-		a.restart()
-		a.answerOnce("transaction_ids", http.StatusOK, `{"resultSetSize":"0"}`)
-		assert.Equal(t, first.ID, a.send(offer(ann), signpace.WithIdempotencyKey("row")).ID)
-		assert.Equal(t, []string{ann}, a.mailed())
-	})
-}
-
 func TestAStrangeSearchReplyDoesNotPassForAnUnusedKey(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		for _, body := range []string{`{}`, `{"envelopes":[{"envelopeId":"e","status":"sent"}]}`} {
-			a.answerOnce("transaction_ids", http.StatusOK, body)
+			a.answerOnce("custom_field=", http.StatusOK, body)
 			_, err := a.Envelopes.Send(t.Context(), offer(ann), signpace.WithIdempotencyKey("row"))
 			require.Error(t, err)
 		}
-		assert.Zero(t, a.mock.Stats().Envelopes)
+		assert.Empty(t, a.mailed())
 	})
 }
 
@@ -187,6 +174,14 @@ func TestCustomFieldsOfFormat1(t *testing.T) {
 		var stored struct{ CustomFields json.RawMessage }
 		require.NoError(t, json.Unmarshal(a.get(a.send(params, signpace.WithIdempotencyKey(key)).ID).Raw, &stored))
 		assert.JSONEq(t, string(fixture), regexp.MustCompile(`[0-9a-f]{32}`).ReplaceAllString(string(stored.CustomFields), "FINGERPRINT"))
+	})
+}
+
+func TestCustomFieldsOfFormat2StateALongerLease(t *testing.T) {
+	onEachMock(t, mockserver.Config{SearchLag: 100 * time.Second}, func(t *testing.T, a *account) {
+		raw := string(a.get(a.send(offer(ann), signpace.WithIdempotencyKey("row")).ID).Raw)
+		assert.Regexp(t, `"name":"signpace_version",[^}]*"value":"2"`, raw)
+		assert.Regexp(t, `"name":"signpace_lease",[^}]*"value":"1\d\d"`, raw)
 	})
 }
 

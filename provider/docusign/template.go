@@ -144,9 +144,9 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	s := &sender{call: call}
-	s.create = func(ctx context.Context) error {
+	s.create = func(ctx context.Context, lease once.Lease) error {
 		return p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) error {
-			definition, defined, err := defineFromTemplate(call, t, in, params)
+			definition, defined, err := defineFromTemplate(call, lease, t, in, params)
 			if err != nil {
 				return err
 			}
@@ -164,7 +164,7 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	if _, keyGiven := call.ClaimIdempotencyKey(); !keyGiven {
 		requests++ // to read the draft's recipients, which the search for a key would show
 	}
-	return s.run(ctx, p.settle, requests)
+	return s.run(ctx, p, requests)
 }
 
 // fits reports whether a draft has each person in their role, and nobody whom t does not have.
@@ -178,13 +178,13 @@ func (t *template) fits(drafted recipients, people []signpace.TemplateRecipient)
 }
 
 // defineFromTemplate returns the definition of a draft, and what is known of the draft that it creates.
-func defineFromTemplate(call *signpace.Call, reply wire.Kept[template], in invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
+func defineFromTemplate(call *signpace.Call, lease once.Lease, reply wire.Kept[template], in invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
 	t, described := &reply.Value, toTemplate(reply)
 	if err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
 		return nil, nil, err
 	}
 	in.title = cmp.Or(in.title, t.Name)
-	definition, err := in.define(call, cmp.Or(t.Subject, in.title, "Please sign"))
+	definition, err := in.define(call, lease, cmp.Or(t.Subject, in.title, "Please sign"))
 	if err != nil {
 		return nil, nil, err
 	}

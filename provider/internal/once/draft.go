@@ -22,14 +22,15 @@ import (
 type Drafts struct {
 	// Settle is how long the server may go on with a request whose reply was lost.
 	Settle time.Duration
+	Leases *Leases
 	// Requests is how many Create and Send take together.
 	Requests int
 	// SearchFirst says that a draft has a price, so it is worth a search to avoid one.
 	SearchFirst bool
 
-	// Create makes a draft that carries the key, and returns its id. It mails nobody. With an
-	// error, it returns the id of a draft that is unfit to send, if it has made one.
-	Create func(ctx context.Context) (id string, _ error)
+	// Create makes a draft that carries the key and the lease, and returns its id. It mails nobody.
+	// With an error, it returns the id of a draft that is unfit to send, if it has made one.
+	Create func(ctx context.Context, lease Lease) (id string, _ error)
 	// Search returns every envelope that has the key, from a list that may lag.
 	Search func(ctx context.Context) ([]Match, error)
 	// Get reads one envelope in a way that does not lag.
@@ -43,17 +44,11 @@ type Drafts struct {
 type Match struct {
 	*signpace.Envelope
 	Fingerprint string // of the content that it was created for
+	Lease       Lease
 }
 
 // ErrStartOver, as the cause of a step's error, has the call remove its draft and create another.
 var ErrStartOver = errors.New("this call mailed nobody")
-
-// lease is how long after its creation a draft may be sent. It is also the longest lag of the
-// search that a send can get past.
-func (d Drafts) lease() time.Duration { return 2 * d.Settle }
-
-// lifetime is how long after its creation a draft is dead: a request to send it has then ended.
-func (d Drafts) lifetime() time.Duration { return d.lease() + d.Settle }
 
 // draftSender is one call's way through the steps.
 type draftSender struct {
@@ -72,7 +67,8 @@ type draftSender struct {
 
 // ownDraft is the draft that this call has created.
 type ownDraft struct {
-	id string
+	id    string
+	lease time.Duration
 	// The server created it between these two times on our clock.
 	earliest, latest time.Time
 	inDoubt          bool // a request may have sent it
@@ -179,8 +175,9 @@ func (s *draftSender) create(ctx context.Context, giveWay bool) error {
 	defer undo()
 	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { written.Store(new(time.Now())) }}
 
-	id, err := s.Create(httptrace.WithClientTrace(ctx, trace))
-	s.own = ownDraft{id: id, earliest: *written.Load(), latest: time.Now()}
+	lease := s.Leases.next(s.Settle)
+	id, err := s.Create(httptrace.WithClientTrace(ctx, trace), lease)
+	s.own = ownDraft{id: id, lease: lease.length(s.Settle), earliest: *written.Load(), latest: time.Now()}
 	if err == nil {
 		return nil
 	}
@@ -215,7 +212,9 @@ func (s *draftSender) send(ctx context.Context) (*signpace.Envelope, error) {
 	id := s.own.id
 	undo := s.call.BeforeWrite(func(ctx context.Context) error {
 		s.hold(ctx, claim.Mailing, id)
-		if time.Since(s.own.earliest) > s.lease() {
+		needed := time.Since(s.own.earliest)
+		s.Leases.note(needed)
+		if needed > s.own.lease {
 			return fmt.Errorf("the draft's lease ran out before it could be sent: %w", ErrStartOver)
 		}
 		return nil

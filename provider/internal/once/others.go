@@ -1,6 +1,7 @@
 package once
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -124,16 +125,16 @@ func (s *draftSender) deadAt(m Match, own *Match) (_ time.Time, certain bool) {
 	if at, known := s.others.deadAt[m.ID]; known {
 		return at, true
 	}
-	now := time.Now()
+	now, lifetime := time.Now(), m.Lease.lifetime(s.Settle)
 	if own == nil {
 		if m.CreatedAt.After(now.Add(s.Settle)) { // the clocks differ too much for a guess
 			return now, false
 		}
-		return m.CreatedAt.Add(s.lifetime()), false
+		return m.CreatedAt.Add(lifetime), false
 	}
-	at := now.Add(s.lifetime())
+	at := now.Add(lifetime)
 	if !m.CreatedAt.IsZero() && m.CreatedAt.Before(own.CreatedAt) {
-		at = s.own.latest.Add(m.CreatedAt.Sub(own.CreatedAt) + s.lifetime())
+		at = s.own.latest.Add(m.CreatedAt.Sub(own.CreatedAt) + lifetime)
 	}
 	s.others.setDeadAt(m.ID, at)
 	return at, true
@@ -158,7 +159,7 @@ func (s *draftSender) readDead(ctx context.Context, m Match) (*signpace.Envelope
 	case err != nil:
 		return nil, inDoubtAbout(m.ID, err)
 	case !isDraft(env):
-		return s.sentAmong([]Match{{env, m.Fingerprint}})
+		return s.sentAmong([]Match{{Envelope: env, Fingerprint: m.Fingerprint}})
 	case !env.Deleted:
 		s.noteStray(m.ID)
 	}
@@ -196,12 +197,13 @@ func (s *draftSender) removeStrays(ctx context.Context) {
 }
 
 // awaitOthers waits, without a draft of its own, until the key's envelope is sent or no other draft
-// is live. Drafts that appear meanwhile can't make it wait for more than one lifetime.
+// is live. Drafts that appear meanwhile can't make it wait any longer.
 func (s *draftSender) awaitOthers(ctx context.Context) (*signpace.Envelope, error) {
-	end := time.Now().Add(s.lifetime())
+	var end time.Time
 	for poll := s.firstPoll(); ; poll = s.nextPoll(poll) {
 		v, err := s.survey(ctx)
-		if v.sent != nil || err != nil || v.liveUntil.IsZero() || !time.Now().Before(end) {
+		end = cmp.Or(end, v.liveUntil)
+		if v.sent != nil || err != nil || v.liveUntil.IsZero() || time.Now().After(end) {
 			return v.sent, err
 		}
 		if err := pause(ctx, min(poll, time.Until(v.liveUntil))); err != nil {
@@ -214,7 +216,7 @@ func (s *draftSender) awaitOthers(ctx context.Context) (*signpace.Envelope, erro
 // awaitTurn returns nothing once the call's draft is the key's only live one, and so may be sent.
 // Of several live drafts only the oldest waits for that. The others are withdrawn.
 func (s *draftSender) awaitTurn(ctx context.Context) (*signpace.Envelope, error) {
-	leaseEnd := s.own.earliest.Add(s.lease())
+	leaseEnd := s.own.earliest.Add(s.own.lease)
 	for poll := s.firstPoll(); ; poll = s.nextPoll(poll) {
 		v, err := s.survey(ctx)
 		if v.sent != nil || err != nil || v.own != nil && v.liveUntil.IsZero() {
@@ -225,6 +227,9 @@ func (s *draftSender) awaitTurn(ctx context.Context) (*signpace.Envelope, error)
 			obstacle = inProgress("", v.liveUntil, nil)
 		}
 		if v.olderLive || time.Until(leaseEnd) < s.firstPoll() {
+			if v.own == nil {
+				s.Leases.note(time.Since(s.own.earliest))
+			}
 			obstacle.Err = ErrStartOver
 			return nil, obstacle
 		}
