@@ -77,11 +77,12 @@ type formats struct {
 	styles   styleSheet
 	codes    map[int]string
 	byID     map[int]*format // parsed when a cell first needs it
+	days     map[string]string
 	date1904 bool
 }
 
 func newFormats(styles styleSheet, date1904 bool) *formats {
-	f := &formats{styles: styles, codes: map[int]string{}, byID: map[int]*format{}, date1904: date1904}
+	f := &formats{styles: styles, codes: map[int]string{}, byID: map[int]*format{}, days: map[string]string{}, date1904: date1904}
 	for _, c := range styles.Codes {
 		f.codes[c.ID] = c.Code
 	}
@@ -134,9 +135,17 @@ func (f *formats) showNumber(value string, form *format) Cell {
 		if !isDay {
 			return Cell{Text: value, Fault: "is formatted as a date, but holds " + value + "; correct the value or the format"}
 		}
-		cell.Date = day
+		cell.Date = f.share(day)
 	}
 	return cell
+}
+
+// share returns one copy of a day's text for all of its cells, since the caller keeps each.
+func (f *formats) share(day string) string {
+	if f.days[day] == "" && len(f.days) < maxRemembered {
+		f.days[day] = day
+	}
+	return cmp.Or(f.days[day], day)
 }
 
 // general keeps all digits of a whole number, which is usually an id.

@@ -63,12 +63,8 @@ type formatted struct {
 
 // show takes a cell's stored value and the type that the file gives it.
 func (f *formerFormats) show(value, kind string, form *format) Cell {
-	if moment, ok := parseMoment(value); kind == "d" && ok {
-		if day := moment.Format(time.DateOnly); !form.former.date {
-			return Cell{Text: day, Date: day}
-		}
-		days := float64(moment.Unix()-numfmt.Epoch(f.date1904).Unix()) / (24 * time.Hour).Seconds()
-		value = strconv.FormatFloat(days, 'f', -1, 64)
+	if kind == "d" {
+		return f.showMoment(value, form)
 	}
 	number, err := strconv.ParseFloat(value, 64)
 	if err != nil || math.IsInf(number, 0) || math.IsNaN(number) {
@@ -85,6 +81,18 @@ func (f *formerFormats) show(value, kind string, form *format) Cell {
 		}
 	}
 	return cell
+}
+
+func (f *formerFormats) showMoment(value string, form *format) Cell {
+	moment, ok := parseMoment(value)
+	if !ok {
+		return Cell{Text: value}
+	}
+	if day := moment.Format(time.DateOnly); !form.former.date {
+		return Cell{Text: day, Date: day}
+	}
+	days := float64(moment.Unix()-numfmt.Epoch(f.date1904).Unix()) / (24 * time.Hour).Seconds()
+	return f.show(strconv.FormatFloat(days, 'f', -1, 64), "n", form)
 }
 
 func (f *formerFormats) apply(form formerFormat, value string, number float64) Cell {

@@ -138,7 +138,7 @@ func (s *section) addPiece(piece string) {
 		s.add(symbol, piece)
 	case first >= utf8.RuneSelf, strings.Contains(bareLiterals, lower):
 		s.add(literal, piece)
-	case lower == "am/pm", strings.Contains("ymdhs", lower[:1]):
+	case lower == "am/pm", strings.ContainsAny(lower[:1], "ymdhs"):
 		s.add(timePart, lower)
 	case len(piece) == 1: // an era, another calendar, or a quote that is never closed
 		s.unsure = true
