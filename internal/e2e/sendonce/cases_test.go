@@ -80,7 +80,6 @@ func (f fixture) mustSend(client *signpace.Client, person string) *signpace.Enve
 
 // invitations counts each address's mails.
 func (f fixture) invitations() map[string]int {
-	time.Sleep(time.Second) // a vendor may mail after it has replied
 	counts := map[string]int{}
 	for _, m := range f.Outbox() {
 		counts[m.To]++

@@ -44,7 +44,7 @@ type note struct {
 
 func play(m mock, seed uint64) (*history, error) {
 	p := drawPlan(m, seed)
-	vendor, err := signpacetest.NewServer(signpacetest.Config{Vendor: m.name, Seed: seed, Skew: p.Skew})
+	vendor, err := signpacetest.NewServer(signpacetest.Config{Vendor: m.name, Seed: seed, Skew: p.Skew, MailDelay: p.MailDelay})
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func play(m mock, seed uint64) (*history, error) {
 	}
 	h.finishCalmly()
 	h.network.Wait()
-	time.Sleep(time.Minute) // for slow mail
+	time.Sleep(time.Minute) // for the work that is still in the background
 	h.judge()
 	return h, nil
 }

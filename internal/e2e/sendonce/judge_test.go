@@ -82,8 +82,6 @@ func (h *history) judgeSuccess(c *call, mails map[string][]signpacetest.Mail) {
 		return
 	case c.correction:
 		due, envelopeID = []string{j.corrected}, j.envelopeID
-	case h.plan.MailDelay > 0 && h.anyCall(j, func(c *call) bool { return c.correction }):
-		due = due[1:] // a correction may overtake the mail to the wrong address
 	}
 	for _, address := range due {
 		if !slices.ContainsFunc(mails[address], func(m signpacetest.Mail) bool { return m.EnvelopeID == envelopeID }) {

@@ -197,31 +197,29 @@ func detach(req *http.Request) (*http.Request, error) {
 }
 
 func (h *history) path(req *http.Request) string {
-	return strings.TrimPrefix(req.URL.String(), h.vendor.BaseURL())
+	address, _, _ := strings.Cut(req.URL.String(), "?")
+	return strings.TrimPrefix(address, h.vendor.BaseURL())
 }
 
 // deliver hands the request to the vendor, and records whether it invited anyone for the call.
 func (h *history) deliver(c *call, req *http.Request, f fate) *http.Response {
 	time.Sleep(f.there)
-	path := h.path(req)
+	route := h.path(req)
 	if f.scripted.StatusCode != 0 {
-		route, _, _ := strings.Cut(path, "?")
 		f.scripted.Match = req.Method + " " + route
 		h.vendor.Inject(f.scripted)
 	}
-	before, start := len(h.vendor.Outbox()), time.Now()
+	before := len(h.vendor.Outbox())
+	time.AfterFunc(time.Nanosecond, func() { // the mock works at once, but may be slow to answer
+		if slices.ContainsFunc(h.vendor.Outbox()[before:], func(m signpacetest.Mail) bool { return m.To == c.invites }) {
+			c.mailed.Store(true)
+			h.note("%s: %s is invited", c, c.invites)
+		}
+	})
 	resp, err := h.vendor.Transport().RoundTrip(req)
 	if err != nil {
 		panic(err) // only a fault that breaks the connection fails here, and none is injected
 	}
-	h.note("%s: %s %s arrives after %v: %d %s", c, req.Method, path, f.there, resp.StatusCode, f.name)
-
-	mailed := time.Since(start) == 0 && slices.ContainsFunc(h.vendor.Outbox()[before:], func(m signpacetest.Mail) bool { return m.To == c.invites })
-	// Documenso mails in the background, so its outbox grows only later.
-	queued := !c.correction && resp.StatusCode == http.StatusOK && path == "/envelope/distribute"
-	if mailed || queued {
-		c.mailed.Store(true)
-		h.note("%s: that request invited %s", c, c.invites)
-	}
+	h.note("%s: %s %s arrives after %v: %d %s", c, req.Method, route, f.there.Round(time.Millisecond), resp.StatusCode, f.name)
 	return resp
 }
