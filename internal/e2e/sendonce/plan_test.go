@@ -20,6 +20,8 @@ import (
 //     neither a key nor a search for it.
 //   - On Dropbox Sign, a store that is emptied while a request's delay and the search's lag add up
 //     to more than the settle time. Nothing then shows that the request was ever made.
+//   - On Docusign and Dropbox Sign with no store, two processes that make the same correction within
+//     one settle time. Each update of a signer mails, and neither vendor has a conditional one.
 type plan struct {
 	Processes int
 	Store     bool

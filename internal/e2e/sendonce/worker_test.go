@@ -27,6 +27,10 @@ type job struct {
 	keylessSend bool   // a send with no key is running, or was made and must not be made again
 	// The envelope and its first recipient, as the first successful send reported them.
 	envelopeID, recipientID string
+
+	corrector   *process  // the last process to correct it
+	corrections int       // how many of that process's calls are running
+	settled     time.Time // when their requests will have ended
 }
 
 func (h *history) newJob(number int, p jobPlan) *job {
@@ -103,6 +107,9 @@ func (w *worker) persist(attempt func() error) error {
 		if step != signpace.StepRetry || try == w.Tries {
 			return err
 		}
+		if w.Tries == mostCalmTries && errors.Is(err, signpace.ErrRateLimited) {
+			w.Deadline = 0 // after a refusal, the pacer may space a send's requests over more than the deadline
+		}
 		if !w.Impatient {
 			time.Sleep(time.Until(at))
 		}
@@ -177,12 +184,41 @@ func (w *worker) correct() error {
 	if envelopeID == "" {
 		return nil
 	}
+	if !w.plan.Store && !w.mock.locksCorrections {
+		defer w.awaitTurnToCorrect()()
+	}
 	c := &call{correction: true, invites: j.corrected}
 	w.run(c, "corrects "+j.name, func(ctx context.Context, client *signpace.Client) error {
 		_, err := client.Envelopes.Correct(ctx, envelopeID, params)
 		return err
 	})
 	return c.err
+}
+
+// awaitTurnToCorrect keeps two processes' corrections of one job a settle time apart, where nothing
+// else can. It returns the function that ends the turn.
+func (w *worker) awaitTurnToCorrect() (end func()) {
+	j := w.job
+	for !j.beginCorrection(w.process(w.Process)) {
+		time.Sleep(w.mock.settle)
+	}
+	return func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.corrections--
+		j.settled = time.Now().Add(w.mock.settle)
+	}
+}
+
+func (j *job) beginCorrection(p *process) (allowed bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.corrector != p && (j.corrections > 0 || time.Now().Before(j.settled)) {
+		return false
+	}
+	j.corrector = p
+	j.corrections++
+	return true
 }
 
 // run makes a call in the delivery's process, and records how it ended in c.
