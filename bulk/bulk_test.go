@@ -272,7 +272,7 @@ func TestDroppedMailIsReported(t *testing.T) {
 			}
 		}
 		assert.Equal(t, bulk.Summary{Sent: 40, MailDropped: 2}, r.run(people(40)))
-		assert.Equal(t, 40*4+2+1, r.vendor.Stats().Requests, "the check reads 20 at a time, and the last two again")
+		assert.Equal(t, 40*4+8+2+1, r.vendor.Stats().Requests, "each worker reads its first draft; the check reads 20 at a time, and the last two again")
 
 		time.Sleep(time.Hour)
 		require.NoError(t, r.client().Envelopes.Remind(t.Context(), dropped[0].EnvelopeID))

@@ -67,7 +67,8 @@ func (s subject) open(t *testing.T, cfg mockserver.Config) *account {
 	mock, err := mockserver.New(s.model, cfg)
 	require.NoError(t, err)
 	t.Cleanup(mock.Close)
-	a := &account{t: t, provider: s.MockProvider(), mock: mock, transport: mock}
+	vendor, _ := vendors.All().Find(s.Name) // a provider remembers templates, so each mock gets a new one
+	a := &account{t: t, provider: vendor.MockProvider(), mock: mock, transport: mock}
 	if d := describe(t, s.Name); d != nil {
 		a.transport = describedTransport{d, mock, func(fault string) { t.Error("not in the vendor's description:", fault) }}
 	}

@@ -37,18 +37,22 @@ func TestTheEntryCountsTheRequestsOfABulkRow(t *testing.T) {
 	})
 }
 
-// requestsPerRow sends as package bulk does: with a key, if the provider takes one.
+// requestsPerRow sends as package bulk does: with a key, if the provider takes one. It counts the
+// second row, since the first also reads what the provider then remembers.
 func (s subject) requestsPerRow(t *testing.T, sendRow call) int {
 	t.Helper()
 	a := s.open(t, mockserver.Config{})
-	a.connect(apiKey, signpace.WithStore(&memoryStore{})) // in place of the journal
 	a.addTemplate()
-	err := sendRow(t.Context(), a, signpace.WithIdempotencyKey("row"))
-	if errors.Is(err, errors.ErrUnsupported) {
-		err = sendRow(t.Context(), a)
+	before := 0
+	for _, key := range []string{"first", "second"} {
+		before = a.mock.Stats().Requests
+		err := sendRow(t.Context(), a, signpace.WithIdempotencyKey(key), signpace.WithJournal(signpace.Journal{Record: func() error { return nil }}))
+		if errors.Is(err, errors.ErrUnsupported) {
+			err = sendRow(t.Context(), a)
+		}
+		if !errors.Is(err, errors.ErrUnsupported) {
+			require.NoError(t, err)
+		}
 	}
-	if !errors.Is(err, errors.ErrUnsupported) {
-		require.NoError(t, err)
-	}
-	return a.mock.Stats().Requests
+	return a.mock.Stats().Requests - before
 }

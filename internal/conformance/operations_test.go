@@ -75,7 +75,7 @@ func sendTemplate(ctx context.Context, a *account, opts ...signpace.CallOption) 
 func (a *account) checkSent(env *signpace.Envelope, err error) error {
 	outbox := a.mock.Outbox()
 	if err == nil && assert.NotEmpty(a.t, outbox) {
-		a.envelope = outbox[0].EnvelopeID
+		a.envelope = outbox[len(outbox)-1].EnvelopeID
 		a.checkEnvelope(env, signpace.StatusPending)
 	}
 	return err

@@ -36,7 +36,7 @@ func All() List {
 			Mocks:              []mockserver.Model{mockserver.Docusign(), mockserver.DocusignAlternate()},
 			ProbePath:          "/templates?count=1",
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
-			RequestsPerFileRow: 3, RequestsPerTemplateRow: 5,
+			RequestsPerFileRow: 3, RequestsPerTemplateRow: 3,
 			Quota: QuotaOfEnvelopes,
 		},
 		{
@@ -46,7 +46,7 @@ func All() List {
 			InTestMode:         dropboxsign.New(dropboxsign.WithTestMode()),
 			Mocks:              []mockserver.Model{mockserver.DropboxSign(), mockserver.DropboxSignAlternate()},
 			ProbePath:          "/account",
-			RequestsPerFileRow: 2, RequestsPerTemplateRow: 3,
+			RequestsPerFileRow: 2, RequestsPerTemplateRow: 2,
 			Quota: QuotaOfEnvelopes,
 
 			CorrectionMayNotMail: true,

@@ -33,19 +33,21 @@ type tape struct {
 	last   int // the recording that was played last
 }
 
-// Two replies have no recording of their own.
-const (
-	// showsDraft is recording 8, a search that finds a draft, with the id of the one just created.
-	showsDraft = -1
-	// removed is recording 39, the deletion of a draft, whatever its id.
-	removed = -2
-)
+// showsDraft stands for recording 8, a search that finds drafts, cut down to the one just created.
+const showsDraft = -1
 
 func (p *tape) searchShowingDraft(req *http.Request) *http.Response {
 	resp := p.all[8].response()
 	prefix := strings.ReplaceAll(req.URL.Query().Get("query"), `\`, "")
-	body := strings.NewReplacer("envelope_kuaezwfimhsfmwch", p.createdID(p.last), "order-10010", prefix+"fingerprint").Replace(string(p.all[8].body()))
-	resp.Body = io.NopCloser(strings.NewReader(body))
+	var page struct {
+		Data []map[string]any `json:"data"`
+	}
+	require.NoError(p.t, json.Unmarshal(p.all[8].body(), &page))
+	page.Data = page.Data[:1]
+	page.Data[0]["id"], page.Data[0]["externalId"] = p.createdID(p.last), prefix+"fingerprint"
+	body, err := json.Marshal(page)
+	require.NoError(p.t, err)
+	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp
 }
 
@@ -53,11 +55,8 @@ func (p *tape) RoundTrip(req *http.Request) (*http.Response, error) {
 	require.NotEmpty(p.t, p.queue, "one request too many: %s", req.URL)
 	number := p.queue[0]
 	p.queue = p.queue[1:]
-	switch number {
-	case showsDraft:
+	if number == showsDraft {
 		return p.searchShowingDraft(req), nil
-	case removed:
-		number, p.bodies[39] = 39, nil
 	}
 	rec := p.all[number]
 	delete(p.unread, number)

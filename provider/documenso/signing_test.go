@@ -89,7 +89,7 @@ func readInApp(t *testing.T, p *tape) {
 	params.InApp, params.ReturnURL = true, "https://example.com/thanks?order=1001"
 	p.bodies[122] = p.recorded(122).with(fields{"payload.externalId": "order-1001", "payload.recipients.1.name": ""})
 	// Recording 2 stands in for the draft, which a send with a CC reads.
-	env, err := p.play(11, 122, 2, 123).Envelopes.Send(ctx, params, signpace.WithIdempotencyKey("order-1001"))
+	env, err := p.play(11, 122, showsDraft, 2, 123).Envelopes.Send(ctx, params, signpace.WithIdempotencyKey("order-1001"))
 	require.NoError(t, err)
 	assert.Equal(t, "Example agreement: pending, erin pending/none, carol completed/", summary(env))
 	assert.True(t, env.InApp)
@@ -180,7 +180,7 @@ func readPrefill(t *testing.T, p *tape) {
 	// A date goes as noon with no zone, so that it is the same day on every server.
 	p.bodies[152] = p.recorded(152).with(fields{"payload.prefillFields.5.value": "2027-02-01T12:00:00"})
 	p.bodies[15] = p.recorded(15).with(fields{"envelopeId": p.createdID(152)})
-	_, err = p.play(11, 151, 152, 15).Templates.Send(t.Context(), params, signpace.WithIdempotencyKey("order-3001"))
+	_, err = p.play(11, 151, 152, showsDraft, 15).Templates.Send(t.Context(), params, signpace.WithIdempotencyKey("order-3001"))
 	require.NoError(t, err)
 
 	// The client refuses the values of recordings 155 and 156 before it creates anything.

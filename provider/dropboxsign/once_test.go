@@ -165,7 +165,7 @@ func TestAStoreThatFailsSendsNothing(t *testing.T) {
 					require.ErrorContains(t, err, "the store is down")
 					require.NotErrorIs(t, err, signpace.ErrOutcomeUnknown)
 				}
-				assert.Zero(t, a.Stats().Requests)
+				assert.Zero(t, a.Stats().Envelopes)
 
 				s.before = nil
 				time.Sleep(time.Minute)
@@ -175,6 +175,20 @@ func TestAStoreThatFailsSendsNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The previous release named a claim by the API key, and not by the account.
+func TestAClaimUnderItsFormerNameIsStillRead(t *testing.T) {
+	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
+		a.Expect(t, signpacetest.Fault{Match: sendRoute, LoseRequest: true})
+		s := newStore()
+		// An account whose name is its API key has the name that the previous release gave it.
+		_, err := sendKeyed(t.Context(), a.connect(dropboxsign.New(), signpace.WithStore(s), signpace.WithAccount(signpacetest.APIKey)), "k", ada)
+		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
+		_, err = sendKeyed(t.Context(), a.onStore(s), "k", ada)
+		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
+		assert.Empty(t, a.mailed())
+	})
 }
 
 func TestADamagedRecordSendsNothing(t *testing.T) {

@@ -60,7 +60,7 @@ func TestVersion1OfTheMetadata(t *testing.T) {
 		InApp: true, Reference: "order:7",
 	}
 	send := func(server *canned) (*signpace.Envelope, error) {
-		client := server.client(t, dropboxsign.New(dropboxsign.WithClientID("app")), signpace.WithStore(newStore()))
+		client := server.client(t, dropboxsign.New(dropboxsign.WithClientID("app")), signpace.WithStore(newStore()), signpace.WithAccount("ours"))
 		return client.Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("offer/7"))
 	}
 	listing := func(metadata string) *canned {
@@ -163,7 +163,7 @@ func TestErrorsGoByTheirNameWhateverTheStatus(t *testing.T) {
 	for name, kind := range map[string]error{
 		"bad_request": signpace.ErrInvalidRequest, "signature_request_expired": signpace.ErrInvalidRequest, "forbidden": signpace.ErrUnauthorized,
 		"payment_required": signpace.ErrQuotaExceeded, "not_found": signpace.ErrNotFound, "conflict": signpace.ErrNotReady,
-		"exceeded_rate": signpace.ErrRateLimited, "maintenance": nil,
+		"exceeded_rate": signpace.ErrRateLimited, "maintenance": signpace.ErrRateLimited, "unavailable": nil,
 	} {
 		for _, status := range []int{http.StatusForbidden, http.StatusInternalServerError} {
 			server := &canned{status: status, reply: `{"error":{"error_name":"` + name + `","error_msg":"No.","error_path":"signers[0]"}}`}
