@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/once"
@@ -68,7 +69,8 @@ func (s *sender) search(ctx context.Context) ([]once.Match, error) {
 		if theirs.keyID != guid(key) {
 			return nil, &signpace.Error{Message: "the search for the key gave an envelope that does not carry it, so it can't show whether the key was used"}
 		}
-		if found.Value.ID == s.draft.Value.ID {
+		if strings.EqualFold(found.Value.ID, s.draft.Value.ID) { // a GUID has two spellings
+			found.Value.ID = s.draft.Value.ID
 			s.draft = found
 		}
 		matches = append(matches, once.Match{Envelope: toEnvelope(found), Fingerprint: theirs.fingerprint, Lease: theirs.lease})

@@ -129,7 +129,11 @@ func (s *draftSender) round(ctx context.Context, number int) (*signpace.Envelope
 			return sent, err
 		}
 	}
-	return s.send(ctx)
+	sent, err := s.send(ctx)
+	if sent != nil {
+		s.own = ownDraft{} // it is a draft no longer
+	}
+	return sent, err
 }
 
 func (s *draftSender) plan(searchFirst bool) {
@@ -273,11 +277,12 @@ func (s *draftSender) finish(ctx context.Context, sent *signpace.Envelope) {
 	default:
 		s.claim.Release(ctx, claim.Drafting, s.own.id)
 	}
-	if s.own.id != "" && !s.own.inDoubt && (sent == nil || sent.ID != s.own.id) && s.remove(ctx, s.own.id) {
+	unsent := s.own.id != "" && !s.own.inDoubt && (sent == nil || sent.ID != s.own.id)
+	if unsent && s.remove(ctx, s.own.id) {
 		s.own = ownDraft{}
 	}
 	if sent != nil {
-		s.removeStrays(ctx)
+		s.removeStrays(ctx, sent.ID)
 	}
 }
 

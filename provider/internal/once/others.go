@@ -178,13 +178,13 @@ func (s *draftSender) noteStray(id string) {
 
 // removeStrays removes the drafts that nobody will send. It never removes another call's live
 // draft, since that could erase an envelope that has just been sent.
-func (s *draftSender) removeStrays(ctx context.Context) {
+func (s *draftSender) removeStrays(ctx context.Context, sentID string) {
 	if s.lostCreates > 0 && !s.keyGiven { // no other call has the key, so all its drafts are ours
 		searching, cancel := s.tidying(ctx)
 		defer cancel()
 		matches, _ := s.Search(searching)
 		for _, m := range matches {
-			if m.ID != s.own.id && isDraft(m.Envelope) && !m.Deleted {
+			if m.ID != sentID && isDraft(m.Envelope) && !m.Deleted {
 				s.noteStray(m.ID)
 			}
 		}
