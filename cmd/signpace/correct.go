@@ -43,6 +43,7 @@ the new one.`,
 	flags.StringVar(&c.params.Signer, "signer", "", "the `address` to replace, if the row has several signers and --row does not say which")
 	flags.StringVar(&c.params.Email, "email", "", "the right `address`")
 	flags.StringVar(&c.params.Name, "name", "", "the right `name`, if that changes too")
+	flags.BoolVar(&c.params.RevokeLink, "revoke-link", false, "refuse unless the vendor is certain to end the old link")
 	// Both fail only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("row")
 	_ = cmd.MarkFlagRequired("email")
@@ -70,9 +71,12 @@ func (c *correctCommand) correct(ctx context.Context, job *followup.Job) error {
 	if !done.NewAddress {
 		return nil
 	}
-	if done.OldLinkWorks {
-		say(c.out, "The old link still works, as far as is known: whoever got it can sign. If that matters, cancel the row.")
-	} else {
+	switch {
+	case done.OldLinkWorks:
+		say(c.out, "The old link still works: whoever got it can sign. If that matters, cancel the row.")
+	case c.conn.vendor().CorrectionMayKeepLink:
+		say(c.out, "The old link should no longer work, but %s does not promise that. To be certain, cancel the row.", c.conn.provider)
+	default:
 		say(c.out, "The old link no longer works.")
 	}
 	switch to := done.Recipient; {

@@ -95,8 +95,11 @@ func TestCorrectSaysWhetherTheOldLinkWorks(t *testing.T) {
 	j.sendAndSignFirst(sheetOf(rows(2)))
 	args := []string{"correct", "--row", "signer1@example.com", "--email", "right@example.com"}
 	j.after(exitRefused, args...)
+	_, complaint := j.after(exitRowsFailed, append(args, "--yes", "--revoke-link")...)
+	assert.Contains(t, complaint, "leave --revoke-link out")
+	j.mailedOnce(2)
 	out, _ := j.after(exitDone, append(args, "--yes")...)
-	assert.Contains(t, out, "The old link no longer works")
+	assert.Contains(t, out, "The old link should no longer work, but docusign does not promise that")
 	assert.Contains(t, out, "has been invited")
 	j.mailedOnce(3)
 }

@@ -145,5 +145,5 @@ func (silentRedis) Printf(context.Context, string, ...any) {}
 
 // brief rewords a library error for the command: it drops the prefix and names the flag.
 func brief(err error) string {
-	return strings.NewReplacer("signpace: ", "", "Files[0]", "--file", "Job.ExceedQuota", "--exceed-quota").Replace(err.Error())
+	return strings.NewReplacer("signpace: ", "", "Files[0]", "--file", "Job.ExceedQuota", "--exceed-quota", "RevokeLink", "--revoke-link").Replace(err.Error())
 }

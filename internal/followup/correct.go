@@ -25,6 +25,8 @@ type CorrectParams struct {
 	// Signer is the address to replace. It is needed if the row has several signers and Row is not an address.
 	Signer      string
 	Email, Name string // an empty Name stays as it is
+	// RevokeLink refuses a new address unless the vendor is certain to end the old link.
+	RevokeLink bool
 	// Confirm is asked before the change, and its error ends the call. It may be nil.
 	Confirm func(row *Row, from, to journal.Signer) error
 }
@@ -77,7 +79,7 @@ func (j *Job) Correct(ctx context.Context, params CorrectParams) (Correction, er
 	}
 	finished := false
 	err = j.each(ctx, "correcting", rows, func(ctx context.Context, row *Row) (err error) {
-		result.Correction, err = j.apply(ctx, row, change, records)
+		result.Correction, err = j.apply(ctx, row, change, records, requestFor(change, params.RevokeLink))
 		finished = err == nil
 		return err
 	})
@@ -245,14 +247,14 @@ func (j *Job) keep(row *Row, records map[string]journal.Record) error {
 }
 
 // apply makes the change at the vendor, and keeps the journal in step with it.
-func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, records map[string]journal.Record) (signpace.Correction, error) {
+func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, records map[string]journal.Record, request signpace.CorrectParams) (signpace.Correction, error) {
 	record := func() error {
 		change.RequestedAt = time.Now().Unix()
 		return j.keep(row, records)
 	}
 	var done *signpace.Correction
 	left, err := departure.Recorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) (err error) {
-		done, err = j.requestCorrection(ctx, row.Envelope, change, signpace.WithJournal(recorded))
+		done, err = j.client.Envelopes.Correct(ctx, row.Envelope, request, signpace.WithJournal(recorded))
 		return err
 	})
 	if err == nil {
@@ -271,12 +273,12 @@ func (j *Job) apply(ctx context.Context, row *Row, change *journal.Correction, r
 	return signpace.Correction{}, err
 }
 
-func (j *Job) requestCorrection(ctx context.Context, envelope string, change *journal.Correction, recorded signpace.CallOption) (*signpace.Correction, error) {
+func requestFor(change *journal.Correction, revokeLink bool) signpace.CorrectParams {
 	params := signpace.CorrectParams{RecipientID: change.RecipientID, Name: change.To.Name}
 	if !address.Same(change.From.Email, change.To.Email) { // a new name alone must mail nobody
-		params.Email = change.To.Email
+		params.Email, params.RevokeLink = change.To.Email, revokeLink
 	}
-	return j.client.Envelopes.Correct(ctx, envelope, params, recorded)
+	return params
 }
 
 // takeBack removes from the journal a correction that the vendor never made. That frees the new

@@ -38,6 +38,8 @@ func All() List {
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
 			RequestsPerFileRow: 3, RequestsPerTemplateRow: 3,
 			Quota: QuotaOfEnvelopes,
+
+			CorrectionMayKeepLink: true,
 		},
 		{
 			Name:               "dropboxsign",
@@ -49,7 +51,8 @@ func All() List {
 			RequestsPerFileRow: 2, RequestsPerTemplateRow: 2,
 			Quota: QuotaOfEnvelopes,
 
-			CorrectionMayNotMail: true,
+			CorrectionMayNotMail:  true,
+			CorrectionMayKeepLink: true,
 		},
 		{
 			Name:      "signkoi",

@@ -36,6 +36,8 @@ type Vendor struct {
 	RequestsPerFileRow, RequestsPerTemplateRow int
 	// CorrectionMayNotMail says that the vendor is not known to invite a corrected address.
 	CorrectionMayNotMail bool
+	// CorrectionMayKeepLink says that the vendor does not promise to end a corrected signer's old link.
+	CorrectionMayKeepLink bool
 	// Quota is the allowance that "signpace mock --quota" sets, or empty if there is none.
 	Quota Quota
 }
