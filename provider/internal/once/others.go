@@ -200,7 +200,7 @@ func (s *draftSender) removeStrays(ctx context.Context, sentID string) {
 // is live. Drafts that appear meanwhile can't make it wait any longer.
 func (s *draftSender) awaitOthers(ctx context.Context) (*signpace.Envelope, error) {
 	var end time.Time
-	for poll := s.firstPoll(); ; poll = s.nextPoll(poll) {
+	for poll := s.firstPoll(); ; poll *= 2 {
 		v, err := s.survey(ctx)
 		end = cmp.Or(end, v.liveUntil)
 		if v.sent != nil || err != nil || v.liveUntil.IsZero() || time.Now().After(end) {
@@ -216,8 +216,8 @@ func (s *draftSender) awaitOthers(ctx context.Context) (*signpace.Envelope, erro
 // awaitTurn returns nothing once the call's draft is the key's only live one, and so may be sent.
 // Of several live drafts only the oldest waits for that. The others are withdrawn.
 func (s *draftSender) awaitTurn(ctx context.Context) (*signpace.Envelope, error) {
-	leaseEnd := s.own.earliest.Add(s.own.lease)
-	for poll := s.firstPoll(); ; poll = s.nextPoll(poll) {
+	lastSearch := s.own.earliest.Add(s.own.lease - s.Settle/4) // it must leave time to send
+	for poll := s.firstPoll(); ; poll *= 2 {
 		v, err := s.survey(ctx)
 		if v.sent != nil || err != nil || v.own != nil && v.liveUntil.IsZero() {
 			return v.sent, err
@@ -226,14 +226,14 @@ func (s *draftSender) awaitTurn(ctx context.Context) (*signpace.Envelope, error)
 		if !v.liveUntil.IsZero() {
 			obstacle = inProgress("", v.liveUntil, nil)
 		}
-		if v.olderLive || time.Until(leaseEnd) < s.firstPoll() {
+		if v.olderLive || !time.Now().Before(lastSearch) {
 			if v.own == nil {
 				s.Leases.note(time.Since(s.own.earliest))
 			}
 			obstacle.Err = ErrStartOver
 			return nil, obstacle
 		}
-		obstacle.Err = pause(ctx, min(poll, time.Until(leaseEnd)/2))
+		obstacle.Err = pause(ctx, min(poll, time.Until(lastSearch)))
 		if obstacle.Err != nil {
 			return nil, obstacle
 		}
@@ -241,10 +241,9 @@ func (s *draftSender) awaitTurn(ctx context.Context) (*signpace.Envelope, error)
 	}
 }
 
-// A call that waits searches again soon, and then less often, since each search spends budget.
+// firstPoll is the first pause between two searches. Each later one is twice as long, since every
+// search spends budget and a lease can last for minutes.
 func (s *draftSender) firstPoll() time.Duration { return s.Settle / 40 }
-
-func (s *draftSender) nextPoll(last time.Duration) time.Duration { return min(2*last, s.Settle/3) }
 
 // pause fails at once if ctx would end first.
 func pause(ctx context.Context, d time.Duration) error {
