@@ -57,6 +57,7 @@ type changer struct {
 	held    bool   // this call has written the claim, and not released it
 	gaveWay bool   // another call took the claim first
 	epoch   string // the store's, when the claim was last read; empty if the call does not rely on the store
+	epochs  int    // how many different ones the call has seen
 	poll    time.Duration
 
 	settled time.Time // no earlier write, of this call or another, can be running after this
@@ -129,9 +130,8 @@ func (c *changer) awaitClaim(ctx context.Context) error {
 	if err == nil && c.reliesOnStore() {
 		var epoch claim.Epoch
 		epoch, err = c.readEpoch(ctx)
-		c.epoch = epoch.ID
-		if err == nil { // a store that was emptied may have held the claim of a request in flight
-			c.unsettledFor(c.Settle - epoch.Age)
+		if err == nil {
+			err = c.noteEpoch(epoch)
 		}
 	}
 	if errors.Is(err, claim.ErrStoreDown) {
@@ -139,6 +139,20 @@ func (c *changer) awaitClaim(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// noteEpoch makes the call wait if the store has just been emptied, since it may have held the claim
+// of a request in flight. It fails if that keeps happening.
+func (c *changer) noteEpoch(epoch claim.Epoch) error {
+	if epoch.ID != c.epoch {
+		c.epoch = epoch.ID
+		c.epochs++
+	}
+	c.unsettledFor(c.Settle - epoch.Age)
+	if c.epochs > mostRounds {
+		return &signpace.Error{Message: "the store keeps losing its values, so it can't show whether another call is making this change", RetryAt: c.settled}
+	}
+	return nil
 }
 
 func (c *changer) reliesOnStore() bool {
