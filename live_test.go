@@ -162,7 +162,8 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 	t.Run("correct", func(t *testing.T) {
 		for _, params := range []signpace.CorrectParams{{Email: second}, {Email: signer, RevokeLink: true}} {
 			params.RecipientID = id
-			done, err := client.Envelopes.Correct(ctx, env.ID, params)
+			// With a journal, the first correction does not wait because the store is new.
+			done, err := client.Envelopes.Correct(ctx, env.ID, params, signpace.WithJournal(signpace.Journal{Record: func() error { return nil }}))
 			requireOffered(t, err)
 			assert.False(t, done.OldLinkWorks)
 			id = done.Recipient.ID

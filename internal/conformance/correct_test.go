@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -81,15 +82,12 @@ func (c correcting) assertInvitations(want map[string]int) {
 	assert.LessOrEqual(c.t, len(raw.Fields), 2, "no signer's field was copied twice")
 }
 
-// assertCompletes signs with the old link if it works, and otherwise with the new one.
+// assertCompletes checks that the old link is dead, and signs with the new one.
 func (c correcting) assertCompletes(done *signpace.Correction) {
 	c.t.Helper()
-	assert.False(c.t, c.revoke && done.OldLinkWorks)
-	if c.signsAt(c.oldLink) {
-		require.True(c.t, done.OldLinkWorks, "the result hides that the wrong address can sign")
-	} else {
-		require.True(c.t, c.signsAt(c.linkOf(c.envelope, done.Recipient)))
-	}
+	assert.False(c.t, done.OldLinkWorks)
+	require.False(c.t, c.signsAt(c.oldLink), "the wrong address can sign")
+	require.True(c.t, c.signsAt(c.linkOf(c.envelope, done.Recipient)))
 	require.NoError(c.t, c.mock.Sign(c.envelope, otherSigner))
 	assert.Equal(c.t, signpace.StatusCompleted, c.read(c.envelope).Status)
 }
@@ -215,10 +213,124 @@ func TestCorrectingEachKindOfRecipient(t *testing.T) {
 		virtually(t, "to another signer's address", func(t *testing.T) {
 			c := start(t, signpace.SendParams{InApp: true})
 			_, err := c.try(t.Context(), c.recipient, otherSigner)
-			if err != nil {
-				require.ErrorIs(t, err, signpace.ErrInvalidRequest)
+			require.ErrorIs(t, err, signpace.ErrInvalidRequest)
+			c.assertInvitations(map[string]int{signer: 0, otherSigner: 0, copied: 0})
+		})
+		virtually(t, "who has opened the envelope", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			require.NoError(t, c.mock.View(c.envelope, signer))
+			done := c.correct(c.recipient, rightSigner)
+			assert.Equal(t, signpace.StatusPending, done.Recipient.Status)
+			for _, r := range c.read(c.envelope).Recipients {
+				assert.NotEqual(t, signpace.StatusViewed, r.Status, r.Email)
 			}
-			assert.Len(t, c.read(c.envelope).Recipients, 3, "nobody is dropped")
+		})
+		virtually(t, "who has signed", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			require.NoError(t, c.mock.Sign(c.envelope, signer))
+			_, err := c.try(t.Context(), c.recipient, rightSigner)
+			require.ErrorIs(t, err, signpace.ErrInvalidRequest)
+			require.ErrorContains(t, err, signer+" has already signed")
+		})
+		virtually(t, "after another's name was changed", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			_, err := c.client.Envelopes.Correct(t.Context(), c.envelope, signpace.CorrectParams{RecipientID: c.sent.Recipients[1].ID, Name: "Olga"})
+			require.NoError(t, err)
+			c.correct(c.recipient, rightSigner)
+			c.assertInvitations(map[string]int{rightSigner: 1, otherSigner: 1, copied: 0})
+		})
+		virtually(t, "again, after its own name was changed", func(t *testing.T) {
+			c := start(t, signpace.SendParams{})
+			id := c.correct(c.recipient, rightSigner).Recipient.ID
+			_, err := c.client.Envelopes.Correct(t.Context(), c.envelope, signpace.CorrectParams{RecipientID: id, Name: "Rita"})
+			require.NoError(t, err)
+			time.Sleep(time.Hour)
+			assert.Equal(t, id, c.correct(c.recipient, rightSigner).Recipient.ID)
+			c.assertInvitations(map[string]int{rightSigner: 1, otherSigner: 1, copied: 0})
+		})
+	})
+}
+
+// failingStore is a store in memory that can be down or emptied.
+type failingStore struct {
+	mu     sync.Mutex
+	values map[string][]byte
+	down   bool
+}
+
+func (s *failingStore) Update(_ context.Context, key string, change func([]byte, time.Time) []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down {
+		return errors.New("connection refused")
+	}
+	if value := change(s.values[key], time.Now()); value != nil {
+		s.values[key] = value
+	}
+	return nil
+}
+
+func (s *failingStore) restart(down bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values, s.down = map[string][]byte{}, down
+}
+
+func TestCorrectionsThatShareAStore(t *testing.T) {
+	forEachCorrector(t, func(t *testing.T, start func(*testing.T, signpace.SendParams) correcting) {
+		once := map[string]int{rightSigner: 1, otherSigner: 1, copied: 0}
+		withStore := func(t *testing.T) (correcting, *failingStore) {
+			c, store := start(t, signpace.SendParams{}), &failingStore{values: map[string][]byte{}}
+			c.connect(apiKey, signpace.WithStore(store))
+			return c, store
+		}
+		virtually(t, "three at once", func(t *testing.T) {
+			c, store := withStore(t)
+			c.mock.Inject(mockserver.Fault{Rate: 1, Delay: 100 * time.Millisecond})
+			var all sync.WaitGroup
+			for range 3 {
+				c.connect(apiKey, signpace.WithStore(store))
+				client := c.client
+				all.Go(func() {
+					_, err := client.Envelopes.Correct(t.Context(), c.envelope, signpace.CorrectParams{RecipientID: c.recipient, Email: rightSigner, RevokeLink: c.revoke})
+					assert.NoError(t, err)
+				})
+			}
+			all.Wait()
+			c.correct(c.recipient, rightSigner)
+			c.assertInvitations(once)
+		})
+		virtually(t, "the store is down", func(t *testing.T) {
+			c, store := withStore(t)
+			store.restart(true)
+			_, err := c.try(t.Context(), c.recipient, rightSigner)
+			if e, failed := errors.AsType[*signpace.Error](err); failed {
+				assert.False(t, e.OutcomeUnknown)
+				assert.Zero(t, c.mailsTo(rightSigner))
+				require.True(t, e.RetryAt.After(time.Now()))
+				time.Sleep(time.Minute)
+			}
+			store.restart(false)
+			c.correct(c.recipient, rightSigner)
+			c.assertInvitations(once)
+		})
+		virtually(t, "the store is emptied while a write is running", func(t *testing.T) {
+			c, store := withStore(t)
+			_, err := c.client.Envelopes.Correct(t.Context(), c.envelope, signpace.CorrectParams{RecipientID: c.sent.Recipients[1].ID, Name: "Olga"})
+			require.NoError(t, err)
+			c.mock.Inject(mockserver.Fault{Times: 1}) // lets the read through
+			late := c.mock.Inject(mockserver.Fault{LoseReply: true, CommitAfter: 5 * time.Second})
+			brief, stop := context.WithTimeout(t.Context(), time.Second)
+			defer stop()
+			_, err = c.try(brief, c.recipient, rightSigner)
+			require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
+			require.Equal(t, 1, late.Hits())
+			store.restart(false)
+			c.connect(apiKey, signpace.WithStore(store))
+			c.correct(c.recipient, rightSigner)
+			time.Sleep(time.Minute)
+			c.correct(c.recipient, rightSigner)
+			c.assertInvitations(once)
 		})
 	})
 }

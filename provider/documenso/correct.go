@@ -58,6 +58,14 @@ func (c *correction) inspect(ctx context.Context) (once.Step, error) {
 	if err := c.readEnvelope(ctx); err != nil {
 		return once.Step{}, err
 	}
+	step, err := c.nextStep(ctx)
+	if errors.Is(err, errStale) {
+		return once.Step{WaitUntil: time.Now().Add(time.Second)}, nil
+	}
+	return step, err
+}
+
+func (c *correction) nextStep(ctx context.Context) (once.Step, error) {
 	old := c.find(c.oldID)
 	switch {
 	case old == nil:

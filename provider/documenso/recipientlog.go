@@ -2,6 +2,7 @@ package documenso
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,6 +23,10 @@ type history struct {
 	heirs           map[int][]string
 }
 
+// errStale means that the audit log has a deletion which came after the envelope was read.
+var errStale = errors.New("the envelope has changed since it was read")
+
+// readHistory returns a history that agrees with the envelope as last read, or errStale.
 func (c *correction) readHistory(ctx context.Context) (*history, error) {
 	if c.history != nil {
 		return c.history, nil
@@ -29,6 +34,11 @@ func (c *correction) readHistory(ctx context.Context) (*history, error) {
 	entries, err := readAuditLog(ctx, c.call, c.read.Value.ID)
 	if err != nil {
 		return nil, err
+	}
+	for _, entry := range entries {
+		if entry.Type == "RECIPIENT_DELETED" && c.find(entry.Data.RecipientID) != nil {
+			return nil, errStale
+		}
 	}
 	c.history = newHistory(entries)
 	return c.history, nil

@@ -22,7 +22,7 @@ type Change struct {
 	// Requests is how many the change takes if nothing goes wrong.
 	Requests int
 	// VendorLocks says that the vendor's own state keeps two calls from both mailing. Otherwise only
-	// the claim does, and no write leaves while the store is down.
+	// the claim or the caller's journal does, and without a journal no write leaves while the store is down.
 	VendorLocks bool
 	// Inspect reads the envelope and returns the next step.
 	Inspect func(context.Context) (Step, error)
@@ -69,6 +69,9 @@ type changer struct {
 func Apply(ctx context.Context, call *signpace.Call, change Change) error {
 	c := &changer{Change: change, call: call, claim: claim.Of(call), poll: change.Settle / 40}
 	c.claim.Rename("corrections at " + call.BaseURL()) // an envelope's id needs no account, whose API key may change
+	if c.claim.JournalInDoubt && !c.VendorLocks {
+		c.unsettledFor(c.Settle)
+	}
 	call.Plan(c.Requests)
 	err := c.run(ctx)
 	c.release(ctx, claim.Drafting)
@@ -155,8 +158,9 @@ func (c *changer) noteEpoch(epoch claim.Epoch) error {
 	return nil
 }
 
+// reliesOnStore reports whether only the store can tell this call about another one.
 func (c *changer) reliesOnStore() bool {
-	return !c.VendorLocks && c.claim.Shared() && !c.claim.CheckOnly
+	return !c.VendorLocks && c.claim.Shared() && !c.claim.Journaled && !c.claim.CheckOnly
 }
 
 // readEpoch takes an empty store for one that has lost its claims, since no search can tell otherwise.
