@@ -253,9 +253,10 @@ func TestCorrectingEachKindOfRecipient(t *testing.T) {
 
 // failingStore is a store in memory that can be down or emptied.
 type failingStore struct {
-	mu     sync.Mutex
-	values map[string][]byte
-	down   bool
+	mu      sync.Mutex
+	values  map[string][]byte
+	down    bool
+	forgets bool // it keeps nothing
 }
 
 func (s *failingStore) Update(_ context.Context, key string, change func([]byte, time.Time) []byte) error {
@@ -264,7 +265,7 @@ func (s *failingStore) Update(_ context.Context, key string, change func([]byte,
 	if s.down {
 		return errors.New("connection refused")
 	}
-	if value := change(s.values[key], time.Now()); value != nil {
+	if value := change(s.values[key], time.Now()); value != nil && !s.forgets {
 		s.values[key] = value
 	}
 	return nil
@@ -311,6 +312,20 @@ func TestCorrectionsThatShareAStore(t *testing.T) {
 				time.Sleep(time.Minute)
 			}
 			store.restart(false)
+			c.correct(c.recipient, rightSigner)
+			c.assertInvitations(once)
+		})
+		virtually(t, "the store keeps nothing", func(t *testing.T) {
+			c, store := withStore(t)
+			store.forgets = true
+			began := time.Now()
+			_, err := c.try(t.Context(), c.recipient, rightSigner)
+			assert.Less(t, time.Since(began), 5*time.Minute)
+			if err != nil {
+				require.NotErrorIs(t, err, signpace.ErrOutcomeUnknown)
+				assert.Zero(t, c.mailsTo(rightSigner))
+			}
+			store.forgets = false
 			c.correct(c.recipient, rightSigner)
 			c.assertInvitations(once)
 		})
