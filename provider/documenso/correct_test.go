@@ -336,9 +336,17 @@ func TestASignerWithAnEmailFieldIsRefusedWithTheReason(t *testing.T) {
 	})
 }
 
-func TestACorrectionThatCannotKeepItsLeaseEnds(t *testing.T) {
+func TestACorrectionWhoseLeaseIsTooShortTakesALongerOne(t *testing.T) {
 	withMisaddressed(t, "slow replies", signpace.SendParams{}, signpacetest.Config{}, func(t *testing.T, m misaddressed) {
 		m.vendor.Inject(signpacetest.Fault{Match: "/recipient/create-many", Rate: 1, Delay: 21 * time.Second})
+		m.correct(m.to(0, rightAddress))
+		m.assertSigners("right 1", "second 1")
+	})
+}
+
+func TestACorrectionThatCannotKeepItsLeaseEnds(t *testing.T) {
+	withMisaddressed(t, "slow replies", signpace.SendParams{}, signpacetest.Config{}, func(t *testing.T, m misaddressed) {
+		m.vendor.Inject(signpacetest.Fault{Rate: 1, Delay: 50 * time.Second})
 		_, err := m.try(m.to(0, rightAddress))
 		var e *signpace.Error
 		require.ErrorAs(t, err, &e)

@@ -31,8 +31,28 @@ type ownReplacement struct {
 	hasFields bool // the hand-over has got as far as deleting the old recipient
 }
 
-// lease has a floor because the steps take five round trips, however short the settle time is.
-func (c *correction) lease() time.Duration { return max(2*c.settle, 5*time.Second) }
+// lease is that of a replacement that was added after the given number of others. It doubles with
+// each, so that a call whose requests are spaced widely gets through in the end. It has a floor
+// because the steps take five round trips, however short the settle time is.
+//
+// Every call counts from the audit log. The call that adds a replacement can only count too few, so
+// it never relies on a longer lease than the others allow for.
+func (c *correction) lease(earlier int) time.Duration {
+	return max(2*c.settle, 5*time.Second) << min(earlier, mostDoublings)
+}
+
+// mostDoublings bounds how long the replacement of a killed process can hold up a correction.
+const mostDoublings = 5
+
+// addedBefore counts the recipients that were added to the sent envelope before the one with that id.
+func (h *history) addedBefore(id int) (count int) {
+	for other := range h.addedAt {
+		if other < id {
+			count++
+		}
+	}
+	return count
+}
 
 // replacementsOf returns the recipients that other calls have added to take old's place. It includes
 // those for another address, so that two corrections of one recipient can't both succeed.
@@ -163,7 +183,7 @@ func (c *correction) contend(ctx context.Context, source recipient, rivals []rec
 		if err != nil {
 			return once.Step{}, err
 		}
-		wait, live := c.awaitServerTime(h.addedAt[rival.ID].Add(c.lease() + c.settle))
+		wait, live := c.awaitServerTime(h.addedAt[rival.ID].Add(c.lease(h.addedBefore(rival.ID)) + c.settle))
 		switch {
 		case !live:
 		case own != nil && rival.ID < own.ID:
@@ -200,7 +220,11 @@ func (c *correction) add(ctx context.Context, source recipient) error {
 	defer undo()
 	id, err := c.writeRecipient(ctx, "recipient/create-many", data)
 	if err == nil {
-		c.own = ownReplacement{id: id, leaseEnd: left.Add(c.lease())}
+		earlier := c.added
+		if c.history != nil {
+			earlier = c.history.addedBefore(id)
+		}
+		c.own = ownReplacement{id: id, leaseEnd: left.Add(c.lease(earlier))}
 		c.added++
 	}
 	return err

@@ -184,7 +184,7 @@ func (c *changer) awaitSettled(ctx context.Context) error {
 // wait pauses a little longer each time, since the other work usually ends well before until.
 func (c *changer) wait(ctx context.Context, until time.Time) error {
 	pause := min(c.poll, time.Until(until))
-	c.poll = min(2*c.poll, c.Settle/3)
+	c.poll = min(2*c.poll, longestLease)
 	if !canWait(ctx, pause) {
 		return inProgress("", until, context.DeadlineExceeded)
 	}
