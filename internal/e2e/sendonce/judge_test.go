@@ -10,11 +10,12 @@ import (
 	"github.com/signpace/signpace/signpacetest"
 )
 
-// The bounds of one call, however long the faults last, and of the calls that a job may need
-// after they have stopped.
+// The bounds of one call, however long the faults last, and of the calls that a job may need after
+// they have stopped. The first two are there to catch a loop with no end. A send may rightly go through
+// nine drafts, wait out a lease of ten minutes for each, and have half of its requests fail.
 const (
-	longestCall   = time.Hour
-	mostRequests  = 100
+	longestCall   = 6 * time.Hour
+	mostRequests  = 500
 	mostCalmTries = 10
 )
 

@@ -136,11 +136,14 @@ func (h *history) drawFate() fate {
 	return f
 }
 
-// ambiguous reports whether the vendor does no work and the client can't know that.
+// ambiguous reports whether the fault may hide from the client that the vendor did no work.
 func (f fate) ambiguous() bool {
-	failedEarly := f.scripted.StatusCode >= 500 && !f.scripted.AfterWork && f.scripted.Code == ""
-	return failedEarly || f.lost && errors.Is(f.broken, errReset)
+	unexplained := f.scripted.StatusCode >= http.StatusInternalServerError && f.scripted.Code == ""
+	return unexplained || f.cut || errors.Is(f.broken, errReset) || f.there+f.back >= attemptTimeout
 }
+
+// attemptTimeout is how long the client waits for a reply by default.
+const attemptTimeout = time.Minute
 
 // RoundTrip carries a request to the vendor. As on a real network, a request that has left goes on
 // when its sender gives up or dies.

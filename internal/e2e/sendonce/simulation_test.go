@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -105,6 +106,7 @@ func playMany(t *testing.T, m mock, count uint64) {
 type totals struct {
 	Jobs, Calls, Corrections, Killed, Failed int
 	Requests, MostRequestsInACall            int
+	LongestCall                              time.Duration
 	Invitations, KnownDoubts                 int
 }
 
@@ -117,6 +119,7 @@ func (sum *totals) add(h *history) {
 		requests := int(c.requests.Load())
 		sum.Requests += requests
 		sum.MostRequestsInACall = max(sum.MostRequestsInACall, requests)
+		sum.LongestCall = max(sum.LongestCall, c.took.Round(time.Second))
 		switch {
 		case c.killed:
 			sum.Killed++

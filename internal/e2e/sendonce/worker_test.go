@@ -60,6 +60,7 @@ type call struct {
 	mailed    atomic.Bool // one of its requests invited that address
 	disturbed atomic.Bool // it met a fault that can leave a claim without a send
 
+	took       time.Duration
 	killed     bool
 	err        error
 	envelopeID string
@@ -242,7 +243,9 @@ func (w *worker) run(c *call, what string, do func(context.Context, *signpace.Cl
 	})
 	defer watchdog.Stop()
 
+	start := time.Now()
 	c.err = do(ctx, p.client)
+	c.took = time.Since(start)
 	if ctx.Err() != nil {
 		c.disturbed.Store(true)
 	}
