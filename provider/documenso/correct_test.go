@@ -358,3 +358,11 @@ func TestACorrectionThatCannotKeepItsLeaseEnds(t *testing.T) {
 		m.assertSigners("right 1", "second 1")
 	})
 }
+
+func TestAnInvitationThatArrivesJustInTimeIsNotRepeated(t *testing.T) {
+	withMisaddressed(t, "its mail outlasts the settle time", signpace.SendParams{}, signpacetest.Config{}, func(t *testing.T, m misaddressed) {
+		m.vendor.Expect(t, signpacetest.Fault{Match: "/redistribute", LoseReply: true, CommitAfter: 9900 * time.Millisecond})
+		m.correct(m.to(0, rightAddress))
+		m.assertSigners("right 1", "second 1")
+	})
+}

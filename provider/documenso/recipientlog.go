@@ -81,3 +81,13 @@ func (h *history) noteDeleted(id int, addresses map[int]string) {
 		h.mayHaveReplaced[other] = h.mayHaveReplaced[other] || !wasSpare
 	}
 }
+
+// addedBefore counts the recipients that were added to the sent envelope before the one with that id.
+func (h *history) addedBefore(id int) (count int) {
+	for other := range h.addedAt {
+		if other < id {
+			count++
+		}
+	}
+	return count
+}

@@ -19,7 +19,7 @@ import (
 // The replacement is the lock, as a draft is for a send. Only the call that added it may hand over
 // to it or invite it, only within its lease, and only after a read has shown no other live
 // replacement. Each call adds before it reads, so of two calls the later sees the other's. A
-// replacement whose lease and settle time have passed is dead, and the next call replaces it in turn.
+// replacement that can no longer be invited is dead, and the next call replaces it in turn.
 
 // mostReplacements bounds how many one call adds, if each lease runs out before it is used.
 const mostReplacements = 3
@@ -43,16 +43,6 @@ func (c *correction) lease(earlier int) time.Duration {
 
 // mostDoublings bounds how long the replacement of a killed process can hold up a correction.
 const mostDoublings = 5
-
-// addedBefore counts the recipients that were added to the sent envelope before the one with that id.
-func (h *history) addedBefore(id int) (count int) {
-	for other := range h.addedAt {
-		if other < id {
-			count++
-		}
-	}
-	return count
-}
 
 // replacementsOf returns the recipients that other calls have added to take old's place. It includes
 // those for another address, so that two corrections of one recipient can't both succeed.
@@ -183,7 +173,8 @@ func (c *correction) contend(ctx context.Context, source recipient, rivals []rec
 		if err != nil {
 			return once.Step{}, err
 		}
-		wait, live := c.awaitServerTime(h.addedAt[rival.ID].Add(c.lease(h.addedBefore(rival.ID)) + c.settle))
+		// After the lease, a request to invite gets the settle time to arrive, and its mail as much again.
+		wait, live := c.awaitServerTime(h.addedAt[rival.ID].Add(c.lease(h.addedBefore(rival.ID)) + 2*c.settle))
 		switch {
 		case !live:
 		case own != nil && rival.ID < own.ID:
@@ -269,8 +260,11 @@ func (c *correction) copyFields(ctx context.Context, from, to recipient) error {
 func (c *correction) invite(ctx context.Context, r *recipient) error {
 	c.correctedID = r.ID
 	err := c.redistribute(ctx, *r)
-	if err == nil {
+	switch {
+	case err == nil:
 		r.SendStatus = "SENT" // the server mails before it answers
+	case errors.Is(err, signpace.ErrOutcomeUnknown):
+		c.own = ownReplacement{} // the mail may still be on its way, so wait for r as for another call's
 	}
 	return err
 }
