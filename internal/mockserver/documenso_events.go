@@ -8,14 +8,14 @@ import (
 )
 
 func (d *documenso) announce(kind string, e *envelope, r *recipient) {
-	switch {
-	case kind == viewed: // also if the sender passed the link on
+	switch kind {
+	case viewed: // also if the sender passed the link on
 		r.mailed = cmp.Or(r.mailed, d.now())
 		d.markSentIn(r, 0)
-	case kind == invited: // the turn has passed to r, whom the server marks before it mails
+	case invited: // the turn has passed to r, whom the server marks before it mails
 		d.markSentIn(r, 0)
 		d.markSentIn(r, d.mailTime(invited))
-	case kind == completed:
+	case completed:
 		for _, p := range e.recipients {
 			d.notify(p, MailCompletion, "")
 		}
@@ -49,7 +49,7 @@ func (d *documenso) webhookPayload(e *envelope) object {
 // auditLog lists a few of the real server's 40 or so types of entry.
 func (d *documenso) auditLog(r *request) *reply {
 	e := d.byID[r.pathValue("first")]
-	switch {
+	switch kind {
 	case e == nil:
 		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
 	case e.template:

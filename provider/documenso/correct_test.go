@@ -337,7 +337,7 @@ func TestASignerWithAnEmailFieldIsRefusedWithTheReason(t *testing.T) {
 }
 
 func TestACorrectionWhoseLeaseIsTooShortTakesALongerOne(t *testing.T) {
-	withMisaddressed(t, "slow replies", signpace.SendParams{}, signpacetest.Config{}, func(t *testing.T, m misaddressed) {
+	withMisaddressed(t, "slow replies", signpace.SendParams{}, signpacetest.Config{}, func(_ *testing.T, m misaddressed) {
 		m.vendor.Inject(signpacetest.Fault{Match: "/recipient/create-many", Rate: 1, Delay: 21 * time.Second})
 		m.correct(m.to(0, rightAddress))
 		m.assertSigners("right 1", "second 1")

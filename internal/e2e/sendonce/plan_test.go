@@ -12,7 +12,7 @@ import (
 //
 // These combinations are left out, because no client could make them safe:
 //
-//   - A request that the vendor finishes later than the settle time after it left. A client
+//   - A request that the vendor carries out later than the settle time after it left. A client
 //     can't tell it from a lost one, so it could never send again.
 //   - A repeat of a send that had no key of the caller's and whose process was killed. The key died
 //     with the process, so the repeat would be a new send. The same holds for a duplicate delivery.
@@ -111,7 +111,7 @@ func drawPlan(m mock, seed uint64) plan {
 	p.Store = d.chance(0.6) || m.protection == byClaims && d.chance(0.85)
 	p.Skew = pick(d, 0, 0, d.between(time.Second, 10*time.Minute), -d.between(time.Second, 10*time.Minute))
 	p.MailDelay = pick(d, 0, d.between(100*time.Millisecond, 5*time.Second))
-	p.Latest = m.settle - p.MailDelay // a request that mails is not finished until the mail has left
+	p.Latest = m.settle
 	p.CalmDeadline = pick(d, 0, 0, 10*time.Second)
 	p.storeLosesData = p.Store && d.chance(0.4)
 	if p.storeLosesData && m.protection == byClaims {
