@@ -49,7 +49,7 @@ func (d *documenso) webhookPayload(e *envelope) object {
 // auditLog lists a few of the real server's 40 or so types of entry.
 func (d *documenso) auditLog(r *request) *reply {
 	e := d.byID[r.pathValue("first")]
-	switch kind {
+	switch {
 	case e == nil:
 		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
 	case e.template:
