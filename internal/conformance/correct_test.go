@@ -333,7 +333,7 @@ func TestCorrectionsThatShareAStore(t *testing.T) {
 			c, store := withStore(t)
 			_, err := c.client.Envelopes.Correct(t.Context(), c.envelope, signpace.CorrectParams{RecipientID: c.sent.Recipients[1].ID, Name: "Olga"})
 			require.NoError(t, err)
-			c.mock.Inject(mockserver.Fault{Times: 1}) // lets the read through
+			c.mock.Inject(mockserver.Fault{Match: "GET ", Times: 1000}) // lets the reads through
 			late := c.mock.Inject(mockserver.Fault{LoseReply: true, CommitAfter: 5 * time.Second})
 			brief, stop := context.WithTimeout(t.Context(), time.Second)
 			defer stop()

@@ -51,6 +51,9 @@ type rig struct {
 	// onWrite, unless nil, is called just before a request that changes something reaches the vendor.
 	onWrite func()
 	rows    []*followup.Row // as the last operation left them
+	// correctionPolls counts the reads by corrections that came too soon after an earlier one.
+	// Only such a read can show that the earlier correction has not mailed.
+	correctionPolls int
 }
 
 func on(t *testing.T, vendors []signpacetest.Vendor, test func(*testing.T, *rig)) {
@@ -66,7 +69,7 @@ func on(t *testing.T, vendors []signpacetest.Vendor, test func(*testing.T, *rig)
 					r.job.Send.Signers = []signpace.Signer{{Fields: []signpace.Field{{Page: 1, X: 10, Y: 10, Width: 20, Height: 5, PageWidth: 595, PageHeight: 842}}}}
 				}
 				test(t, r)
-				assert.Zero(t, vendor.Stats().PolledTooSoon)
+				assert.Equal(t, r.correctionPolls, vendor.Stats().PolledTooSoon)
 			})
 		})
 	}
@@ -158,6 +161,8 @@ func (r *rig) cancel(rows ...string) followup.Cancellations {
 }
 
 func (r *rig) tryCorrect(params followup.CorrectParams) (followup.Correction, error) {
+	before := r.vendor.Stats().PolledTooSoon
+	defer func() { r.correctionPolls += r.vendor.Stats().PolledTooSoon - before }()
 	return with(r, func(j *followup.Job) (followup.Correction, error) { return j.Correct(r.t.Context(), params) })
 }
 

@@ -81,7 +81,7 @@ func (d *documenso) updateRecipients(r *request, e *envelope, people []recipient
 	updated := []object{}
 	for _, in := range people {
 		p := e.recipient(in.ID)
-		p.email, p.name = cmp.Or(strings.ToLower(in.Email), p.email), cmp.Or(in.Name, p.name)
+		d.changePerson(p, cmp.Or(strings.ToLower(in.Email), p.email), cmp.Or(in.Name, p.name))
 		p.role, p.order = cmp.Or(in.Role, p.role), cmp.Or(in.SigningOrder, p.order)
 		p.cc, p.state = p.role == "CC", either(p.role == "CC", signed, pending)
 		d.markNotSent(p)

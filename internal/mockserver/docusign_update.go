@@ -141,7 +141,7 @@ func (d *docusign) updateRecipient(e *envelope, change docusignPerson, resend bo
 		return docusignError("INVALID_EMAIL_ADDRESS_FOR_RECIPIENT", "The address is not valid.")
 	}
 	moved := change.Email != "" && !strings.EqualFold(change.Email, r.email)
-	r.email, r.name = cmp.Or(change.Email, r.email), cmp.Or(change.Name, r.name)
+	d.changePerson(r, cmp.Or(change.Email, r.email), cmp.Or(change.Name, r.name))
 	if moved {
 		d.person(r).bounced, r.opened = false, time.Time{}
 		d.endLink(r)

@@ -27,8 +27,8 @@ func (s *Server) lagging(envelopes []*envelope) []*envelope {
 	return shown
 }
 
-// asOf returns a copy of e without the sending, signing, ending and removal that came after
-// then. The mock keeps no earlier names or addresses, so the copy has today's recipients.
+// asOf returns a copy of e without the sending, signing, readdressing, ending and removal that came
+// after then. The mock keeps no earlier list of recipients, so the copy has those of today.
 func (e *envelope) asOf(then time.Time) *envelope {
 	past := *e
 	past.original = e
@@ -52,6 +52,11 @@ func (e *envelope) asOf(then time.Time) *envelope {
 func (r *recipient) asOf(then time.Time, in *envelope) *recipient {
 	past := *r
 	past.original, past.envelope = r, in
+	for _, former := range slices.Backward(r.former) {
+		if former.until.After(then) {
+			past.email, past.name = former.email, former.name
+		}
+	}
 	if r.mailed.After(then) {
 		past.mailed = time.Time{}
 	}
@@ -62,4 +67,16 @@ func (r *recipient) asOf(then time.Time, in *envelope) *recipient {
 		past.state, past.acted, past.reason = pending, time.Time{}, ""
 	}
 	return &past
+}
+
+// formerPerson is who a recipient was before a change.
+type formerPerson struct {
+	email, name string
+	until       time.Time
+}
+
+// changePerson gives r another address and name, and remembers the old ones for a lagging list.
+func (s *Server) changePerson(r *recipient, email, name string) {
+	r.former = append(r.former, formerPerson{r.email, r.name, s.now()})
+	r.email, r.name = email, name
 }

@@ -65,10 +65,11 @@ type recipient struct {
 	mailed, acted     time.Time
 	opened, expires   time.Time
 	expiryReported    time.Time
-	reason            string      // for declining
-	linksEnded        int         // how many earlier links have stopped working
-	sentMarks         []time.Time // when the vendor marks the recipient as sent, once for each mail
-	original          *recipient  // what a lagging list copied this from, or nil
+	reason            string         // for declining
+	linksEnded        int            // how many earlier links have stopped working
+	sentMarks         []time.Time    // when the vendor marks the recipient as sent, once for each mail
+	former            []formerPerson // oldest first
+	original          *recipient     // what a lagging list copied this from, or nil
 }
 
 // event is one entry in an envelope's history.

@@ -3,6 +3,7 @@ package docusign
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/signpace/signpace"
@@ -31,7 +32,7 @@ func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id
 		return nil, err
 	}
 	c := &correction{CorrectParams: params, call: call, id: id}
-	if err := once.Apply(ctx, call, once.Change{Settle: p.settle, Requests: 2, Inspect: c.inspect}); err != nil {
+	if err := once.Apply(ctx, call, once.Change{Settle: p.settle, Requests: 3, Inspect: c.inspect}); err != nil {
 		return nil, err
 	}
 	return &signpace.Correction{Recipient: c.envelope.toRecipient(*c.recipient), OldLinkWorks: params.Email == ""}, nil
@@ -42,11 +43,9 @@ func (c *correction) newAddress() bool {
 }
 
 func (c *correction) inspect(ctx context.Context) (once.Step, error) {
-	reply, err := read(ctx, c.call, c.id)
-	if err != nil {
+	if err := c.readFresh(ctx); err != nil {
 		return once.Step{}, err
 	}
-	c.envelope = reply.Value
 	c.recipient = c.envelope.Recipients.find(c.RecipientID)
 	switch {
 	case c.recipient == nil:
@@ -55,6 +54,23 @@ func (c *correction) inspect(ctx context.Context) (once.Step, error) {
 		return once.Step{}, nil
 	}
 	return once.Step{Commit: c.change}, c.checkChangeable()
+}
+
+// readFresh reads the recipients from their own URL, because a list may still show an address that
+// has been corrected. It leaves the envelope's URL to Wait, unless the list does not show the send yet.
+func (c *correction) readFresh(ctx context.Context) error {
+	reply, err := read(ctx, c.call, c.id)
+	c.envelope = reply.Value
+	switch {
+	case errors.Is(err, signpace.ErrNotFound), err == nil && c.envelope.draft():
+		reply, err = readOwnURL(ctx, c.call, c.id)
+		c.envelope = reply.Value
+		return err
+	case err != nil:
+		return err
+	}
+	c.envelope.Recipients = nil
+	return c.call.Do(ctx, signpace.Request{Path: envelopePath(c.id) + "/recipients"}, &c.envelope.Recipients)
 }
 
 func (c *correction) checkChangeable() error {

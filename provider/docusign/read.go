@@ -34,14 +34,20 @@ func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string
 }
 
 func getEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
-	var reply wire.Kept[envelope]
-	if err := call.Do(ctx, signpace.Request{Path: envelopePath(id) + "?include=" + details}, &reply); err != nil {
+	reply, err := readOwnURL(ctx, call, id)
+	if err != nil {
 		return nil, err
 	}
-	if reply.Value.ID == "" || reply.Value.Status == "" {
-		return nil, wire.NoID(false)
-	}
 	return toEnvelope(reply), nil
+}
+
+// readOwnURL does not lag as a list may, but it counts as the envelope's poll.
+func readOwnURL(ctx context.Context, call *signpace.Call, id string) (reply wire.Kept[envelope], err error) {
+	err = call.Do(ctx, signpace.Request{Path: envelopePath(id) + "?include=" + details}, &reply)
+	if err == nil && (reply.Value.ID == "" || reply.Value.Status == "") {
+		return reply, wire.NoID(false)
+	}
+	return reply, err
 }
 
 func (*provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {

@@ -236,3 +236,18 @@ func TestASendDuringMaintenanceGoesOutLater(t *testing.T) {
 		assert.Equal(t, once("ada"), f.invitations())
 	})
 }
+
+func TestARepeatedCorrectionMailsNobodyWhileTheListLags(t *testing.T) {
+	onDocusign(t, func(t *testing.T, f fixture) {
+		client := f.newProcess()
+		env := f.mustSend(client, "wrong")
+		time.Sleep(time.Hour)
+		f.SetSearchLag(2 * time.Minute)
+		for range 2 {
+			_, err := client.Envelopes.Correct(t.Context(), env.ID, signpace.CorrectParams{RecipientID: env.Recipients[0].ID, Email: addressOf("right")})
+			require.NoError(t, err)
+		}
+		assert.Equal(t, 1, f.Stats().PolledTooSoon, "only the repeat reads too soon")
+		assert.Equal(t, once("wrong", "right"), f.invitations())
+	})
+}
