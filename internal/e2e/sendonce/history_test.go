@@ -53,6 +53,11 @@ func play(m mock, seed uint64) (*history, error) {
 	for i, j := range p.Jobs {
 		h.jobs = append(h.jobs, h.newJob(i, j))
 	}
+	if p.SentBefore {
+		if err := h.sendLongAgo(); err != nil {
+			return nil, err
+		}
+	}
 	time.Sleep(time.Duration(h.dice.Int64N(int64(time.Hour)))) // to anywhere in the limiters' windows
 	h.start = time.Now()
 	for _, r := range p.Rounds {
@@ -63,6 +68,16 @@ func play(m mock, seed uint64) (*history, error) {
 	time.Sleep(time.Minute) // for the work that is still in the background
 	h.judge()
 	return h, nil
+}
+
+func (h *history) sendLongAgo() error {
+	client, err := h.vendor.NewClient()
+	if err != nil {
+		return err
+	}
+	_, err = client.Envelopes.Send(context.Background(), h.mock.offer("earlier@example.com"))
+	time.Sleep(day)
+	return err
 }
 
 func (h *history) playRound(r round) {

@@ -22,14 +22,20 @@ import (
 //     to more than the settle time. Nothing then shows that the request was ever made.
 //   - On Docusign and Dropbox Sign with no store, two processes that make the same correction within
 //     one settle time. Each update of a signer mails, and neither vendor has a conditional one.
+//   - On Dropbox Sign, a store that loses single values, or that goes back to an earlier state.
+//
+// One more is left out although a client could make it safe, by holding up every account's first
+// send for two settle times: on Dropbox Sign, a store that is emptied before the vendor lists any
+// envelope from signpace. Such a store looks like a new one.
 type plan struct {
-	Processes int
-	Store     bool
-	Skew      time.Duration // of the vendor's clock
-	MailDelay time.Duration
-	Latest    time.Duration // the longest that a request takes to reach the vendor
-	Jobs      []jobPlan
-	Rounds    []round
+	Processes  int
+	Store      bool
+	SentBefore bool          // the account has an old envelope from signpace
+	Skew       time.Duration // of the vendor's clock
+	MailDelay  time.Duration
+	Latest     time.Duration // the longest that a request takes to reach the vendor
+	Jobs       []jobPlan
+	Rounds     []round
 	// CalmDeadline is the deadline of each call once the faults have stopped, or zero for none.
 	CalmDeadline time.Duration
 }
@@ -115,7 +121,7 @@ func drawPlan(m mock, seed uint64) plan {
 	p.CalmDeadline = pick(d, 0, 0, 10*time.Second)
 	p.storeLosesData = p.Store && d.chance(0.4)
 	if p.storeLosesData && m.protection == byClaims {
-		p.Latest, p.longestLag = m.settle/2, m.settle/2
+		p.Latest, p.longestLag, p.SentBefore = m.settle/2, m.settle/2, true
 	}
 	for range pick(d, 1, 1, 1, 1, 2, 3) {
 		p.Jobs = append(p.Jobs, p.job())

@@ -73,8 +73,13 @@ func TestATemplatesNewSlotIsNeverMailedUnfilled(t *testing.T) {
 	})
 }
 
-func TestAValueForARenamedFieldIsNeverDropped(t *testing.T) {
+func TestAValueForARenamedFieldIsRefused(t *testing.T) {
 	afterAnEdit(t, offerTemplate(1, "Pay"), func(t *testing.T, f fixture, send func(map[string]string) (*signpace.Envelope, error)) {
+		// Only Documenso refuses a value that has no field. Elsewhere a send can't learn of the edit
+		// without one more request, so it does when the template that it keeps is 30 seconds old.
+		if f.mock.isDocusign() || f.mock.protection == byClaims {
+			time.Sleep(29 * time.Second)
+		}
 		_, err := send(map[string]string{"Salary": "200"})
 		require.ErrorIs(t, err, signpace.ErrInvalidRequest)
 		assert.Equal(t, once("ada"), f.invitations())
