@@ -47,7 +47,7 @@ type Match struct {
 	Lease       Lease
 }
 
-// ErrStartOver, as the cause of a step's error, has the call remove its draft and create another.
+// ErrStartOver is the cause that a step's error has if the call should remove its draft and create another.
 var ErrStartOver = errors.New("this call mailed nobody")
 
 // draftSender is one call's way through the steps.

@@ -22,7 +22,7 @@ type Lease time.Duration
 // ParseLease reads what [Lease.String] wrote. Any other text gives the usual lease.
 func ParseLease(text string) Lease {
 	seconds, _ := strconv.ParseUint(text, 10, 16)
-	return Lease(min(time.Duration(seconds)*time.Second, longestLease)) //nolint:gosec // it has 16 bits
+	return Lease(min(time.Duration(seconds)*time.Second, longestLease))
 }
 
 // String returns the whole seconds, or nothing for the usual lease.
