@@ -15,6 +15,7 @@ import (
 
 var (
 	historiesFlag = flag.Uint64("histories", 0, "play this many histories on each mock")
+	fromFlag      = flag.Uint64("from", 1, "start with this seed, so that a long run can be split")
 	seedFlag      = flag.Uint64("seed", 0, "play only the history of this seed, and print it")
 )
 
@@ -80,7 +81,7 @@ func playMany(t *testing.T, m mock, count uint64) {
 	t.Helper()
 	var sum totals
 	breaches := map[rule]breach{}
-	for seed := uint64(1); seed <= count; seed++ {
+	for seed := *fromFlag; seed < *fromFlag+count; seed++ {
 		h := playInBubble(t, m, seed)
 		sum.add(h)
 		for _, f := range h.failures {
