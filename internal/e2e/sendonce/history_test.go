@@ -43,6 +43,7 @@ type note struct {
 }
 
 func play(m mock, seed uint64) (*history, error) {
+	time.Sleep(day) // virtual time starts where Docusign's search does, and the vendor's clock may be behind
 	p := drawPlan(m, seed)
 	vendor, err := signpacetest.NewServer(signpacetest.Config{Vendor: m.name, Seed: seed, Skew: p.Skew, MailDelay: p.MailDelay})
 	if err != nil {
