@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/signpace/signpace/internal/limitheader"
-	"github.com/signpace/signpace/internal/redact"
-	"github.com/signpace/signpace/internal/roundtrip"
+	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/httpx/roundtrip"
+	"github.com/signpace/signpace/internal/pace/limitheader"
 )
 
 // attempt is the last layer. It sends the request once, and decides what the outcome means.

@@ -12,13 +12,13 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/signpace/signpace/internal/fingerprint"
-	"github.com/signpace/signpace/internal/pacer"
-	"github.com/signpace/signpace/internal/redact"
-	"github.com/signpace/signpace/internal/replybody"
-	"github.com/signpace/signpace/internal/route"
-	"github.com/signpace/signpace/internal/sleep"
-	"github.com/signpace/signpace/internal/upload"
+	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/httpx/replybody"
+	"github.com/signpace/signpace/internal/httpx/upload"
+	"github.com/signpace/signpace/internal/once/fingerprint"
+	"github.com/signpace/signpace/internal/pace/pacer"
+	"github.com/signpace/signpace/internal/pace/route"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 // A Call is what a [Provider] makes the requests of one operation with. They are

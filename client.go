@@ -12,12 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/gate"
-	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/httpx/replybody"
+	"github.com/signpace/signpace/internal/httpx/roundtrip"
 	"github.com/signpace/signpace/internal/once/claim"
-	"github.com/signpace/signpace/internal/replybody"
-	"github.com/signpace/signpace/internal/roundtrip"
+	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/ledger"
 )
 
 // Client calls one vendor for one account. It is safe for concurrent use, and
@@ -43,7 +42,7 @@ type family struct {
 	pipeline *pipeline
 	stored   bool // it has a Store
 	claims   *claim.Book
-	sends    gate.Gate
+	sends    gate
 
 	first    *account.Entry // the account given to New
 	firstID  account.ID
@@ -217,13 +216,6 @@ func (c *Client) budgets(entry *account.Entry) budgets {
 	}
 	return b
 }
-
-// Shutdown stops the client and its tenants' clients from sending envelopes. New sends, and
-// those that have not made their first write, fail with [ErrShuttingDown]. Other calls go on.
-//
-// It returns when the sends that had begun have finished, or with ctx's error if that ends
-// first. It does not cancel them.
-func (c *Client) Shutdown(ctx context.Context) error { return c.sends.Close(ctx) }
 
 // RateLimits returns where each of the account's limits stands, as last seen by
 // this client. Before the first reply it gives the provider's starting values.

@@ -1,14 +1,18 @@
 package signpace
 
 import (
+	"cmp"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/signpace/signpace/internal/token"
+	"github.com/signpace/signpace/internal/httpx/token"
 )
 
 // A TokenSource returns the current access token. A client asks it about once a minute, and
@@ -62,6 +66,18 @@ func WithAccount(name string) Option {
 		c.account = name
 		return nil
 	}
+}
+
+// AccountDigest returns a value that you can store, to find out later whether a client is for the
+// same account. That matters because a vendor knows an idempotency key only within one account.
+//
+// It is a salted hash of the base URL's path and of the name given to [WithAccount], or else of the
+// API key, which it does not reveal. So a rotated key has another digest unless the account is
+// named, as does each new client that has a token source and no name. It is the same in every release.
+func (c *Client) AccountDigest(salt string) string {
+	mac := hmac.New(sha256.New, []byte(salt))
+	mac.Write([]byte(c.base.Path + "\x00" + cmp.Or(c.accountName, c.credential().token, c.id.String())))
+	return hex.EncodeToString(mac.Sum(nil)[:8])
 }
 
 // credential is what a Client adds to each attempt. The zero value is none.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/signpace/signpace/internal/replybody"
+	"github.com/signpace/signpace/internal/httpx/replybody"
 )
 
 // Download streams the signed PDF of an envelope with one file to w. Until the

@@ -6,8 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/signpace/signpace/internal/paging"
 )
 
 // EnvelopeService sends envelopes and follows them to their end.
@@ -127,12 +125,22 @@ func (s *EnvelopeService) Delete(ctx context.Context, id string, opts ...CallOpt
 	})
 }
 
-func paginate[T any](id func(*T) string, fetch func(number int) (Page[T], error)) iter.Seq2[*T, error] {
-	fetchPage := func(number int) (paging.Page[T], error) {
-		page, err := fetch(number)
-		return paging.Page[T](page), err
-	}
-	return paging.Walk(id, fetchPage, func(why string) error { return &Error{Kind: ErrIncompleteList, Message: why} })
+// Quota is how many more envelopes an account's plan includes.
+type Quota struct {
+	// Limited is false if the vendor reports no limit. Left then means nothing.
+	Limited bool
+	Left    int
+}
+
+// Quota asks the vendor how many more envelopes the account's plan includes. Some vendors don't
+// refuse a send past that, but charge for it, so package bulk asks before it sends.
+func (s *EnvelopeService) Quota(ctx context.Context, opts ...CallOption) (Quota, error) {
+	var quota Quota
+	err := operate(ctx, s.client, "Envelopes.Quota", nil, opts, func(ctx context.Context, op QuotaGetter, call *Call) (err error) {
+		quota, err = op.GetQuota(ctx, call)
+		return err
+	})
+	return quota, err
 }
 
 func cloneValues(values url.Values) url.Values {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/signpace/signpace/internal/plaintext"
-	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
 // The kinds of failure, for [errors.Is]. An operation or a parameter that the

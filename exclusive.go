@@ -6,9 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 
-	"github.com/signpace/signpace/internal/fingerprint"
-	"github.com/signpace/signpace/internal/gate"
 	"github.com/signpace/signpace/internal/once/claim"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
 // sendOnce runs a provider's send under its key.
@@ -42,15 +41,15 @@ func (c *Call) exclusively(ctx context.Context, what fingerprint.Content, invite
 	if c.checkOnly { // a check must not wait for another call
 		return invite(ctx)
 	}
-	ctx, pass, err := c.client.sends.Enter(ctx)
+	ctx, pass, err := c.client.sends.enter(ctx)
 	if err != nil {
 		return &Error{Kind: ErrShuttingDown}
 	}
-	defer pass.Leave()
-	c.BeforeWrite(func(context.Context) error { return pass.Begin() })
+	defer pass.leave()
+	c.BeforeWrite(func(context.Context) error { return pass.begin() })
 
 	err = c.locked(ctx, claim.Name(send.Account, send.Key), invite)
-	if err != nil && errors.Is(context.Cause(ctx), gate.ErrClosed) {
+	if err != nil && errors.Is(context.Cause(ctx), errGateClosed) {
 		return &Error{Kind: ErrShuttingDown, OutcomeUnknown: errors.Is(err, ErrOutcomeUnknown)}
 	}
 	return err

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/signpace/signpace/internal/roundtrip"
+	"github.com/signpace/signpace/internal/httpx/roundtrip"
 )
 
 // Step is what a queue worker should do with a job.

@@ -85,6 +85,11 @@ type AuditTrailDownloader interface {
 	DownloadAuditTrail(ctx context.Context, call *Call, id string, w io.Writer) error
 }
 
+// QuotaGetter provides [EnvelopeService.Quota].
+type QuotaGetter interface {
+	GetQuota(ctx context.Context, call *Call) (Quota, error)
+}
+
 // TemplateSender provides [TemplateService.Send].
 type TemplateSender interface {
 	SendTemplate(ctx context.Context, call *Call, params TemplateSendParams) (*Envelope, error)

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/pace/ledger"
 )
 
 // An Option configures a [Client] or a [Transport]. A later one replaces an earlier one of its

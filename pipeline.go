@@ -8,14 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/ledger"
-	"github.com/signpace/signpace/internal/limitheader"
-	"github.com/signpace/signpace/internal/pacer"
-	"github.com/signpace/signpace/internal/redact"
-	"github.com/signpace/signpace/internal/replybody"
-	"github.com/signpace/signpace/internal/route"
-	"github.com/signpace/signpace/internal/upload"
+	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/httpx/replybody"
+	"github.com/signpace/signpace/internal/httpx/upload"
+	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/limitheader"
+	"github.com/signpace/signpace/internal/pace/pacer"
+	"github.com/signpace/signpace/internal/pace/route"
 )
 
 // A layer takes a request one step towards the server, and returns what came of it.

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/ledger"
-	"github.com/signpace/signpace/internal/limitheader"
-	"github.com/signpace/signpace/internal/pacer"
+	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/limitheader"
+	"github.com/signpace/signpace/internal/pace/pacer"
 	"github.com/signpace/signpace/internal/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/signpace/signpace/internal/address"
-	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/once/fingerprint"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // SigningLink lets whoever holds it sign as one recipient.

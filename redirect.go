@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/signpace/signpace/internal/redact"
-	"github.com/signpace/signpace/internal/route"
-	"github.com/signpace/signpace/internal/upload"
+	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/httpx/upload"
+	"github.com/signpace/signpace/internal/pace/route"
 )
 
 const maxRedirects = 10

@@ -12,10 +12,9 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/limitheader"
-	"github.com/signpace/signpace/internal/replybody"
-	"github.com/signpace/signpace/internal/retrybudget"
+	"github.com/signpace/signpace/internal/httpx/replybody"
+	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/limitheader"
 )
 
 // NoRetries is the [RetryPolicy.MaxRetries] that allows each call a single attempt.
@@ -230,7 +229,7 @@ func (r *retryRun) finish(ctx context.Context) result {
 // retrier decides on the retries of one request, or on those that a provider makes.
 type retrier struct {
 	policy *RetryPolicy
-	budget *retrybudget.Budget
+	budget *account.RetryBudget
 
 	drawn      int  // from the budget
 	lastChance bool // the budget is strained, and the last retry has been made

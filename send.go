@@ -14,9 +14,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/signpace/signpace/internal/address"
-	"github.com/signpace/signpace/internal/fingerprint"
-	"github.com/signpace/signpace/internal/upload"
+	"github.com/signpace/signpace/internal/httpx/upload"
+	"github.com/signpace/signpace/internal/once/fingerprint"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // SendParams describe an envelope. Files and Signers are required. A parameter

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
 // TemplateService reads the templates stored at the vendor, and sends from them.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/signpace/signpace/internal/account"
-	"github.com/signpace/signpace/internal/pacer"
-	"github.com/signpace/signpace/internal/upload"
+	"github.com/signpace/signpace/internal/httpx/upload"
+	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/pacer"
 )
 
 // Transport is an [http.RoundTripper] that paces and retries requests to any API. It

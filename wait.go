@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/upload"
+	"github.com/signpace/signpace/internal/httpx/upload"
 )
 
 // content is what the job sends: its files or its template. It turns each row into a call.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/signpace/signpace/internal/address"
 	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // This file is how a row appears in the journal. What it derives from a row must be the same in every release.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/signpace/signpace/internal/address"
 	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // The kinds of identity, as the journal names them.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/journal"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 // rowsPerCheck bounds the envelopes held in memory, and the reads that an interrupted

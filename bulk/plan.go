@@ -12,7 +12,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/journal"
-	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
 // Results yields where each row stands, by the journal and by checks that need no

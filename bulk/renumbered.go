@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/signpace/signpace/internal/address"
 	"github.com/signpace/signpace/internal/journal"
-	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/text/address"
+	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
 // mostRowsNamed keeps the error for a large sheet readable.

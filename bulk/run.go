@@ -15,7 +15,7 @@ import (
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/internal/once/claim"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 const (

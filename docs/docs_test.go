@@ -139,8 +139,8 @@ func declared(t *testing.T, patterns ...string) string {
 }
 
 func TestEveryRuleLeadsToItsCodeAndItsTest(t *testing.T) {
-	code := declared(t, "../internal/ledger/*.go")
-	testCode := declared(t, "../*_test.go", "../bench/*_test.go", "../internal/ledger/*_test.go")
+	code := declared(t, "../internal/pace/ledger/*.go")
+	testCode := declared(t, "../*_test.go", "../bench/*_test.go", "../internal/pace/ledger/*_test.go")
 	tests := regexp.MustCompile(`(?m)^func Test\w+\(`).FindAllString(testCode, -1)
 	rules := regexp.MustCompile("(?m)\\| `([\\w`, ]+)` \\| `(Test\\w+)` \\|$").FindAllStringSubmatch(pages(t)["pacing.md"], -1)
 	require.NotEmpty(t, rules)

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/testredis"
+	"github.com/signpace/signpace/internal/e2e/testredis"
 	"github.com/signpace/signpace/redisstore"
 	"github.com/signpace/signpace/signpacetest"
 )

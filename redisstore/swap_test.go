@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/signpace/signpace/internal/testredis"
+	"github.com/signpace/signpace/internal/e2e/testredis"
 	"github.com/signpace/signpace/redisstore"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
-	"github.com/signpace/signpace/internal/samplepdf"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/internal/vendors"
 )
 

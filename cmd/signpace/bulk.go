@@ -12,7 +12,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
-	"github.com/signpace/signpace/internal/sheet"
+	"github.com/signpace/signpace/cmd/signpace/internal/sheet"
 	"github.com/signpace/signpace/internal/vendors"
 )
 

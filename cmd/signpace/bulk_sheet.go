@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/sheet"
+	"github.com/signpace/signpace/cmd/signpace/internal/sheet"
 )
 
 // standardInput is the file name that stands for it.

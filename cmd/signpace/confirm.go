@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
 // confirm asks a question such as "Cancel 3 envelopes?", and fails unless the answer is yes.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/ledger"
+	"github.com/signpace/signpace/internal/pace/ledger"
 )
 
 // timeFor estimates how long that many rows take, and returns the limit that decides it.

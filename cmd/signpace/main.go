@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/text/plaintext"
 	"github.com/signpace/signpace/internal/vendors"
 )
 

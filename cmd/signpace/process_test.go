@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/signpace/signpace/internal/samplepdf"
-	"github.com/signpace/signpace/internal/testredis"
+	"github.com/signpace/signpace/internal/e2e/testredis"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/signpacetest"
 )
 

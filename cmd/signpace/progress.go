@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/signpace/signpace/internal/plaintext"
+	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
 // checkReport finds a report that can't be written, or would overwrite anything but an earlier report,

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 // grace is how long a call may continue after a stop, once its first write has been sent.

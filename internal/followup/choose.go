@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // mostNamed bounds the rows that an error lists.

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/address"
 	"github.com/signpace/signpace/internal/departure"
 	"github.com/signpace/signpace/internal/journal"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // settleTime is how long any vendor may go on with a request whose reply was lost.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // This file is what a journal stores, and how rows are named in it.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/signpace/signpace/internal/samplepdf"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 )
 
 // The states of envelopes and recipients, which each vendor puts in its own words.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/signpace/signpace/internal/samplepdf"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 )
 
 // Template is documented at signpacetest.Template.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/text/address"
 	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/text/address"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/httpx/redact"
 )
 
 // The addresses of Docusign's OAuth servers.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/httpx/redact"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 

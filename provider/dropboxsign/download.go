@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 // firstPause is the first wait for a PDF that is being prepared. Each later one is twice the last,

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/address"
+	"github.com/signpace/signpace/internal/text/address"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 

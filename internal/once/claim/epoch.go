@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
 // epochKeep is how long a store keeps an epoch. One that expires counts as a loss, which is harmless.

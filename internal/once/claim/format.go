@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/signpace/signpace/internal/fingerprint"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
 // formatVersion must rise with any change that an earlier release would misread. Later

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/redact"
+	"github.com/signpace/signpace/internal/httpx/redact"
 )
 
 // ConsentError means that the user has not yet allowed the app to act for them. Find it with

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/oauth2/jwt"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/token"
+	"github.com/signpace/signpace/internal/httpx/token"
 	"github.com/signpace/signpace/provider/docusign"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/once/claim"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/once/claim"
-	"github.com/signpace/signpace/internal/sleep"
+	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 // This file is how a call learns about the other drafts that have its key.
