@@ -59,6 +59,7 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("signpace: provider: %w", err)
 	}
+	profile.Offers = profile.Offers.withCallsOf(provider)
 	cfg, err := newConfig(opts)
 	if err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ func TestOnlyTheJWTGrantAndTheCommandLinkOAuth2(t *testing.T) {
 	const format = `{{if and .Module .Module.Main}}{{range .Deps}}{{if eq . "golang.org/x/oauth2"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
 	assert.Equal(t, []string{
 		"github.com/signpace/signpace/cmd/signpace",
-		"github.com/signpace/signpace/cmd/signpace/internal/login",
+		"github.com/signpace/signpace/internal/vendors/login",
 		"github.com/signpace/signpace/provider/docusign/jwtgrant",
 	}, goList(t, format, "./..."))
 }
@@ -82,7 +82,7 @@ func TestTheCoreNamesNoVendor(t *testing.T) {
 func TestOnlyTheListNamesVendors(t *testing.T) {
 	root, err := os.Getwd()
 	require.NoError(t, err)
-	allowed := []string{"internal/vendors/list.go", "cmd/signpace/internal/login/login.go", "signpacetest/config.go", "cmd/signpace/demo.go"}
+	allowed := []string{"internal/vendors/list.go", "internal/vendors/login/login.go", "signpacetest/config.go", "cmd/signpace/demo.go"}
 	example := regexp.MustCompile(`(?m)^.*  signpace \w+ .*--provider .*$|^//\t.*$`)
 	for _, path := range ownFiles(t, "./cmd/signpace", "./signpacetest") {
 		relative, err := filepath.Rel(root, path)

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/cmd/signpace/internal/login"
 	"github.com/signpace/signpace/internal/vendors"
+	"github.com/signpace/signpace/internal/vendors/login"
 	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )

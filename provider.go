@@ -61,9 +61,7 @@ type Profile struct {
 
 	MaxFileSize int64 // in bytes; zero for no limit
 	BatchSize   int   // how many ids an [EnvelopeBatchGetter] takes; zero for any number
-	// Offers says which of the parameters that not every vendor has this one honours. A send with
-	// another fails before the provider sees it, so a provider can't ignore one that it does not know.
-	Offers Offers
+	Offers      Offers
 	// IdempotencyKeyLifetime is how long the vendor recognises a repeated key, or zero
 	// if that is not known.
 	IdempotencyKeyLifetime time.Duration
@@ -74,11 +72,6 @@ type Profile struct {
 	// row names none and the template can't be read. Later signers get the same name with
 	// a number, from 2. Empty means "signer".
 	DefaultSlot string
-}
-
-// Offers has a field for each optional parameter of [SendParams] and [TemplateSendParams].
-type Offers struct {
-	InApp, ReturnURL, Reference bool
 }
 
 // Refill is how a vendor's budget comes back.

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/cmd/signpace/internal/login"
 	"github.com/signpace/signpace/internal/vendors"
+	"github.com/signpace/signpace/internal/vendors/login"
 	"github.com/signpace/signpace/redisstore"
 )
 

@@ -104,7 +104,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		ExactReset:     true,
 		LimitByAddress: true,
 		BatchSize:      idsPerRequest,
-		Offers:         signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
+		Offers:         signpace.Offers{InApp: true, ReturnURL: true, Reference: true, RevokeLink: true},
 		Routes: append([]signpace.Route{
 			{Pattern: "/{path...}", Bucket: callsBucket},
 			{Pattern: "POST /envelope/get-many", ReadOnly: true},
