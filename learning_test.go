@@ -266,7 +266,7 @@ func TestARefusalThatShowsAnotherLimitLeavesTheVisibleOneAlone(t *testing.T) {
 }
 
 func TestRefusalsDoNotUseUpRetriesWhileOtherCallsAreServed(t *testing.T) {
-	for policy, succeeds := range map[signpace.RetryPolicy]bool{{}: true, {MaxRetries: 5}: false} {
+	for policy, succeeds := range map[signpace.RetryPolicy]bool{{}: true, {MaxRetries: 5}: true, {MaxRetries: 1}: false} {
 		virtually(t, func(t *testing.T) {
 			refusals := 0
 			client := newStub(func(_ int, req *http.Request) answer {

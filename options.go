@@ -18,14 +18,13 @@ import (
 type Option func(*config) error
 
 type config struct {
-	baseURL         string
-	account         string
-	tokens          TokenSource
-	httpClient      *http.Client
-	policy          RetryPolicy
-	excusedRefusals int
-	maxWaitChosen   bool
-	observer        observer
+	baseURL       string
+	account       string
+	tokens        TokenSource
+	httpClient    *http.Client
+	policy        RetryPolicy
+	maxWaitChosen bool
+	observer      observer
 
 	reserve       float64
 	reserveChosen bool
@@ -35,7 +34,7 @@ type config struct {
 }
 
 func newConfig(opts []Option) (config, error) {
-	cfg := config{reserve: ledger.DefaultReserve, policy: RetryPolicy{}.withDefaults(), excusedRefusals: defaultExcusedRefusals}
+	cfg := config{reserve: ledger.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
 	for _, opt := range opts {
 		if opt == nil {
 			continue
@@ -81,10 +80,7 @@ func WithHTTPClient(hc *http.Client) Option {
 // WithRetryPolicy replaces the default [RetryPolicy].
 func WithRetryPolicy(p RetryPolicy) Option {
 	return func(c *config) error {
-		c.policy, c.excusedRefusals, c.maxWaitChosen = p.withDefaults(), 0, p.MaxWait != 0
-		if p.MaxRetries == 0 {
-			c.excusedRefusals = defaultExcusedRefusals
-		}
+		c.policy, c.maxWaitChosen = p.withDefaults(), p.MaxWait != 0
 		return c.policy.validate()
 	}
 }

@@ -19,7 +19,8 @@ import (
 )
 
 // A layer takes a request one step towards the server, and returns what came of it.
-// Requests and results are values, so no layer can change what another one holds.
+// A request is a value, so a layer changes only its own copy; all the requests of an operation share
+// its plan, which only pacing changes. A result's error passes to the layer above, which may add to it.
 type layer func(context.Context, request) result
 
 // layers puts the request path together. A request goes down it once, from the left, and its
@@ -117,7 +118,6 @@ func (r request) leavesDoubt(res result) bool {
 type pipeline struct {
 	server
 	policy          RetryPolicy
-	excusedRefusals int
 	observer        observer
 	routes          route.Table
 	headers         []limitheader.Names
@@ -141,7 +141,7 @@ func newPipeline(cfg config, profile Profile, s server) (*pipeline, error) {
 	if profile.Limit < 0 || profile.Window < 0 || profile.Window > limitheader.LongestWindow {
 		return nil, errors.New("signpace: the provider's limit or window is negative, or its window is over 32 days")
 	}
-	p := &pipeline{server: s, policy: cfg.policy, excusedRefusals: cfg.excusedRefusals, observer: cfg.observer, exactReset: profile.ExactReset, requestIDHeader: profile.RequestIDHeader}
+	p := &pipeline{server: s, policy: cfg.policy, observer: cfg.observer, exactReset: profile.ExactReset, requestIDHeader: profile.RequestIDHeader}
 	for _, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if err := addRoute(&p.routes, r); err != nil {
 			return nil, fmt.Errorf("signpace: %w", err)

@@ -2,6 +2,7 @@ package signpace
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strconv"
 	"time"
@@ -63,6 +64,10 @@ func (s *EnvelopeService) Correct(ctx context.Context, id string, params Correct
 	err = operate(ctx, s.client, "Envelopes.Correct", []string{id, params.RecipientID}, opts, func(ctx context.Context, op RecipientCorrector, call *Call) error {
 		if err := params.prepare(); err != nil {
 			return err
+		}
+		if params.RevokeLink && !s.client.profile.Offers.RevokeLink {
+			message := s.client.profile.Name + " does not promise to end the old link; leave RevokeLink out, or cancel the envelope and send it again"
+			return &Error{Kind: errors.ErrUnsupported, Field: "RevokeLink", Message: message}
 		}
 		what := fingerprint.Content{"envelope": id, "recipient": params.RecipientID, "email": address.Fold(params.Email), "name": params.Name, "revoke": strconv.FormatBool(params.RevokeLink)}
 		// One claim for each envelope, whatever key was given, makes its corrections go one after another.

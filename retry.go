@@ -20,14 +20,14 @@ import (
 // NoRetries is the [RetryPolicy.MaxRetries] that allows each call a single attempt.
 const NoRetries = -1
 
-// defaultExcusedRefusals is explained at [RetryPolicy.MaxRetries].
-const defaultExcusedRefusals = 25
+// excusedPerRetry is explained at [RetryPolicy.MaxRetries].
+const excusedPerRetry = 5
 
 // RetryPolicy bounds how often and how long a call is tried again. The package
 // documentation says which failures are. A zero field takes its default.
 type RetryPolicy struct {
-	// MaxRetries is the number of attempts after the first: 5 by default. With the default, up to
-	// 25 refusals over a rate limit don't count, as long as the server keeps serving other calls.
+	// MaxRetries is the number of attempts after the first: 5 by default. Up to five times as many
+	// refusals over a rate limit don't count, as long as the server keeps serving other calls.
 	MaxRetries int
 	// Where the server names no wait, the first is MinBackoff (500 ms) and each
 	// doubles, up to MaxBackoff (30 s). Jitter adds up to a quarter.
@@ -115,7 +115,7 @@ func windowNote(e *Error) string {
 func (p *pipeline) retry(next layer) layer {
 	return func(ctx context.Context, req request) result {
 		run := &retryRun{next: next, observer: &p.observer, retries: p.newRetrier(req.account), req: req}
-		run.mostExcused, run.served = p.excusedRefusals, req.account.Served.Load()
+		run.served = req.account.Served.Load()
 		run.client.Transport = run // and no Timeout, which would count the wait for the pacer
 		run.loop = retryablehttp.Client{
 			HTTPClient:   &run.client,
@@ -144,9 +144,9 @@ type retryRun struct {
 	answered *Error        // the last failure that came with a response
 	delay    time.Duration // before the next attempt; zero unless the loop is waiting
 
-	renewed              bool   // a rejected token has been replaced
-	excused, mostExcused int    // attempts that don't count against MaxRetries
-	served               uint64 // the account's successes at the last failure
+	renewed bool   // a rejected token has been replaced
+	excused int    // attempts that don't count against MaxRetries
+	served  uint64 // the account's successes at the last failure
 }
 
 // RoundTrip makes one attempt. It gives the loop a failure as an error, even if a response
@@ -197,7 +197,7 @@ func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (r
 // was last refused. The server is then working, and this call was only unlucky.
 func (r *retryRun) excuseRefusal() {
 	served := r.req.account.Served.Load()
-	if errors.Is(r.total.err.Kind, ErrRateLimited) && served != r.served && r.excused < r.mostExcused {
+	if errors.Is(r.total.err.Kind, ErrRateLimited) && served != r.served && r.excused/excusedPerRetry < r.retries.policy.MaxRetries {
 		r.excused++
 	}
 	r.served = served

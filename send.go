@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/signpace/signpace/internal/httpx/upload"
@@ -132,7 +130,7 @@ func (p SendParams) prepared(ctx context.Context, profile Profile) (SendParams, 
 		return p, nil, invalid("Signers", "there is no signer")
 	}
 	p.Files, p.Signers, p.CC = slices.Clone(p.Files), slices.Clone(p.Signers), slices.Clone(p.CC)
-	what, err := invitation{p.Title, p.Subject, p.Message, p.ExpiresInDays, p.InApp, p.ReturnURL, p.Reference, p.Extra}.describe(profile)
+	what, err := p.Invitation().describe(profile)
 	if err != nil {
 		return p, nil, err
 	}
@@ -174,57 +172,6 @@ func addExtra(what fingerprint.Content, entry, field string, extra map[string]an
 		return &Error{Kind: ErrInvalidRequest, Field: field, Err: err}
 	}
 	return nil
-}
-
-// invitation is the parameters that files and templates share.
-type invitation struct {
-	title, subject, message string
-	expiresInDays           int
-	inApp                   bool
-	returnURL, reference    string
-	extra                   map[string]any
-}
-
-const maxReference = 100 // the least that a vendor keeps
-
-// describe leaves a zero parameter out, so that adding one changes no earlier send's fingerprint.
-func (in invitation) describe(profile Profile) (fingerprint.Content, error) {
-	unsupported := func(field string) error {
-		return &Error{Kind: errors.ErrUnsupported, Field: field, Message: profile.Name + " is not known to offer it"}
-	}
-	switch {
-	case in.inApp && !profile.Offers.InApp:
-		return nil, unsupported("InApp")
-	case in.returnURL != "" && !profile.Offers.ReturnURL:
-		return nil, unsupported("ReturnURL")
-	case in.reference != "" && !profile.Offers.Reference:
-		return nil, unsupported("Reference")
-	case in.expiresInDays < 0:
-		return nil, invalid("ExpiresInDays", "is negative")
-	case in.returnURL != "" && !isWebPage(in.returnURL):
-		return nil, invalid("ReturnURL", "must look like https://host/path")
-	case len(in.reference) > maxReference, in.reference != strings.TrimSpace(in.reference), strings.ContainsFunc(in.reference, unicode.IsControl):
-		return nil, invalid("Reference", "must have at most %d bytes, no control character, and no space at either end", maxReference)
-	}
-	what := fingerprint.Content{}
-	for _, text := range [][2]string{{"Title", in.title}, {"Subject", in.subject}, {"Message", in.message}, {"ReturnURL", in.returnURL}, {"Reference", in.reference}} {
-		if err := checkText(text[0], text[1]); err != nil {
-			return nil, err
-		}
-		what.Add(strings.ToLower(text[0]), text[1])
-	}
-	if in.expiresInDays > 0 {
-		what.Add("expires", strconv.Itoa(in.expiresInDays))
-	}
-	if in.inApp {
-		what.Add("inapp", "true")
-	}
-	return what, addExtra(what, "extra", "Extra", in.extra)
-}
-
-func isWebPage(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != ""
 }
 
 // checkText refuses what JSON encoding would silently replace.

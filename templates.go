@@ -101,7 +101,7 @@ func (p TemplateSendParams) prepared(profile Profile) (TemplateSendParams, finge
 	if len(p.Recipients) == 0 {
 		return p, nil, invalid("Recipients", "there is no recipient")
 	}
-	what, err := invitation{p.Title, p.Subject, p.Message, p.ExpiresInDays, p.InApp, p.ReturnURL, p.Reference, p.Extra}.describe(profile)
+	what, err := p.Invitation().describe(profile)
 	if err != nil {
 		return p, nil, err
 	}

@@ -38,7 +38,7 @@ type correction struct {
 
 // CorrectRecipient implements [signpace.RecipientCorrector].
 func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id string, params signpace.CorrectParams) (*signpace.Correction, error) {
-	if err := checkLength("Name", params.Name, maxName); err != nil {
+	if err := wire.CheckLength("Name", params.Name, maxName); err != nil {
 		return nil, err
 	}
 	c := &correction{CorrectParams: params, call: call, id: id, settle: p.settle}

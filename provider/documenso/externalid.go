@@ -30,7 +30,7 @@ func (id externalID) encode() (string, error) {
 	if id.reference != "" {
 		text += ";" + strings.NewReplacer("%", "%25", ":", "%3A").Replace(id.reference)
 	}
-	if over := length(text) - maxExternalID; over > 0 {
+	if over := wire.Length(text) - maxExternalID; over > 0 {
 		return "", wire.Invalid("Reference", "Documenso keeps it in one field with the idempotency key, and together they are %d characters too long", over)
 	}
 	return text, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"unicode/utf16"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -25,7 +24,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
-	sender := p.newSender(call, params.Reference, params.Extra)
+	sender := p.newSender(call, params.Invitation())
 	sender.meta = meta{SigningOrder: parallel}.with(payload["meta"])
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		draft, err := createDraft(ctx, call, "create", payload, externalID, params.Files)
@@ -45,9 +44,9 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	return env, nil
 }
 
-func (p *provider) newSender(call *signpace.Call, reference string, extra wire.Object) *onceSender {
-	folder, _ := extra["folderId"].(string)
-	return &onceSender{call: call, settle: p.settle, leases: &p.leases, folder: folder, reference: reference}
+func (p *provider) newSender(call *signpace.Call, in signpace.Invitation) *onceSender {
+	folder, _ := in.Extra["folderId"].(string)
+	return &onceSender{call: call, settle: p.settle, leases: &p.leases, folder: folder, reference: in.Reference}
 }
 
 // with returns m as the settings in a request change it.
@@ -69,15 +68,14 @@ func checkExtra(extra wire.Object, reserved ...string) error {
 }
 
 func createPayload(p signpace.SendParams) (wire.Object, error) {
-	meta, err := invitation(p.Title, p.Subject, p.Message, p.ExpiresInDays)
+	meta, err := settingsOf(p.Invitation())
 	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
 		return nil, err
 	}
-	setDelivery(meta, p.InApp, p.ReturnURL)
 	var recipients []wire.Object
 	for i, s := range p.Signers {
 		field := fmt.Sprintf("Signers[%d]", i)
-		if err := cmp.Or(checkLength(field+".Name", s.Name, maxName), wire.Reserved(field+".Extra", s.Extra, "email", "fields")); err != nil {
+		if err := cmp.Or(wire.CheckLength(field+".Name", s.Name, maxName), wire.Reserved(field+".Extra", s.Extra, "email", "fields")); err != nil {
 			return nil, err
 		}
 		r := wire.Object{"email": s.Email, "name": s.Name, "role": "SIGNER"}
@@ -95,32 +93,20 @@ func createPayload(p signpace.SendParams) (wire.Object, error) {
 	return wire.Merge(wire.Object{"title": p.Title, "type": "DOCUMENT", "recipients": recipients, "meta": meta}, p.Extra), nil
 }
 
-// invitation returns the settings that create calls meta and use calls override.
-func invitation(title, subject, message string, expiresInDays int) (wire.Object, error) {
+// settingsOf returns what create calls meta and use calls override.
+func settingsOf(in signpace.Invitation) (wire.Object, error) {
 	settings := wire.Object{}
-	wire.Set(settings, "subject", subject)
-	wire.Set(settings, "message", message)
-	if expiresInDays > 0 {
-		settings["envelopeExpirationPeriod"] = wire.Object{"unit": "day", "amount": expiresInDays}
+	wire.Set(settings, "subject", in.Subject)
+	wire.Set(settings, "message", in.Message)
+	wire.Set(settings, "redirectUrl", in.ReturnURL)
+	if in.ExpiresInDays > 0 {
+		settings["envelopeExpirationPeriod"] = wire.Object{"unit": "day", "amount": in.ExpiresInDays}
 	}
-	return settings, cmp.Or(checkLength("Title", title, maxTitle), checkLength("Subject", subject, maxSubject), checkLength("Message", message, maxMessage))
-}
-
-func setDelivery(settings wire.Object, inApp bool, returnURL string) {
-	wire.Set(settings, "redirectUrl", returnURL)
-	if inApp {
+	if in.InApp {
 		settings["distributionMethod"] = noMail
 	}
-}
-
-// length counts as JavaScript does.
-func length(text string) int { return len(utf16.Encode([]rune(text))) }
-
-func checkLength(field, text string, most int) error {
-	if n := length(text); n > most {
-		return wire.Invalid(field, "Documenso takes %d characters at most, not %d", most, n)
-	}
-	return nil
+	return settings, cmp.Or(
+		wire.CheckLength("Title", in.Title, maxTitle), wire.CheckLength("Subject", in.Subject, maxSubject), wire.CheckLength("Message", in.Message, maxMessage))
 }
 
 func createDraft(ctx context.Context, call *signpace.Call, action string, payload wire.Object, externalID string, files []signpace.File) (envelope, error) {

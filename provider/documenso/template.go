@@ -67,19 +67,18 @@ func (f field) prefillable() bool {
 }
 
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
-	override, err := invitation(params.Title, params.Subject, params.Message, params.ExpiresInDays)
+	override, err := settingsOf(params.Invitation())
 	// The server's own distributeDocument is not atomic, and on failure hides the draft's id.
 	err = cmp.Or(err, checkExtra(params.Extra, "envelopeId", "distributeDocument"))
 	for i, r := range params.Recipients {
-		err = cmp.Or(err, checkLength(fmt.Sprintf("Recipients[%d].Name", i), r.Name, maxName))
+		err = cmp.Or(err, wire.CheckLength(fmt.Sprintf("Recipients[%d].Name", i), r.Name, maxName))
 	}
 	if err != nil {
 		return nil, err
 	}
 	wire.Set(override, "title", params.Title)
-	setDelivery(override, params.InApp, params.ReturnURL)
 
-	sender := p.newSender(call, params.Reference, params.Extra)
+	sender := p.newSender(call, params.Invitation())
 	var draft envelope
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		err := p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(template wire.Kept[envelope]) error {

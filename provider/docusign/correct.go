@@ -25,9 +25,6 @@ type correction struct {
 
 // CorrectRecipient implements [signpace.RecipientCorrector].
 func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id string, params signpace.CorrectParams) (*signpace.Correction, error) {
-	if params.RevokeLink {
-		return nil, wire.Unsupported("RevokeLink", "the old link is reported to end with a new address, but Docusign does not promise it; leave RevokeLink out, or cancel the envelope and send it again")
-	}
 	if err := checkPerson("", params.Email, params.Name); err != nil {
 		return nil, err
 	}

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/signpace/signpace/provider/internal/once"
+	"github.com/signpace/signpace/provider/internal/wire"
 )
 
 // marks is what signpace keeps in an envelope's hidden custom fields. Envelopes carry these for
@@ -90,27 +90,13 @@ func guid(text string) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
 }
 
-// length counts UTF-16 units, which is the strictest reading of Docusign's limits on characters.
-func length(text string) int { return len(utf16.Encode([]rune(text))) }
-
-// clip returns the start of text, up to the given length.
-func clip(text string, most int) string {
-	for i, r := range text {
-		most -= utf16.RuneLen(r)
-		if most < 0 {
-			return text[:i]
-		}
-	}
-	return text
-}
-
 // split cuts text into pieces of at most the given length. It avoids a cut beside a space, which
 // would be lost if the server trimmed the piece.
 func split(text string, most int) []string {
 	var pieces []string
 	for text != "" {
-		piece := clip(text, most)
-		for shorter := piece; shorter != ""; shorter = clip(shorter, length(shorter)-1) {
+		piece := wire.Clip(text, most)
+		for shorter := piece; shorter != ""; shorter = wire.Clip(shorter, wire.Length(shorter)-1) {
 			rest := text[len(shorter):]
 			spaceAtCut := strings.TrimRightFunc(shorter, unicode.IsSpace) != shorter || strings.TrimLeftFunc(rest, unicode.IsSpace) != rest
 			if rest == "" || !spaceAtCut {

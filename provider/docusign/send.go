@@ -23,28 +23,19 @@ const (
 	maxRecipients = 100
 )
 
-// invitation is the parameters that files and templates share.
-type invitation struct {
-	title, subject, message string
-	expiresInDays           int
-	inApp                   bool
-	returnURL, reference    string
-	extra                   wire.Object
-}
-
-func (in invitation) check() error {
-	if in.returnURL != "" && !in.inApp {
+func checkInvitation(in signpace.Invitation) error {
+	if in.ReturnURL != "" && !in.InApp {
 		return wire.Unsupported("ReturnURL", "Docusign takes it only with InApp; for signers who are mailed, set a landing page in the account")
 	}
-	_, err := in.ownFields()
-	return cmp.Or(err, checkLength("Subject", in.subject, maxSubject), checkLength("Message", in.message, maxMessage),
-		wire.Reserved("Extra", in.extra, "status", "transactionId", "recipients", "documents", "templateId", "templateRoles", "compositeTemplates"))
+	_, err := ownFields(in)
+	return cmp.Or(err, wire.CheckLength("Subject", in.Subject, maxSubject), wire.CheckLength("Message", in.Message, maxMessage),
+		wire.Reserved("Extra", in.Extra, "status", "transactionId", "recipients", "documents", "templateId", "templateRoles", "compositeTemplates"))
 }
 
 // ownFields returns the lists of custom fields in the caller's Extra.
-func (in invitation) ownFields() (map[string][]wire.Object, error) {
+func ownFields(in signpace.Invitation) (map[string][]wire.Object, error) {
 	var lists map[string][]wire.Object
-	if err := recode(in.extra["customFields"], &lists); err != nil {
+	if err := recode(in.Extra["customFields"], &lists); err != nil {
 		return nil, wire.Invalid("Extra", "customFields must be an object with lists such as textCustomFields")
 	}
 	for _, f := range lists["textCustomFields"] {
@@ -56,19 +47,19 @@ func (in invitation) ownFields() (map[string][]wire.Object, error) {
 }
 
 // define returns the definition of a draft, without its documents and recipients.
-func (in invitation) define(call *signpace.Call, lease once.Lease, defaultSubject string) (wire.Object, error) {
-	subject := cmp.Or(in.subject, clip(defaultSubject, maxSubject))
+func define(call *signpace.Call, in signpace.Invitation, lease once.Lease, defaultSubject string) (wire.Object, error) {
+	subject := cmp.Or(in.Subject, wire.Clip(defaultSubject, maxSubject))
 	definition := wire.Object{"status": "created", "emailSubject": subject}
-	wire.Set(definition, "emailBlurb", in.message)
-	if in.expiresInDays > 0 {
-		expiry := wire.Object{"expireEnabled": "true", "expireAfter": strconv.Itoa(in.expiresInDays)}
+	wire.Set(definition, "emailBlurb", in.Message)
+	if in.ExpiresInDays > 0 {
+		expiry := wire.Object{"expireEnabled": "true", "expireAfter": strconv.Itoa(in.ExpiresInDays)}
 		definition["notification"] = wire.Object{"useAccountDefaults": "false", "expirations": expiry}
 	}
-	wire.Merge(definition, in.extra)
+	wire.Merge(definition, in.Extra)
 
 	key, _ := call.ClaimIdempotencyKey()
-	m := marks{keyID: guid(key), key: key, fingerprint: call.Fingerprint(), reference: in.reference, title: in.title, returnURL: in.returnURL, inApp: in.inApp, lease: lease}
-	own, err := in.ownFields()
+	m := marks{keyID: guid(key), key: key, fingerprint: call.Fingerprint(), reference: in.Reference, title: in.Title, returnURL: in.ReturnURL, inApp: in.InApp, lease: lease}
+	own, err := ownFields(in)
 	fields := wire.Object{}
 	for name, list := range own {
 		fields[name] = list
@@ -94,15 +85,8 @@ func recode(from, to any) error {
 	return json.Unmarshal(data, to)
 }
 
-func checkLength(field, text string, most int) error {
-	if n := length(text); n > most {
-		return wire.Invalid(field, "Docusign takes %d characters at most, not %d", most, n)
-	}
-	return nil
-}
-
 func checkPerson(prefix, email, name string) error {
-	return cmp.Or(checkLength(prefix+"Email", email, maxName), checkLength(prefix+"Name", name, maxName))
+	return cmp.Or(wire.CheckLength(prefix+"Email", email, maxName), wire.CheckLength(prefix+"Name", name, maxName))
 }
 
 // person supplies the name that Docusign requires, if the caller gave none.
@@ -111,9 +95,9 @@ func person(email, name string) wire.Object {
 }
 
 func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
-	title := cmp.Or(params.Title, params.Files[0].Name)
-	in := invitation{title, params.Subject, params.Message, params.ExpiresInDays, params.InApp, params.ReturnURL, params.Reference, params.Extra}
-	if err := in.check(); err != nil {
+	in := params.Invitation()
+	in.Title = cmp.Or(in.Title, params.Files[0].Name)
+	if err := checkInvitation(in); err != nil {
 		return nil, err
 	}
 	people, err := defineRecipients(params)
@@ -122,7 +106,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	}
 	s := &sender{call: call}
 	s.create = func(ctx context.Context, lease once.Lease) error {
-		definition, err := in.define(call, lease, title)
+		definition, err := define(call, in, lease, in.Title)
 		if err != nil {
 			return err
 		}
@@ -192,7 +176,7 @@ func defineRecipients(p signpace.SendParams) (wire.Object, error) {
 	}
 	lists := wire.Object{signersList: signers}
 	for i, email := range p.CC {
-		if err := checkLength(fmt.Sprintf("CC[%d]", i), email, maxName); err != nil {
+		if err := wire.CheckLength(fmt.Sprintf("CC[%d]", i), email, maxName); err != nil {
 			return nil, err
 		}
 		place := wire.Object{"recipientId": strconv.Itoa(len(signers) + i + 1), "routingOrder": strconv.Itoa(order + 1)}

@@ -125,7 +125,7 @@ func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string
 }
 
 func (*provider) ListTemplates(ctx context.Context, call *signpace.Call, params signpace.TemplateListParams, pageNumber int) (signpace.Page[signpace.Template], error) {
-	if err := checkLength("Search", params.Search, maxTemplateSearch); err != nil {
+	if err := wire.CheckLength("Search", params.Search, maxTemplateSearch); err != nil {
 		return signpace.Page[signpace.Template]{}, err
 	}
 	reply, err := fetch(ctx, call, "/templates", pageQuery(url.Values{"include": {"recipients"}}, params.Extra, params.Search, pageNumber))
@@ -135,8 +135,8 @@ func (*provider) ListTemplates(ctx context.Context, call *signpace.Call, params 
 // SendTemplate implements [signpace.TemplateSender]. It compares the send with the template, because
 // Docusign mails a role that the template does not have, and drops a value that has no field.
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
-	in := invitation{params.Title, params.Subject, params.Message, params.ExpiresInDays, params.InApp, params.ReturnURL, params.Reference, params.Extra}
-	err := in.check()
+	in := params.Invitation()
+	err := checkInvitation(in)
 	for i, r := range params.Recipients {
 		err = cmp.Or(err, checkPerson(fmt.Sprintf("Recipients[%d].", i), r.Email, r.Name))
 	}
@@ -178,13 +178,13 @@ func (t *template) fits(drafted recipients, people []signpace.TemplateRecipient)
 }
 
 // defineFromTemplate returns the definition of a draft, and what is known of the draft that it creates.
-func defineFromTemplate(call *signpace.Call, lease once.Lease, reply wire.Kept[template], in invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
+func defineFromTemplate(call *signpace.Call, lease once.Lease, reply wire.Kept[template], in signpace.Invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
 	t, described := &reply.Value, toTemplate(reply)
 	if err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
 		return nil, nil, err
 	}
-	in.title = cmp.Or(in.title, t.Name)
-	definition, err := in.define(call, lease, cmp.Or(t.Subject, in.title, "Please sign"))
+	in.Title = cmp.Or(in.Title, t.Name)
+	definition, err := define(call, in, lease, cmp.Or(t.Subject, in.Title, "Please sign"))
 	if err != nil {
 		return nil, nil, err
 	}

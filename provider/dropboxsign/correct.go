@@ -24,9 +24,6 @@ type correction struct {
 // The vendor does not say whether it invites the new address. A reminder on top could be a second
 // mail, so none is sent, and the recipient's Mail is MailUnknown. Use Resend if nothing arrives.
 func (p *provider) CorrectRecipient(ctx context.Context, call *signpace.Call, id string, params signpace.CorrectParams) (*signpace.Correction, error) {
-	if params.RevokeLink {
-		return nil, wire.Unsupported("RevokeLink", "the old link ends when a signer is changed in the web app, but Dropbox Sign does not promise it for the API; leave RevokeLink out, or cancel the envelope and send it again")
-	}
 	c := &correction{CorrectParams: params, call: call, id: id}
 	if err := once.Apply(ctx, call, once.Change{Settle: p.settle, Requests: 2, Inspect: c.inspect}); err != nil {
 		return nil, err

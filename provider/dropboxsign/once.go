@@ -18,15 +18,15 @@ const newestPageSize = "50"
 
 // sendOnce calls send at most once for the call's key. send gets the caller's Extra, with the
 // metadata by which the envelope is found again.
-func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, in invitation, send func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error)) (*signpace.Envelope, error) {
-	metadata, err := callersMetadata(in.extra)
+func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, in signpace.Invitation, send func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error)) (*signpace.Envelope, error) {
+	metadata, err := callersMetadata(in.Extra)
 	if err != nil {
 		return nil, err
 	}
 	key, _ := call.ClaimIdempotencyKey()
-	maps.Copy(metadata, mark{fingerprint: call.Fingerprint(), key: key, reference: in.reference, inApp: in.inApp}.entries())
+	maps.Copy(metadata, mark{fingerprint: call.Fingerprint(), key: key, reference: in.Reference, inApp: in.InApp}.entries())
 	extra := wire.Object{}
-	maps.Copy(extra, in.extra)
+	maps.Copy(extra, in.Extra)
 	extra["metadata"] = metadata
 
 	f := finder{call: call, key: key, testMode: p.testMode}

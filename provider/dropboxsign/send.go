@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -25,10 +24,8 @@ const (
 
 // SendEnvelope implements [signpace.EnvelopeSender].
 func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
-	in := invitation{
-		title: cmp.Or(params.Title, fmt.Sprintf("%.*s", maxTitle, params.Files[0].Name)), subject: params.Subject, message: params.Message,
-		inApp: params.InApp, returnURL: params.ReturnURL, reference: params.Reference, extra: params.Extra,
-	}
+	in := params.Invitation()
+	in.Title = cmp.Or(in.Title, wire.Clip(params.Files[0].Name, maxTitle))
 	body, err := p.newBody(in)
 	if err != nil {
 		return nil, err
@@ -47,7 +44,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 		if err != nil {
 			return nil, err
 		}
-		env, err := create(ctx, call, signpace.Request{Path: in.path(), Form: form})
+		env, err := create(ctx, call, signpace.Request{Path: sendPath(in), Form: form})
 		if err == nil && slices.ContainsFunc(params.Signers, func(s signpace.Signer) bool { return len(s.Fields) > 0 }) {
 			// The vendor checks fields against the files only after it has answered, and mails nobody if they don't fit.
 			replaceMail(env, signpace.MailSent, signpace.MailUnknown)
@@ -56,49 +53,34 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	})
 }
 
-// invitation is the parameters that files and templates share.
-type invitation struct {
-	title, subject, message string
-	inApp                   bool
-	returnURL, reference    string
-	extra                   wire.Object
-}
-
-func (in invitation) path() string {
-	if in.inApp {
+func sendPath(in signpace.Invitation) string {
+	if in.InApp {
 		return "/signature_request/create_embedded"
 	}
 	return "/signature_request/send"
 }
 
-func (p *provider) newBody(in invitation) (wire.Object, error) {
+func (p *provider) newBody(in signpace.Invitation) (wire.Object, error) {
 	switch {
-	case in.inApp && p.clientID == "":
+	case in.InApp && p.clientID == "":
 		return nil, wire.Invalid("InApp", "Dropbox Sign needs the client id of your API app; pass dropboxsign.WithClientID to dropboxsign.New")
-	case in.inApp && in.returnURL != "":
+	case in.InApp && in.ReturnURL != "":
 		return nil, wire.Unsupported("ReturnURL", "Dropbox Sign has none for InApp, where the signer stays in your page's iframe")
 	}
 	body := wire.Object{"allow_decline": true}
-	wire.Set(body, "title", in.title)
-	wire.Set(body, "subject", in.subject)
-	wire.Set(body, "message", in.message)
-	wire.Set(body, "signing_redirect_url", in.returnURL)
+	wire.Set(body, "title", in.Title)
+	wire.Set(body, "subject", in.Subject)
+	wire.Set(body, "message", in.Message)
+	wire.Set(body, "signing_redirect_url", in.ReturnURL)
 	wire.Set(body, "client_id", p.clientID)
 	wire.Set(body, "test_mode", p.testMode)
-	if _, given := in.extra["test_mode"]; given {
+	if _, given := in.Extra["test_mode"]; given {
 		return nil, wire.Invalid("Extra", "test_mode has a rate limit of its own; set it with dropboxsign.WithTestMode")
 	}
 	return body, cmp.Or(
-		checkLength("Title", in.title, maxTitle), checkLength("Subject", in.subject, maxSubject), checkLength("Message", in.message, maxMessage),
-		wire.Reserved("Extra", in.extra, "files", "file_urls", "signers", "grouped_signers", "template_ids"),
+		wire.CheckLength("Title", in.Title, maxTitle), wire.CheckLength("Subject", in.Subject, maxSubject), wire.CheckLength("Message", in.Message, maxMessage),
+		wire.Reserved("Extra", in.Extra, "files", "file_urls", "signers", "grouped_signers", "template_ids"),
 	)
-}
-
-func checkLength(field, text string, most int) error {
-	if n := utf8.RuneCountInString(text); n > most {
-		return wire.Invalid(field, "Dropbox Sign takes %d characters at most, not %d", most, n)
-	}
-	return nil
 }
 
 // person uses the address for a missing name, which the vendor requires.

@@ -79,10 +79,7 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	if params.ExpiresInDays > 0 {
 		return nil, wire.Unsupported("ExpiresInDays", "Dropbox Sign takes no expiry with a template")
 	}
-	in := invitation{
-		title: params.Title, subject: params.Subject, message: params.Message,
-		inApp: params.InApp, returnURL: params.ReturnURL, reference: params.Reference, extra: params.Extra,
-	}
+	in := params.Invitation()
 	body, err := p.newBody(in)
 	if err != nil {
 		return nil, err
@@ -97,7 +94,7 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 			}
 			filled := maps.Clone(body)
 			t.Value.addPeople(filled, params.Recipients)
-			env, err = create(ctx, call, signpace.Request{Path: in.path() + "_with_template", JSON: wire.Merge(filled, extra)})
+			env, err = create(ctx, call, signpace.Request{Path: sendPath(in) + "_with_template", JSON: wire.Merge(filled, extra)})
 			return err
 		})
 		return env, err

@@ -55,7 +55,7 @@ func createForm(p signpace.SendParams) ([]signpace.FormPart, error) {
 	case p.ExpiresInDays > maxExpiryDays:
 		return nil, wire.Invalid("ExpiresInDays", "letssign allows %d days at most", maxExpiryDays)
 	}
-	if err := cmp.Or(refuseTexts(p.Title, p.Subject, p.Message), wire.Reserved("Extra", p.Extra, "file", "signers")); err != nil {
+	if err := cmp.Or(refuseTexts(p.Invitation()), wire.Reserved("Extra", p.Extra, "file", "signers")); err != nil {
 		return nil, err
 	}
 
@@ -96,8 +96,8 @@ func createForm(p signpace.SendParams) ([]signpace.FormPart, error) {
 	return form, nil
 }
 
-func refuseTexts(title, subject, message string) error {
-	for _, text := range [][2]string{{"Title", title}, {"Subject", subject}, {"Message", message}} {
+func refuseTexts(in signpace.Invitation) error {
+	for _, text := range [][2]string{{"Title", in.Title}, {"Subject", in.Subject}, {"Message", in.Message}} {
 		if text[1] != "" {
 			return wire.Unsupported(text[0], "letssign has no known field for it")
 		}
@@ -150,7 +150,7 @@ func (*provider) SendTemplate(ctx context.Context, call *signpace.Call, p signpa
 	case len(p.Recipients) > maxPeople:
 		return nil, wire.Invalid("Recipients", "letssign takes %d signers at most, not %d", maxPeople, len(p.Recipients))
 	}
-	if err := refuseTexts(p.Title, p.Subject, p.Message); err != nil {
+	if err := refuseTexts(p.Invitation()); err != nil {
 		return nil, err
 	}
 	var signers []wire.Object
