@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/signpace/signpace/internal/e2e/testkit"
 )
 
 func TestTransportFindsTheAccountOfARequest(t *testing.T) {
@@ -33,18 +35,18 @@ func TestTransportFindsTheAccountOfARequest(t *testing.T) {
 		"an unknown scheme":  {authorization: "Acme client_token=WHO;salt=CALL;proof=CALL"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			virtually(t, func(t *testing.T) {
-				s := script(window(0, 30))
-				transport := s.transport(t)
+			testkit.Virtually(t, func(t *testing.T) {
+				s := testkit.Script(testkit.Window(0, 30))
+				transport := s.Transport(t)
 				for call, tenant := range []string{"CANARY-a", "CANARY-b", "CANARY-a"} {
 					fill := strings.NewReplacer("WHO", tenant, "CALL", strconv.Itoa(call)).Replace
 					var header []string
 					if c.authorization != "" {
 						header = []string{"Authorization", fill(c.authorization)}
 					}
-					through(t, transport, http.MethodGet, stubURL+"?"+fill(c.query), nil, header...)
+					testkit.Through(t, transport, http.MethodGet, testkit.StubURL+"?"+fill(c.query), nil, header...)
 				}
-				assert.Equal(t, []time.Duration{0, 0, 30 * sec}, s.times(), "a spent budget holds its own tenant only")
+				assert.Equal(t, []time.Duration{0, 0, 30 * time.Second}, s.Times(), "a spent budget holds its own tenant only")
 				assert.Len(t, transport.RateLimits(), 2)
 				assert.NotContains(t, fmt.Sprintf("%#v", transport.RateLimits()), "CANARY")
 			})
@@ -53,11 +55,11 @@ func TestTransportFindsTheAccountOfARequest(t *testing.T) {
 }
 
 func TestTransportKeepsOneLedgerHoweverACredentialIsWritten(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		transport := script(window(9, 30)).transport(t)
-		through(t, transport, http.MethodGet, stubURL, nil, "Authorization", `OAuth oauth_consumer_key="app", oauth_token="a%2Fb", oauth_nonce="1"`)
-		through(t, transport, http.MethodGet, stubURL, nil, "Authorization", `OAuth oauth_nonce="2",oauth_token="a%2Fb",oauth_consumer_key="app"`)
-		through(t, transport, http.MethodGet, stubURL+"?oauth_token=a/b&oauth_nonce=3&oauth_consumer_key=app", nil)
+	testkit.Virtually(t, func(t *testing.T) {
+		transport := testkit.Script(testkit.Window(9, 30)).Transport(t)
+		testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil, "Authorization", `OAuth oauth_consumer_key="app", oauth_token="a%2Fb", oauth_nonce="1"`)
+		testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil, "Authorization", `OAuth oauth_nonce="2",oauth_token="a%2Fb",oauth_consumer_key="app"`)
+		testkit.Through(t, transport, http.MethodGet, testkit.StubURL+"?oauth_token=a/b&oauth_nonce=3&oauth_consumer_key=app", nil)
 		assert.Len(t, transport.RateLimits(), 1)
 	})
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/letssign"
 )
 
@@ -39,11 +40,11 @@ func roomy(req *http.Request) (*http.Response, error) {
 // callers make the same GET with bare net/http, through a Transport, and with a Client.
 func callers(tb testing.TB) map[string]func() {
 	tb.Helper()
-	ctx, bare := tb.Context(), &http.Client{Transport: roundTripFunc(roomy)}
+	ctx, bare := tb.Context(), &http.Client{Transport: testkit.RoundTripFunc(roomy)}
 	get := func(hc *http.Client) func() {
 		return func() {
-			req, _ := http.NewRequestWithContext(ctx, http.MethodGet, stubURL+"/v1/documents/d1", nil)
-			req.Header.Set("Authorization", "Bearer "+apiKey)
+			req, _ := http.NewRequestWithContext(ctx, http.MethodGet, testkit.StubURL+"/v1/documents/d1", nil)
+			req.Header.Set("Authorization", "Bearer "+testkit.APIKey)
 			resp, err := hc.Do(req)
 			if err != nil {
 				tb.Fatal(err)
@@ -54,7 +55,7 @@ func callers(tb testing.TB) map[string]func() {
 	}
 	transport, err := signpace.NewTransport(bare.Transport)
 	require.NoError(tb, err)
-	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(stubURL), signpace.WithHTTPClient(bare))
+	client, err := signpace.New(letssign.New(), testkit.APIKey, signpace.WithBaseURL(testkit.StubURL), signpace.WithHTTPClient(bare))
 	require.NoError(tb, err)
 	return map[string]func(){"bare": get(bare), "transport": get(&http.Client{Transport: transport}), "client": func() {
 		if err := client.Do(ctx, http.MethodGet, "/v1/documents/d1", nil, nil); err != nil {
@@ -90,28 +91,21 @@ func TestACallAllocatesLittleMoreThanNetHTTP(t *testing.T) {
 	}
 }
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestAllocatedMemoryStaysFlatOverAMillionCalls(t *testing.T) {
 	skipUnderRaceDetector(t)
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		call := callers(t)["client"]
 		var early int64
-		calls := sized(50_000, 1_000_000)
+		calls := testkit.Sized(50_000, 1_000_000)
 		for n := range calls {
 			if call(); n%100 == 0 {
 				time.Sleep(100 * time.Millisecond)
 			}
 			if n == calls/5 {
-				early = liveHeap()
+				early = testkit.LiveHeap()
 			}
 		}
-		grown := liveHeap() - early
+		grown := testkit.LiveHeap() - early
 		call() // keeps the client alive until now
 		t.Log(grown, "bytes more after", calls, "calls than after a fifth of them")
 		assert.Less(t, grown, int64(64<<10))
@@ -124,8 +118,8 @@ func BenchmarkWaiting(b *testing.B) {
 		b.Run(strconv.Itoa(waiting), func(b *testing.B) {
 			for b.Loop() {
 				gate := make(chan struct{})
-				client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(stubURL), signpace.WithHTTPClient(&http.Client{
-					Transport: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				client, err := signpace.New(letssign.New(), testkit.APIKey, signpace.WithBaseURL(testkit.StubURL), signpace.WithHTTPClient(&http.Client{
+					Transport: testkit.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 						<-gate
 						return roomy(req)
 					}),
@@ -133,7 +127,7 @@ func BenchmarkWaiting(b *testing.B) {
 				require.NoError(b, err)
 				var calls sync.WaitGroup
 				for range waiting + 1 {
-					calls.Go(func() { _ = read(b.Context(), client) })
+					calls.Go(func() { _ = testkit.Read(b.Context(), client) })
 				}
 				for limit := client.RateLimits()[0]; limit.Waiting+limit.InFlight <= waiting; limit = client.RateLimits()[0] {
 					runtime.Gosched()
@@ -167,15 +161,15 @@ func largeTransfers(tb testing.TB) map[string]func() {
 		} else if uploads.Add(1)%2 == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-		_, _ = fmt.Fprint(w, created)
+		_, _ = fmt.Fprint(w, testkit.Created)
 	}))
 	tb.Cleanup(server.Close)
-	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithRetryPolicy(signpace.RetryPolicy{MinBackoff: 1}))
+	client, err := signpace.New(letssign.New(), testkit.APIKey, signpace.WithBaseURL(server.URL), signpace.WithRetryPolicy(signpace.RetryPolicy{MinBackoff: 1}))
 	require.NoError(tb, err)
 	return map[string]func(){
 		"send": func() {
 			var meta signpace.Reply
-			params := signpace.SendParams{Files: []signpace.File{signpace.FileFromPath(path)}, Signers: []signpace.Signer{{Email: signer}}}
+			params := signpace.SendParams{Files: []signpace.File{signpace.FileFromPath(path)}, Signers: []signpace.Signer{{Email: testkit.Signer}}}
 			_, err := client.Envelopes.Send(tb.Context(), params, signpace.WithReply(&meta))
 			require.NoError(tb, err)
 			require.Equal(tb, 2, meta.Requests)
@@ -200,4 +194,22 @@ func TestALargeFileAllocatesUnderTwoMegabytes(t *testing.T) {
 	for name, transfer := range largeTransfers(t) {
 		assert.Less(t, allocatedBy(transfer), uint64(2e6), name)
 	}
+}
+
+func TestAllocatedMemoryStaysFlatOverTenThousandPaths(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		client := clientOn(t, testkit.RoundTripFunc(roomy))
+		word := strings.NewReplacer("0", "a", "1", "b", "2", "c", "3", "d", "4", "e", "5", "f", "6", "g", "7", "h", "8", "i", "9", "j")
+		var early int64
+		for n := range 11_000 {
+			testkit.Do(t, client, "GET /"+word.Replace(fmt.Sprint(n)))
+			if n == 1000 {
+				early = testkit.LiveHeap()
+			}
+		}
+		grown := testkit.LiveHeap() - early
+		t.Log(grown, "bytes more after 10,000 more paths")
+		assert.Less(t, grown, int64(64<<10))
+		assert.Len(t, client.RateLimits(), 1)
+	})
 }

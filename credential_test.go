@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -56,38 +57,31 @@ func tokenClient(t *testing.T, vendor *signpacetest.Server, source signpace.Toke
 	return client
 }
 
-func (s *stub) tokenClient(t *testing.T, source signpace.TokenSource) *signpace.Client {
-	t.Helper()
-	client, err := signpace.New(letssign.New(), "", signpace.WithTokenSource(source), signpace.WithBaseURL(stubURL), signpace.WithHTTPClient(&http.Client{Transport: s}))
-	require.NoError(t, err)
-	return client
-}
-
 func TestAnExpiredTokenIsRenewedOnceForAllCalls(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name, Latency: 80 * time.Millisecond})
 		tokens := tokensOf(vendor)
-		client := tokenClient(t, vendor, tokens.source, retries(signpace.NoRetries))
-		send(t, client, offer(signer))
+		client := tokenClient(t, vendor, tokens.source, testkit.Retries(signpace.NoRetries))
+		testkit.Send(t, client, testkit.Offer(testkit.Signer))
 		vendor.ExpireKey()
-		drive(20, 20, func(n int) {
-			_, err := client.Envelopes.Send(t.Context(), offer(personNumber(n)))
+		testkit.Drive(20, 20, func(n int) {
+			_, err := client.Envelopes.Send(t.Context(), testkit.Offer(testkit.PersonNumber(n)))
 			assert.NoError(t, err)
 		})
 		assert.Equal(t, []string{"", signpacetest.APIKey}, tokens.asked())
-		assert.Len(t, mailed(vendor), 21)
+		assert.Len(t, testkit.Mailed(vendor), 21)
 	})
 }
 
 func TestATokenThatIsRejectedDuringARoutineRequestIsRenewed(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		server := script(success(), reply(401, "{}").after(2*sec), success())
-		tokens := &tokenServer{token: "first", delay: 5 * sec, renew: func() (string, error) { return "second", nil }}
-		client := server.tokenClient(t, tokens.source)
-		require.NoError(t, read(t.Context(), client))
-		drive(2, 2, func(n int) {
-			time.Sleep(59*sec + time.Duration(n)*1500*time.Millisecond)
-			assert.NoError(t, read(t.Context(), client))
+	testkit.Virtually(t, func(t *testing.T) {
+		server := testkit.Script(testkit.Success(), testkit.Reply(401, "{}").After(2*time.Second), testkit.Success())
+		tokens := &tokenServer{token: "first", delay: 5 * time.Second, renew: func() (string, error) { return "second", nil }}
+		client := server.TokenClient(t, tokens.source)
+		require.NoError(t, testkit.Read(t.Context(), client))
+		testkit.Drive(2, 2, func(n int) {
+			time.Sleep(59*time.Second + time.Duration(n)*1500*time.Millisecond)
+			assert.NoError(t, testkit.Read(t.Context(), client))
 		})
 		assert.Equal(t, []string{"", "", "first"}, tokens.asked())
 	})
@@ -103,13 +97,13 @@ func TestASendWithNoValidTokenIsNotInDoubt(t *testing.T) {
 		"panicking": func() (string, error) { panic("can't renew " + signpacetest.APIKey) },
 	} {
 		t.Run(problem, func(t *testing.T) {
-			forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+			testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 				_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
 				tokens := &tokenServer{token: vendor.Key(), renew: renew}
 				client := tokenClient(t, vendor, tokens.source)
 				vendor.ExpireKey()
 				for _, key := range []signpace.CallOption{nil, signpace.WithIdempotencyKey("k"), nil} {
-					_, err := client.Envelopes.Send(t.Context(), offer(signer), key)
+					_, err := client.Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer), key)
 					require.ErrorIs(t, err, signpace.ErrUnauthorized)
 					require.NotErrorIs(t, err, signpace.ErrOutcomeUnknown)
 					assert.NotContains(t, err.Error(), signpacetest.APIKey)
@@ -119,19 +113,19 @@ func TestASendWithNoValidTokenIsNotInDoubt(t *testing.T) {
 				assert.Zero(t, vendor.Stats().Envelopes)
 
 				tokens.renew = tokensOf(vendor).renew
-				time.Sleep(5 * sec)
-				send(t, client, offer(signer))
-				assert.Equal(t, []string{signer}, mailed(vendor))
+				time.Sleep(5 * time.Second)
+				testkit.Send(t, client, testkit.Offer(testkit.Signer))
+				assert.Equal(t, []string{testkit.Signer}, testkit.Mailed(vendor))
 			})
 		})
 	}
 }
 
 func TestATokenThatTheServerQuotesStaysOutOfErrors(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		const token = "secret-token"
-		for _, a := range []answer{reply(401, `{"error":"bad `+token+`","message":"bad `+token+`"}`), {err: fmt.Errorf("bad %s", token)}} {
-			err := read(t.Context(), script(a).tokenClient(t, func(context.Context, string) (string, error) { return token, nil }))
+		for _, a := range []testkit.Answer{testkit.Reply(401, `{"error":"bad `+token+`","message":"bad `+token+`"}`), {Err: fmt.Errorf("bad %s", token)}} {
+			err := testkit.Read(t.Context(), testkit.Script(a).TokenClient(t, func(context.Context, string) (string, error) { return token, nil }))
 			require.ErrorContains(t, err, "bad [key]")
 			assert.NotContains(t, err.Error(), token)
 		}
@@ -139,56 +133,56 @@ func TestATokenThatTheServerQuotesStaysOutOfErrors(t *testing.T) {
 }
 
 func TestA403DoesNotRenewTheToken(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		server, tokens := script(reply(403, "{}")), &tokenServer{token: "first"}
-		require.ErrorIs(t, read(t.Context(), server.tokenClient(t, tokens.source)), signpace.ErrUnauthorized)
+	testkit.Virtually(t, func(t *testing.T) {
+		server, tokens := testkit.Script(testkit.Reply(403, "{}")), &tokenServer{token: "first"}
+		require.ErrorIs(t, testkit.Read(t.Context(), server.TokenClient(t, tokens.source)), signpace.ErrUnauthorized)
 		assert.Equal(t, []string{""}, tokens.asked())
-		assert.Len(t, server.seen(), 1)
+		assert.Len(t, server.Seen(), 1)
 	})
 }
 
 func TestTheLedgerOutlastsTheToken(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		_, vendor := signpacetest.New(t, signpacetest.Config{Limit: 10})
 		client := tokenClient(t, vendor, tokensOf(vendor).source)
 		for n := range 30 {
 			if n%7 == 6 {
 				vendor.ExpireKey()
 			}
-			send(t, client, offer(personNumber(n)))
+			testkit.Send(t, client, testkit.Offer(testkit.PersonNumber(n)))
 		}
 		assert.Zero(t, vendor.Stats().Refused)
 	})
 }
 
 func TestASlowSourceDoesNotOutlastTheDeadline(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		server, tokens := script(success()), &tokenServer{token: "first", delay: 5 * sec} // it ignores its context
-		client := server.tokenClient(t, tokens.source)
+	testkit.Virtually(t, func(t *testing.T) {
+		server, tokens := testkit.Script(testkit.Success()), &tokenServer{token: "first", delay: 5 * time.Second} // it ignores its context
+		client := server.TokenClient(t, tokens.source)
 		try := func() error {
-			ctx, cancel := context.WithTimeout(t.Context(), 2*sec)
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			defer cancel()
-			return read(ctx, client)
+			return testkit.Read(ctx, client)
 		}
 		require.ErrorIs(t, try(), context.DeadlineExceeded)
-		assert.Equal(t, 2*sec, time.Since(server.started))
+		assert.Equal(t, 2*time.Second, time.Since(server.Started))
 		require.ErrorIs(t, try(), context.DeadlineExceeded)
 		require.NoError(t, try(), "the first call's request to the source serves the third")
-		assert.Equal(t, []time.Duration{5 * sec}, server.times())
+		assert.Equal(t, []time.Duration{5 * time.Second}, server.Times())
 		assert.Len(t, tokens.asked(), 1)
 	})
 }
 
 func TestASourceThatHangsFailsACallWithNoDeadline(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		server := script(success())
-		err := read(t.Context(), server.tokenClient(t, func(context.Context, string) (string, error) {
+	testkit.Virtually(t, func(t *testing.T) {
+		server := testkit.Script(testkit.Success())
+		err := testkit.Read(t.Context(), server.TokenClient(t, func(context.Context, string) (string, error) {
 			<-t.Context().Done()
 			return "late", nil
 		}))
 		require.ErrorIs(t, err, signpace.ErrUnauthorized)
-		assert.Equal(t, time.Minute, time.Since(server.started))
-		assert.Empty(t, server.seen())
+		assert.Equal(t, time.Minute, time.Since(server.Started))
+		assert.Empty(t, server.Seen())
 	})
 }
 
@@ -206,68 +200,68 @@ func (t *oauthToken) SetAuthHeader(r *http.Request) {
 func (f oauthFunc) Token() (*oauthToken, error) { return f() }
 
 func TestFromOAuth2(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		server := script(success())
+	testkit.Virtually(t, func(t *testing.T) {
+		server := testkit.Script(testkit.Success())
 		var source oauthSource = oauthFunc(func() (*oauthToken, error) { return &oauthToken{"access"}, nil })
-		require.NoError(t, read(t.Context(), server.tokenClient(t, signpace.FromOAuth2(source))))
-		assert.Equal(t, "Bearer access", server.seen()[0].header.Get("Authorization"))
+		require.NoError(t, testkit.Read(t.Context(), server.TokenClient(t, signpace.FromOAuth2(source))))
+		assert.Equal(t, "Bearer access", server.Seen()[0].Header.Get("Authorization"))
 
 		source = oauthFunc(func() (*oauthToken, error) { return nil, assert.AnError })
-		err := read(t.Context(), server.tokenClient(t, signpace.FromOAuth2(source)))
+		err := testkit.Read(t.Context(), server.TokenClient(t, signpace.FromOAuth2(source)))
 		require.ErrorIs(t, err, signpace.ErrUnauthorized)
 		require.ErrorIs(t, err, assert.AnError)
-		assert.Len(t, server.seen(), 1)
+		assert.Len(t, server.Seen(), 1)
 	})
 }
 
 func TestKeysWithOneAccountNameShareABudget(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		server := script(window(0, 30), success())
-		client := server.client(t, letssign.New(), signpace.WithAccount("acme"))
-		require.NoError(t, read(t.Context(), client))
-		require.NoError(t, read(t.Context(), must(client.ForTenant("second-key"))))
-		require.NoError(t, read(t.Context(), must(client.ForTenant("third-key", signpace.WithAccount("acme")))))
-		assert.Zero(t, server.times()[1])
-		assert.GreaterOrEqual(t, server.times()[2], 30*sec)
-		assert.Equal(t, "Bearer third-key", server.seen()[2].header.Get("Authorization"))
+	testkit.Virtually(t, func(t *testing.T) {
+		server := testkit.Script(testkit.Window(0, 30), testkit.Success())
+		client := server.Client(t, letssign.New(), signpace.WithAccount("acme"))
+		require.NoError(t, testkit.Read(t.Context(), client))
+		require.NoError(t, testkit.Read(t.Context(), must(client.ForTenant("second-key"))))
+		require.NoError(t, testkit.Read(t.Context(), must(client.ForTenant("third-key", signpace.WithAccount("acme")))))
+		assert.Zero(t, server.Times()[1])
+		assert.GreaterOrEqual(t, server.Times()[2], 30*time.Second)
+		assert.Equal(t, "Bearer third-key", server.Seen()[2].Header.Get("Authorization"))
 	})
 }
 
 func TestCredentialOptionsAreChecked(t *testing.T) {
 	errorOf := func(_ any, err error) error { return err }
 	source := signpace.WithTokenSource((&tokenServer{}).source)
-	client := script(success()).client(t, letssign.New(), signpace.WithStore(&memoryStore{}))
+	client := testkit.Script(testkit.Success()).Client(t, letssign.New(), signpace.WithStore(&testkit.SingleValueStore{}))
 	for want, err := range map[string]error{
 		"the source is nil": errorOf(signpace.New(letssign.New(), "", signpace.WithTokenSource(nil))),
-		"the name is empty": errorOf(signpace.New(letssign.New(), apiKey, signpace.WithAccount(""))),
-		"not both":          errorOf(client.ForTenant(apiKey, source)),
+		"the name is empty": errorOf(signpace.New(letssign.New(), testkit.APIKey, signpace.WithAccount(""))),
+		"not both":          errorOf(client.ForTenant(testkit.APIKey, source)),
 		"is empty or":       errorOf(client.ForTenant("")),
 		"needs WithAccount": errorOf(client.ForTenant("", source)),
-		"base URL":          errorOf(client.ForTenant(apiKey, signpace.WithBaseURL("nowhere"))),
+		"base URL":          errorOf(client.ForTenant(testkit.APIKey, signpace.WithBaseURL("nowhere"))),
 		"not NewTransport":  errorOf(signpace.NewTransport(nil, source)),
 	} {
 		require.ErrorContains(t, err, want)
 	}
 	for i, opt := range []signpace.Option{
-		retries(1), signpace.WithReserve(0.15), signpace.WithCeiling(1, sec), signpace.WithStore(&memoryStore{}),
-		signpace.WithHTTPClient(&http.Client{}), signpace.WithRouteLimit("GET /a", 1, sec), new(eventLog).hook(),
+		testkit.Retries(1), signpace.WithReserve(0.15), signpace.WithCeiling(1, time.Second), signpace.WithStore(&testkit.SingleValueStore{}),
+		signpace.WithHTTPClient(&http.Client{}), signpace.WithRouteLimit("GET /a", 1, time.Second), new(testkit.EventLog).Hook(),
 	} {
-		require.ErrorContains(t, errorOf(client.ForTenant(apiKey, opt)), "ForTenant takes only", "option %d", i)
+		require.ErrorContains(t, errorOf(client.ForTenant(testkit.APIKey, opt)), "ForTenant takes only", "option %d", i)
 	}
-	require.NoError(t, errorOf(client.ForTenant("", source, signpace.WithAccount("acme"), signpace.WithBaseURL(stubURL), nil)))
+	require.NoError(t, errorOf(client.ForTenant("", source, signpace.WithAccount("acme"), signpace.WithBaseURL(testkit.StubURL), nil)))
 }
 
 func TestTenantsHaveTheirOwnOutboxesAndIdempotencyKeys(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
 		key := signpace.WithIdempotencyKey("offer-1")
-		first := send(t, client, offer(signer), key)
+		first := testkit.Send(t, client, testkit.Offer(testkit.Signer), key)
 		for range 2 {
 			account := vendor.AddAccount()
 			tenant := must(client.ForTenant(account.Key()))
-			env := send(t, tenant, offer(signer), key)
-			assert.Equal(t, env.ID, send(t, tenant, offer(signer), key).ID)
-			assert.Equal(t, []signpacetest.Mail{{To: signer, EnvelopeID: env.ID}}, account.Outbox())
+			env := testkit.Send(t, tenant, testkit.Offer(testkit.Signer), key)
+			assert.Equal(t, env.ID, testkit.Send(t, tenant, testkit.Offer(testkit.Signer), key).ID)
+			assert.Equal(t, []signpacetest.Mail{{To: testkit.Signer, EnvelopeID: env.ID}}, account.Outbox())
 			_, err := tenant.Envelopes.Get(t.Context(), first.ID)
 			require.ErrorIs(t, err, signpace.ErrNotFound)
 		}

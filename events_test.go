@@ -5,36 +5,29 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/letssign"
 )
 
-func (l *eventLog) contextHook() signpace.Option {
-	return signpace.WithContextHook(func(ctx context.Context, e signpace.Event) context.Context {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.events = append(l.events, e)
-		return ctx
-	})
-}
-
 // forClientAndTransport runs test with each. connect returns a function that reads /v1/documents/12345.
-func forClientAndTransport(t *testing.T, test func(t *testing.T, operation string, connect func(*stub, ...signpace.Option) func(context.Context))) {
+func forClientAndTransport(t *testing.T, test func(t *testing.T, operation string, connect func(*testkit.Stub, ...signpace.Option) func(context.Context))) {
 	t.Helper()
 	const path = "/v1/documents/12345?secret=1"
-	virtually(t, func(t *testing.T) {
-		test(t, "Client.Do", func(server *stub, opts ...signpace.Option) func(context.Context) {
-			client := server.client(t, letssign.New(), opts...)
+	testkit.Virtually(t, func(t *testing.T) {
+		test(t, "Client.Do", func(server *testkit.Stub, opts ...signpace.Option) func(context.Context) {
+			client := server.Client(t, letssign.New(), opts...)
 			return func(ctx context.Context) { _ = client.Do(ctx, http.MethodGet, path, nil, nil) }
 		})
-		test(t, "Transport.RoundTrip", func(server *stub, opts ...signpace.Option) func(context.Context) {
+		test(t, "Transport.RoundTrip", func(server *testkit.Stub, opts ...signpace.Option) func(context.Context) {
 			transport := must(signpace.NewTransport(server, opts...))
 			return func(ctx context.Context) {
-				resp, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, stubURL+path, nil)))
+				resp, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, testkit.StubURL+path, nil)))
 				require.NoError(t, err)
 				require.NoError(t, resp.Body.Close())
 			}
@@ -43,28 +36,28 @@ func forClientAndTransport(t *testing.T, test func(t *testing.T, operation strin
 }
 
 func TestHooksAddUpAndGetOnlyTheirOwnKindsAndFields(t *testing.T) {
-	forClientAndTransport(t, func(t *testing.T, _ string, connect func(*stub, ...signpace.Option) func(context.Context)) {
-		var first, second, all eventLog
-		call := connect(script(reply(503, ""), window(0, 30), success()), first.hook(), signpace.WithHook(nil), all.contextHook(), signpace.WithContextHook(nil), second.hook())
+	forClientAndTransport(t, func(t *testing.T, _ string, connect func(*testkit.Stub, ...signpace.Option) func(context.Context)) {
+		var first, second, all testkit.EventLog
+		call := connect(testkit.Script(testkit.Reply(503, ""), testkit.Window(0, 30), testkit.Success()), first.Hook(), signpace.WithHook(nil), all.ContextHook(), signpace.WithContextHook(nil), second.Hook())
 		call(t.Context())
 		call(t.Context())
-		require.Len(t, first.events, 2)
-		assert.Equal(t, first.events, second.events)
-		assert.Equal(t, signpace.EventRetried, first.events[0].Kind)
+		require.Len(t, first.Events, 2)
+		assert.Equal(t, first.Events, second.Events)
+		assert.Equal(t, signpace.EventRetried, first.Events[0].Kind)
 
-		waited := all.of(signpace.EventWaited)[0]
+		waited := all.Of(signpace.EventWaited)[0]
 		assert.Equal(t, "budget_spent", waited.Reason)
-		assert.Equal(t, signpace.Event{Kind: signpace.EventWaited, Request: "GET /v1/documents/12345", Attempt: 1, Bucket: "key", Wait: waited.Wait}, first.events[1])
+		assert.Equal(t, signpace.Event{Kind: signpace.EventWaited, Request: "GET /v1/documents/12345", Attempt: 1, Bucket: "key", Wait: waited.Wait}, first.Events[1])
 	})
 }
 
 func TestAContextHookCanCarryASpan(t *testing.T) {
 	type spanKey struct{}
-	forClientAndTransport(t, func(t *testing.T, _ string, connect func(*stub, ...signpace.Option) func(context.Context)) {
+	forClientAndTransport(t, func(t *testing.T, _ string, connect func(*testkit.Stub, ...signpace.Option) func(context.Context)) {
 		var heard []string
-		server := newStub(func(n int, req *http.Request) answer {
+		server := testkit.NewStub(func(n int, req *http.Request) testkit.Answer {
 			heard = append(heard, fmt.Sprint("request in ", req.Context().Value(spanKey{})))
-			return reply([]int{503, 200}[n], "{}")
+			return testkit.Reply([]int{503, 200}[n], "{}")
 		})
 		tracer := signpace.WithContextHook(func(ctx context.Context, e signpace.Event) context.Context {
 			heard = append(heard, fmt.Sprint(e.Kind, " in ", ctx.Value(spanKey{})))
@@ -86,26 +79,26 @@ func TestAContextHookCanCarryASpan(t *testing.T) {
 }
 
 func TestAContextHookHearsHowAttemptsAndCallsEnded(t *testing.T) {
-	forClientAndTransport(t, func(t *testing.T, operation string, connect func(*stub, ...signpace.Option) func(context.Context)) {
-		var log eventLog
-		call := connect(script(reply(503, "").after(sec), success().after(2*sec), reply(404, "")), log.contextHook())
+	forClientAndTransport(t, func(t *testing.T, operation string, connect func(*testkit.Stub, ...signpace.Option) func(context.Context)) {
+		var log testkit.EventLog
+		call := connect(testkit.Script(testkit.Reply(503, "").After(time.Second), testkit.Success().After(2*time.Second), testkit.Reply(404, "")), log.ContextHook())
 		call(t.Context())
 		call(t.Context())
 
-		attempts, calls := log.of(signpace.EventAttemptFinished), log.of(signpace.EventCallFinished)
+		attempts, calls := log.Of(signpace.EventAttemptFinished), log.Of(signpace.EventCallFinished)
 		require.Len(t, attempts, 3)
 		for i, status := range []int{503, 200, 404} {
 			assert.Equal(t, "GET /v1/documents/{id}", attempts[i].Route)
-			assert.Equal(t, stubURL, attempts[i].Origin)
+			assert.Equal(t, testkit.StubURL, attempts[i].Origin)
 			assert.Equal(t, status, attempts[i].Reply.StatusCode)
 			assert.Equal(t, status != 200, attempts[i].Err != nil)
 		}
-		assert.Equal(t, 2*sec, attempts[1].Took)
+		assert.Equal(t, 2*time.Second, attempts[1].Took)
 
 		require.Len(t, calls, 2)
 		assert.Equal(t, operation, calls[0].Operation)
 		assert.Equal(t, 2, calls[0].Reply.Requests)
-		assert.Greater(t, calls[0].Took, 3*sec)
+		assert.Greater(t, calls[0].Took, 3*time.Second)
 		require.NoError(t, calls[0].Err)
 		require.ErrorIs(t, calls[1].Err, signpace.ErrNotFound)
 	})
@@ -113,13 +106,13 @@ func TestAContextHookHearsHowAttemptsAndCallsEnded(t *testing.T) {
 
 func TestAnIDThatLooksLikeAWordStaysOutOfTheRoute(t *testing.T) {
 	var routes []string
-	client := script(reply(200, created)).client(t, letssign.New(), signpace.WithContextHook(func(ctx context.Context, e signpace.Event) context.Context {
+	client := testkit.Script(testkit.Reply(200, testkit.Created)).Client(t, letssign.New(), signpace.WithContextHook(func(ctx context.Context, e signpace.Event) context.Context {
 		if e.Kind == signpace.EventAttemptStarted {
 			routes = append(routes, e.Route)
 		}
 		return ctx
 	}))
-	get(t, client, "alice")
+	testkit.Get(t, client, "alice")
 	_, err := client.Envelopes.GetMany(t.Context(), []string{"v9secret"})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"GET /v1/documents/{id}", "GET /v1/documents/{id}"}, routes)

@@ -8,17 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/docusign"
@@ -27,49 +26,11 @@ import (
 	"github.com/signpace/signpace/provider/signkoi"
 )
 
-const (
-	day = 24 * time.Hour
-	// longestStop is the longest that anything can keep calls from leaving: a monthly quota.
-	longestStop = 33 * day
-)
-
 // anyProvider's numbers for the vendors that have seeds of their own.
 const fuzzDocusign, fuzzDropboxSign uint8 = 5, 6
 
 func anyProvider(n uint8) signpace.Provider {
-	return []signpace.Provider{letssign.New(), documenso.New(), signkoi.New(), dailyquota.New(), ownProvider{}, docusign.New(), dropboxsign.New()}[n%7]
-}
-
-// requireShortLine holds an error to what a log or a terminal can take.
-func requireShortLine(t *testing.T, err error) {
-	t.Helper()
-	text := failure(t, err).Error()
-	require.Less(t, len(text), 8<<10)
-	require.True(t, utf8.ValidString(text), "%q", text)
-	require.False(t, strings.ContainsFunc(text, unicode.IsControl), "%q", text)
-}
-
-// requireRecovery makes calls that may fail, and then one, a month later, that must leave at once.
-func requireRecovery(t *testing.T, client *signpace.Client, heal func()) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), day)
-	defer cancel()
-	errs := make([]error, 6)
-	took := drive(3, len(errs), func(n int) { errs[n] = read(ctx, client) })
-	require.Less(t, took, day, "a call was stranded")
-	for _, err := range errs {
-		if err != nil {
-			requireShortLine(t, err)
-		}
-	}
-	for _, limit := range client.RateLimits() {
-		require.GreaterOrEqual(t, min(limit.Limit, limit.Remaining), 0)
-		require.Zero(t, limit.InFlight+limit.Waiting)
-		require.Positive(t, limit.Window)
-	}
-	heal()
-	time.Sleep(longestStop)
-	require.Zero(t, drive(1, 1, func(int) { assert.NoError(t, read(t.Context(), client)) }))
+	return []signpace.Provider{letssign.New(), documenso.New(), signkoi.New(), dailyquota.New(), testkit.OwnProvider{}, docusign.New(), dropboxsign.New()}[n%7]
 }
 
 // Each paragraph is a reply's headers. One that starts with 429 is a refusal.
@@ -89,41 +50,19 @@ func FuzzRepliesNeverStrandAClient(f *testing.F) {
 	f.Add("X-RateLimit-Limit: 1000\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: 1800003600\nX-BurstLimit-Limit: 500\nX-BurstLimit-Remaining: 0\n\n429", fuzzDocusign)
 	f.Add("429\nX-Ratelimit-Limit: 25\nX-Ratelimit-Limit-Remaining: 0\nX-Ratelimit-Reset: 99999999999\nDate: Fri, 15 Jan 2027 08:00:00 GMT", fuzzDropboxSign)
 	f.Fuzz(func(t *testing.T, replies string, provider uint8) {
-		virtually(t, func(t *testing.T) {
+		testkit.Virtually(t, func(t *testing.T) {
 			paragraphs := strings.Split(replies, "\n\n")
-			s := newStub(func(n int, _ *http.Request) answer {
+			s := testkit.NewStub(func(n int, _ *http.Request) testkit.Answer {
 				headers, refused := strings.CutPrefix(paragraphs[n%len(paragraphs)], "429")
 				if refused {
-					return reply(http.StatusTooManyRequests, "", strings.Split(headers, "\n")...)
+					return testkit.Reply(http.StatusTooManyRequests, "", strings.Split(headers, "\n")...)
 				}
-				return success(strings.Split(headers, "\n")...).after(time.Duration(len(headers)) * time.Millisecond)
+				return testkit.Success(strings.Split(headers, "\n")...).After(time.Duration(len(headers)) * time.Millisecond)
 			})
-			var log eventLog
-			client := s.client(t, anyProvider(provider), signpace.WithStore(&memoryStore{}), log.hook())
-			requireRecovery(t, client, func() { paragraphs = []string{""} })
-			require.Empty(t, log.of(signpace.EventStoreDown), "what the ledger stores, it can read")
-		})
-	})
-}
-
-func FuzzStoredLedger(f *testing.F) {
-	stored, err := os.ReadFile("testdata/ledger-v1.json")
-	require.NoError(f, err)
-	f.Add(string(stored))
-	for _, buckets := range []string{
-		`{"name":"key","inFlight":1000000000,"limit":5}`,
-		`{"name":"key","limit":5,"stated":-1,"within":-1}`,
-		`{"name":"key","limit":5,"readings":[{"remaining":1}],"readAt":9000000000000000000,"lastSent":9000000000000000000}`,
-		`{"name":"key","quotaUntil":9000000000000000000}`,
-		`{"name":"key","limit":-5,"spent":{"entries":[{"at":1800000000000000000,"total":9000000000000000000}]}}`,
-		`{"name":"other","route":true},{"name":"key"}`,
-	} {
-		f.Add(`{"version":1,"buckets":[` + buckets + `]}`)
-	}
-	f.Fuzz(func(t *testing.T, stored string) {
-		virtually(t, func(t *testing.T) {
-			client := script(window(30, 30)).client(t, letssign.New(), signpace.WithStore(&memoryStore{value: []byte(stored)}))
-			requireRecovery(t, client, func() {})
+			var log testkit.EventLog
+			client := s.Client(t, anyProvider(provider), signpace.WithStore(&testkit.SingleValueStore{}), log.Hook())
+			testkit.RequireRecovery(t, client, func() { paragraphs = []string{""} })
+			require.Empty(t, log.Of(signpace.EventStoreDown), "what the ledger stores, it can read")
 		})
 	})
 }
@@ -134,21 +73,21 @@ func FuzzErrorBodies(f *testing.F) {
 		`{"message":"Bad","data":{"code":"BAD_REQUEST"},"issues":[{"message":"Required","path":["a",0]}]}`,
 		`{"error":{"code":"not_ready","message":["a","b"]}}`,
 		`{"code":"` + strings.Repeat(`\u0000`, 9000) + `","message":"` + strings.Repeat(`\u2028`, 900) + `"}`,
-		`{"message":"\u001b[2J ` + apiKey + `"}`,
+		`{"message":"\u001b[2J ` + testkit.APIKey + `"}`,
 	} {
 		f.Add(body, uint8(n), uint8(29*n))
 	}
 	f.Add(`{"errorCode":"Hourly_Envelope_Polling_Limit_Exceeded","message":null}`, fuzzDocusign, uint8(0))
 	f.Add(`<html>`, fuzzDocusign, uint8(44))
-	f.Add(`{"error":{"error_name":"exceeded_rate","error_msg":["a"],"error_path":"`+apiKey+`"}}`, fuzzDropboxSign, uint8(29))
+	f.Add(`{"error":{"error_name":"exceeded_rate","error_msg":["a"],"error_path":"`+testkit.APIKey+`"}}`, fuzzDropboxSign, uint8(29))
 	f.Fuzz(func(t *testing.T, body string, provider, status uint8) {
 		code := 400 + int(status)%200
-		client := script(reply(code, body)).client(t, anyProvider(provider), retries(signpace.NoRetries))
+		client := testkit.Script(testkit.Reply(code, body)).Client(t, anyProvider(provider), testkit.Retries(signpace.NoRetries))
 		err := client.Do(t.Context(), http.MethodPost, "/envelope/create", nil, nil)
-		requireShortLine(t, err)
-		e := failure(t, err)
+		testkit.RequireShortLine(t, err)
+		e := testkit.Failure(t, err)
 		assert.Equal(t, code, e.StatusCode)
-		assert.NotContains(t, e.Code+" "+e.Message, apiKey)
+		assert.NotContains(t, e.Code+" "+e.Message, testkit.APIKey)
 		assert.True(t, e.Kind != nil || e.OutcomeUnknown, "a write that is not known to be refused is in doubt")
 	})
 }
@@ -162,20 +101,20 @@ func FuzzSuccessBodies(f *testing.F) {
 	f.Add(`{"signature_request":`+dropboxRequest+`,"signature_requests":[`+dropboxRequest+`],"warnings":[{"warning_name":"unconfirmed"}]}`, fuzzDropboxSign)
 	f.Add(`{"template":{"template_id":"t1","signer_roles":[{"name":"A","order":null}],"documents":[{"custom_fields":[null]}]},"list_info":{"num_results":null}}`, fuzzDropboxSign)
 	f.Fuzz(func(t *testing.T, body string, provider uint8) {
-		virtually(t, func(t *testing.T) {
+		testkit.Virtually(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			defer cancel()
-			client := script(reply(http.StatusOK, body)).client(t, anyProvider(provider), retries(signpace.NoRetries))
-			sent, sendErr := client.Envelopes.Send(ctx, offer(signer))
+			client := testkit.Script(testkit.Reply(http.StatusOK, body)).Client(t, anyProvider(provider), testkit.Retries(signpace.NoRetries))
+			sent, sendErr := client.Envelopes.Send(ctx, testkit.Offer(testkit.Signer))
 			if sendErr == nil {
 				assert.NotEmpty(t, sent.ID)
 			}
-			_, templateErr := client.Templates.Send(ctx, signpace.TemplateSendParams{TemplateID: "t1", Recipients: []signpace.TemplateRecipient{{Slot: "A", Email: signer}}})
+			_, templateErr := client.Templates.Send(ctx, signpace.TemplateSendParams{TemplateID: "t1", Recipients: []signpace.TemplateRecipient{{Slot: "A", Email: testkit.Signer}}})
 			_, getErr := client.Envelopes.Get(ctx, "e1")
-			_, correctErr := client.Envelopes.Correct(ctx, "e1", signpace.CorrectParams{RecipientID: "r1", Email: second})
+			_, correctErr := client.Envelopes.Correct(ctx, "e1", signpace.CorrectParams{RecipientID: "r1", Email: testkit.SecondSigner})
 			for _, err := range []error{sendErr, templateErr, getErr, correctErr, client.Envelopes.Remind(ctx, "e1"), client.Envelopes.Delete(ctx, "e1")} {
 				if err != nil {
-					assert.False(t, strings.ContainsFunc(failure(t, err).Error(), unicode.IsControl))
+					assert.False(t, strings.ContainsFunc(testkit.Failure(t, err).Error(), unicode.IsControl))
 				}
 			}
 		})
@@ -189,7 +128,7 @@ func FuzzWebhooks(f *testing.F) {
 	f.Add("AA==", `{"event":"envelope-declined","data":{"envelopeId":"e1","recipientId":1,"envelopeSummary":{"recipients":{"signers":[null,{"status":"Declined"}]}}}}`)
 	f.Fuzz(func(t *testing.T, header, body string) {
 		const secret = "\x00a secret that no input is likely to hold\x00"
-		virtually(t, func(t *testing.T) {
+		testkit.Virtually(t, func(t *testing.T) {
 			for provider, genuine := range map[signpace.Provider]http.Header{
 				letssign.New():  {"X-Letssign-Signature": {header + ",t=1800000000," + signature(secret, body)}},
 				documenso.New(): {"X-Documenso-Secret": {secret}},
@@ -225,16 +164,16 @@ func FuzzForgedDropboxSignWebhooks(f *testing.F) {
 	f.Fuzz(func(t *testing.T, kind, rest string) {
 		const secret, at = "primary", "1800000000"
 		const envelope = `{"signature_request":{"signature_request_id":"e1","signatures":[{"signature_id":"r1","status_code":"awaiting_signature"}]}}`
-		virtually(t, func(t *testing.T) {
+		testkit.Virtually(t, func(t *testing.T) {
 			body := fmt.Sprintf("--b\r\nContent-Disposition: form-data; name=json\r\n\r\n"+`{"event":{"event_time":%q,"event_type":%q,"event_hash":"%x"},%s}`+"\r\n--b--\r\n",
 				at, kind, keyedHash(secret, at+kind), rest)
 			event, err := signpace.VerifyWebhook(dropboxsign.New(), http.Header{"Content-Type": {"multipart/form-data; boundary=b"}}, []byte(body), secret)
 			if err != nil {
-				requireShortLine(t, err)
+				testkit.RequireShortLine(t, err)
 				return
 			}
 			require.Equal(t, signpace.WebhookUnconfirmed, event.Type)
-			event, err = script(reply(http.StatusOK, envelope)).client(t, dropboxsign.New()).ConfirmWebhook(t.Context(), event)
+			event, err = testkit.Script(testkit.Reply(http.StatusOK, envelope)).Client(t, dropboxsign.New()).ConfirmWebhook(t.Context(), event)
 			require.NoError(t, err)
 			assert.Empty(t, event.IdempotencyKey+event.Reference)
 			if event.Type != signpace.WebhookUnconfirmed {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/letssign"
@@ -44,7 +45,7 @@ func (e endless) Close() error {
 	return nil
 }
 
-func endlessly(status int, pause time.Duration) roundTripFunc {
+func endlessly(status int, pause time.Duration) testkit.RoundTripFunc {
 	return func(req *http.Request) (*http.Response, error) {
 		ctx, cancel := context.WithCancel(req.Context())
 		return &http.Response{StatusCode: status, Header: http.Header{}, ContentLength: -1, Body: endless{ctx, cancel, pause}}, nil
@@ -53,7 +54,7 @@ func endlessly(status int, pause time.Duration) roundTripFunc {
 
 func clientOn(t *testing.T, base http.RoundTripper, opts ...signpace.Option) *signpace.Client {
 	t.Helper()
-	return script().client(t, letssign.New(), append(opts, signpace.WithHTTPClient(&http.Client{Transport: base}))...)
+	return testkit.Script().Client(t, letssign.New(), append(opts, signpace.WithHTTPClient(&http.Client{Transport: base}))...)
 }
 
 func allocatedBy(f func()) uint64 {
@@ -70,17 +71,17 @@ func TestAnEndlessBodyIsCutShort(t *testing.T) {
 		_, err := ok.Envelopes.Get(ctx, "d1")
 		require.ErrorContains(t, err, "the reply is larger than 16 MiB")
 		require.ErrorContains(t, ok.Envelopes.Download(ctx, "d1", io.Discard), "not a PDF")
-		endlessPDF := clientOn(t, roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		endlessPDF := clientOn(t, testkit.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 			resp, err := endlessly(200, 0).RoundTrip(req)
 			resp.Body = io.NopCloser(io.MultiReader(strings.NewReader("%PDF-"), resp.Body))
 			return resp, err
 		}))
 		require.ErrorContains(t, endlessPDF.Envelopes.Download(ctx, "d1", io.Discard), "the file is larger than 512 MiB")
-		require.NoError(t, read(ctx, ok), "nobody wants this body")
-		require.ErrorIs(t, read(ctx, clientOn(t, endlessly(404, 0))), signpace.ErrNotFound)
+		require.NoError(t, testkit.Read(ctx, ok), "nobody wants this body")
+		require.ErrorIs(t, testkit.Read(ctx, clientOn(t, endlessly(404, 0))), signpace.ErrNotFound)
 	}), uint64(200e6))
 
-	announced := clientOn(t, roundTripFunc(func(*http.Request) (*http.Response, error) {
+	announced := clientOn(t, testkit.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, ContentLength: 1 << 62, Body: io.NopCloser(strings.NewReader("%PDF-"))}, nil
 	}))
 	var file strings.Builder
@@ -89,33 +90,33 @@ func TestAnEndlessBodyIsCutShort(t *testing.T) {
 }
 
 func TestAServerThatTricklesRunsOutOfTime(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client := clientOn(t, endlessly(200, 7*sec), retries(1))
+	testkit.Virtually(t, func(t *testing.T) {
+		client := clientOn(t, endlessly(200, 7*time.Second), testkit.Retries(1))
 		for attempts, call := range map[time.Duration]func() error{
 			1: func() error { return client.Envelopes.Download(t.Context(), "d1", io.Discard) },
 			2: func() error { return client.Do(t.Context(), http.MethodGet, "/x", nil, new(any)) },
 		} {
-			took := drive(1, 1, func(int) {
+			took := testkit.Drive(1, 1, func(int) {
 				err := call()
 				require.ErrorContains(t, err, "no whole reply within 1m0s")
 				require.ErrorIs(t, err, context.DeadlineExceeded)
-				assert.True(t, failure(t, err).Timeout())
+				assert.True(t, testkit.Failure(t, err).Timeout())
 			})
-			assert.InDelta(t, attempts*time.Minute, took, float64(sec))
+			assert.InDelta(t, attempts*time.Minute, took, float64(time.Second))
 		}
 	})
 }
 
 func TestATransportDoesNotWaitForTheBodyOfAReplyThatItRetries(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		transport, err := signpace.NewTransport(endlessly(503, time.Hour), retries(2))
+	testkit.Virtually(t, func(t *testing.T) {
+		transport, err := signpace.NewTransport(endlessly(503, time.Hour), testkit.Retries(2))
 		require.NoError(t, err)
 		start := time.Now()
-		resp, err := transport.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, stubURL, nil))
+		resp, err := transport.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, testkit.StubURL, nil))
 		require.NoError(t, err)
 		require.NoError(t, resp.Body.Close())
 		assert.Equal(t, 503, resp.StatusCode)
-		assert.Less(t, time.Since(start), 3*sec)
+		assert.Less(t, time.Since(start), 3*time.Second)
 	})
 }
 
@@ -126,9 +127,9 @@ func TestHugeHeadersAreIgnored(t *testing.T) {
 	for n := range many {
 		many[n] = fmt.Sprintf("X-RateLimit-Remaining-%d: 0", n)
 	}
-	for _, a := range []answer{reply(302, "", headers...), reply(404, "", headers...), reply(404, "", many...)} {
-		client := script(a).client(t, letssign.New())
-		requireShortLine(t, client.Do(t.Context(), http.MethodPost, "/x", nil, nil))
+	for _, a := range []testkit.Answer{testkit.Reply(302, "", headers...), testkit.Reply(404, "", headers...), testkit.Reply(404, "", many...)} {
+		client := testkit.Script(a).Client(t, letssign.New())
+		testkit.RequireShortLine(t, client.Do(t.Context(), http.MethodPost, "/x", nil, nil))
 		assert.Len(t, client.RateLimits(), 1)
 	}
 
@@ -136,28 +137,28 @@ func TestHugeHeadersAreIgnored(t *testing.T) {
 		w.Header().Set("X-Junk", strings.Repeat(huge, 6))
 	}))
 	defer server.Close()
-	err := read(t.Context(), clientOn(t, server.Client().Transport, signpace.WithBaseURL(server.URL), retries(signpace.NoRetries)))
+	err := testkit.Read(t.Context(), clientOn(t, server.Client().Transport, signpace.WithBaseURL(server.URL), testkit.Retries(signpace.NoRetries)))
 	assert.ErrorContains(t, err, "response headers exceeded")
 }
 
 func TestAnAbsurdWaitIsNotSatOut(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		patient := signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true})
-		client := script(reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: 99999999999")).client(t, dailyquota.New(), patient)
-		assert.Zero(t, drive(1, 1, func(int) { assert.ErrorIs(t, read(t.Context(), client), signpace.ErrQuotaExceeded) }))
+		client := testkit.Script(testkit.Reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: 99999999999")).Client(t, dailyquota.New(), patient)
+		assert.Zero(t, testkit.Drive(1, 1, func(int) { assert.ErrorIs(t, testkit.Read(t.Context(), client), signpace.ErrQuotaExceeded) }))
 	})
 }
 
 func TestAListWithNoLastPageEnds(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(reply(200, `{"data":[{"id":"e1"}],"count":999999999,"totalPages":999999999}`))
-		client := s.client(t, documenso.New())
-		ids, err := listed(t, client, signpace.ListParams{})
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(200, `{"data":[{"id":"e1"}],"count":999999999,"totalPages":999999999}`))
+		client := s.Client(t, documenso.New())
+		ids, err := testkit.Listed(t, client, signpace.ListParams{})
 		require.ErrorIs(t, err, signpace.ErrIncompleteList)
 		assert.Equal(t, []string{"e1"}, ids)
 
-		_, err = client.Envelopes.Send(t.Context(), offer(signer), signpace.WithIdempotencyKey("k"))
+		_, err = client.Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey("k"))
 		require.ErrorContains(t, err, "has too many results")
-		assert.Less(t, len(s.seen()), 50)
+		assert.Less(t, len(s.Seen()), 50)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/signpacetest"
@@ -106,14 +108,14 @@ func TestAKeyedWriteThatNetHTTPResendsStaysInDoubt(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 		w.WriteHeader(http.StatusTooManyRequests)
-	})), retries(signpace.NoRetries))
-	require.NoError(t, read(t.Context(), client))
+	})), testkit.Retries(signpace.NoRetries))
+	require.NoError(t, testkit.Read(t.Context(), client))
 	assert.ErrorIs(t, client.Envelopes.Resend(t.Context(), "d1", "r1"), signpace.ErrOutcomeUnknown)
 }
 
 func TestATransportsOwnRequestIsNoResend(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	withToken := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+	withToken := testkit.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		token, _ := http.NewRequestWithContext(req.Context(), http.MethodPost, server.URL+"/token", nil)
 		if resp, err := server.Client().Do(token); err != nil || resp.Body.Close() != nil {
 			return nil, assert.AnError
@@ -134,21 +136,23 @@ func TestAWriteThatGotNoConnectionIsNotInDoubt(t *testing.T) {
 			return nil, io.EOF
 		},
 	} {
-		client := script().client(t, ownProvider{}, signpace.WithBaseURL("https://api.invalid"),
+		client := testkit.Script().Client(t, testkit.OwnProvider{}, signpace.WithBaseURL("https://api.invalid"),
 			signpace.WithHTTPClient(&http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: 50 * time.Millisecond}),
 			signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: 1, MaxBackoff: time.Millisecond}))
-		e := failure(t, client.Do(t.Context(), http.MethodPost, "/x", "body", nil))
+		e := testkit.Failure(t, client.Do(t.Context(), http.MethodPost, "/x", "body", nil))
 		assert.Equal(t, []any{false, 2}, []any{e.OutcomeUnknown, e.Attempts}, name)
 	}
 }
 
 func TestARetryCarriesTheJarsCookiesOnce(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := newStub(func(n int, _ *http.Request) answer { return reply(503, "", fmt.Sprint("Set-Cookie: node=", n)) })
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.NewStub(func(n int, _ *http.Request) testkit.Answer {
+			return testkit.Reply(503, "", fmt.Sprint("Set-Cookie: node=", n))
+		})
 		jar, err := cookiejar.New(nil)
 		require.NoError(t, err)
-		require.Error(t, read(t.Context(), s.client(t, ownProvider{}, signpace.WithHTTPClient(&http.Client{Transport: s, Jar: jar}))))
-		assert.Equal(t, []string{"node=4"}, s.seen()[5].header["Cookie"])
+		require.Error(t, testkit.Read(t.Context(), s.Client(t, testkit.OwnProvider{}, signpace.WithHTTPClient(&http.Client{Transport: s, Jar: jar}))))
+		assert.Equal(t, []string{"node=4"}, s.Seen()[5].Header["Cookie"])
 	})
 }
 
@@ -164,28 +168,28 @@ func (w watched) Close() error {
 }
 
 func TestATransportPassesOnAnyRedirectUntouched(t *testing.T) {
-	for _, a := range []answer{reply(307, "moved", "Location: /b"), reply(303, "moved", "Location: /100%")} {
+	for _, a := range []testkit.Answer{testkit.Reply(307, "moved", "Location: /b"), testkit.Reply(303, "moved", "Location: /100%")} {
 		var opens, closes atomic.Int32
-		req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, stubURL, nil)
+		req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, testkit.StubURL, nil)
 		req.GetBody = func() (io.ReadCloser, error) {
 			opens.Add(1)
 			return watched{strings.NewReader("body"), &closes}, nil
 		}
 		req.Body, _ = req.GetBody()
-		resp, err := script(a).transport(t).RoundTrip(req)
+		resp, err := testkit.Script(a).Transport(t).RoundTrip(req)
 		require.NoError(t, err)
 		body, _ := io.ReadAll(resp.Body)
 		require.NoError(t, resp.Body.Close())
-		assert.Equal(t, []any{a.status, "moved", int32(1), int32(1)}, []any{resp.StatusCode, string(body), opens.Load(), closes.Load()})
+		assert.Equal(t, []any{a.Status, "moved", int32(1), int32(1)}, []any{resp.StatusCode, string(body), opens.Load(), closes.Load()})
 	}
 }
 
 func TestATransportGivesUpOnAStalledBodyWithItsContext(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), sec)
+	testkit.Virtually(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		stalled, _ := io.Pipe()
-		_, err := script().transport(t).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodPost, stubURL, stalled)) //nolint:bodyclose // there is no reply
+		_, err := testkit.Script().Transport(t).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodPost, testkit.StubURL, stalled)) //nolint:bodyclose // there is no reply
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }
@@ -198,7 +202,7 @@ func TestAStalledFileEndsWithItsContext(t *testing.T) {
 			server.StartTLS()
 			ctx, cancel := context.WithCancel(t.Context())
 			var opens atomic.Int32
-			params := offer(signer)
+			params := testkit.Offer(testkit.Signer)
 			params.Files[0].Open = func() (io.ReadCloser, error) {
 				if opens.Add(1) < stalls {
 					return io.NopCloser(strings.NewReader("%PDF-")), nil
@@ -245,12 +249,12 @@ func TestATransportLetsAWriteSwitchProtocols(t *testing.T) {
 // A transport may answer before it has read the body, and go on reading afterwards.
 func TestAFileIsLeftAloneOnceItsSendHasReturned(t *testing.T) {
 	var upload io.Reader
-	client := clientOn(t, roundTripFunc(func(req *http.Request) (*http.Response, error) {
+	client := clientOn(t, testkit.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		upload = req.Body
 		return &http.Response{StatusCode: http.StatusUnauthorized}, nil
 	}))
 	var closes atomic.Int32
-	params := offer(signer)
+	params := testkit.Offer(testkit.Signer)
 	params.Files[0].Open = func() (io.ReadCloser, error) { return watched{strings.NewReader("%PDF-"), &closes}, nil }
 	_, err := client.Envelopes.Send(t.Context(), params)
 	require.ErrorIs(t, err, signpace.ErrUnauthorized)
@@ -275,13 +279,13 @@ func TestRetriesLeakNoConnections(t *testing.T) {
 	server.Start()
 	defer server.Close()
 	quick := signpace.WithRetryPolicy(signpace.RetryPolicy{MinBackoff: time.Microsecond})
-	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), quick)
+	client, err := signpace.New(letssign.New(), testkit.APIKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), quick)
 	require.NoError(t, err)
 	transport, err := signpace.NewTransport(server.Client().Transport, quick)
 	require.NoError(t, err)
 	for range 200 {
-		require.NoError(t, read(t.Context(), client))
-		require.Equal(t, http.StatusOK, through(t, transport, http.MethodGet, server.URL, nil))
+		require.NoError(t, testkit.Read(t.Context(), client))
+		require.Equal(t, http.StatusOK, testkit.Through(t, transport, http.MethodGet, server.URL, nil))
 	}
 	assert.EqualValues(t, 800, requests.Load())
 	assert.LessOrEqual(t, connections.Load(), int32(3))
@@ -289,20 +293,20 @@ func TestRetriesLeakNoConnections(t *testing.T) {
 
 // net/http resends a keyed request by itself when a reused connection dies, if it can rewind the body.
 func TestNoAttemptIsHiddenFromThePacer(t *testing.T) {
-	client, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true}, retries(signpace.NoRetries))
-	send(t, client, offer(signer))
+	client, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true}, testkit.Retries(signpace.NoRetries))
+	testkit.Send(t, client, testkit.Offer(testkit.Signer))
 	vendor.Inject(signpacetest.Fault{LoseReply: true})
-	_, err := client.Envelopes.Send(t.Context(), offer(signer))
+	_, err := client.Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
 	require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
 	assert.Equal(t, 2, vendor.Stats().Requests)
 }
 
 func TestNoWriteCanBeRewoundByNetHTTP(t *testing.T) {
-	s := newStub(func(_ int, req *http.Request) answer {
+	s := testkit.NewStub(func(_ int, req *http.Request) testkit.Answer {
 		assert.Nil(t, req.GetBody, "HTTP/2 resends a request that has it after some stream errors")
-		return success()
+		return testkit.Success()
 	})
-	assert.NoError(t, s.client(t, documenso.New()).Do(t.Context(), http.MethodPost, "/envelope/distribute", struct{}{}, nil))
+	assert.NoError(t, s.Client(t, documenso.New()).Do(t.Context(), http.MethodPost, "/envelope/distribute", struct{}{}, nil))
 }
 
 func TestAFailedRedialDoesNotHideAWriteThatArrived(t *testing.T) {
@@ -314,8 +318,47 @@ func TestAFailedRedialDoesNotHideAWriteThatArrived(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	client, err := signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), retries(signpace.NoRetries))
+	client, err := signpace.New(letssign.New(), testkit.APIKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(server.Client()), testkit.Retries(signpace.NoRetries))
 	require.NoError(t, err)
-	require.NoError(t, read(t.Context(), client))
+	require.NoError(t, testkit.Read(t.Context(), client))
 	assert.ErrorIs(t, client.Envelopes.Resend(t.Context(), "d1", "r1"), signpace.ErrOutcomeUnknown)
+}
+
+// deadConn fails one write when dead is set, like a connection that was reset while idle.
+type deadConn struct {
+	net.Conn
+	dead *atomic.Bool
+}
+
+func (c deadConn) Write(p []byte) (int, error) {
+	if c.dead.Swap(false) {
+		return 0, &net.OpError{Op: "write", Net: "tcp", Err: syscall.EPIPE}
+	}
+	return c.Conn.Write(p)
+}
+
+func TestAWriteOnADeadKeptAliveConnectionIsSentAgain(t *testing.T) {
+	var writes atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			writes.Add(1)
+		}
+	}))
+	defer server.Close()
+	var dead atomic.Bool
+	base := &http.Transport{MaxConnsPerHost: 1, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return deadConn{conn, &dead}, err
+	}}
+	defer base.CloseIdleConnections()
+	client := must(signpace.New(letssign.New(), testkit.APIKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(&http.Client{Transport: base}),
+		signpace.WithRetryPolicy(signpace.RetryPolicy{MaxBackoff: time.Millisecond})))
+	for _, body := range []string{"small", strings.Repeat("large", 20_000)} {
+		require.NoError(t, testkit.Read(t.Context(), client))
+		dead.Store(true)
+		var how signpace.Reply
+		require.NoError(t, client.Do(t.Context(), http.MethodPost, "/unkeyed", body, nil, signpace.WithReply(&how)), len(body))
+		assert.Equal(t, 2, how.Requests)
+		assert.EqualValues(t, 1, writes.Swap(0))
+	}
 }

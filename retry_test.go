@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/letssign"
@@ -23,22 +24,22 @@ import (
 
 func TestHowLongARetryWaits(t *testing.T) {
 	for name, c := range map[string]struct {
-		first       answer
+		first       testkit.Answer
 		least, most time.Duration
 	}{
-		"Retry-After":            {reply(429, "", "Retry-After: 8"), 8 * sec, 8800 * time.Millisecond},
-		"above the backoff cap":  {reply(429, "", "Retry-After: 55"), 55 * sec, 58 * sec},
-		"a date, against Date":   {reply(503, "", "Date: Fri, 15 Jan 2027 09:00:00 GMT", "Retry-After: Fri, 15 Jan 2027 09:00:45 GMT"), 45 * sec, 48 * sec},
-		"only the combined form": {reply(429, "", `RateLimit: "api";r=0;t=17`), 17 * sec, 18700 * time.Millisecond},
-		"Reset for a zero hint":  {reply(429, "", "Retry-After: 0", "RateLimit-Remaining: 0", "RateLimit-Reset: 12"), 12 * sec, 13200 * time.Millisecond},
-		"no hint":                {reply(502, ""), 500 * time.Millisecond, 625 * time.Millisecond},
+		"Retry-After":            {testkit.Reply(429, "", "Retry-After: 8"), 8 * time.Second, 8800 * time.Millisecond},
+		"above the backoff cap":  {testkit.Reply(429, "", "Retry-After: 55"), 55 * time.Second, 58 * time.Second},
+		"a date, against Date":   {testkit.Reply(503, "", "Date: Fri, 15 Jan 2027 09:00:00 GMT", "Retry-After: Fri, 15 Jan 2027 09:00:45 GMT"), 45 * time.Second, 48 * time.Second},
+		"only the combined form": {testkit.Reply(429, "", `RateLimit: "api";r=0;t=17`), 17 * time.Second, 18700 * time.Millisecond},
+		"Reset for a zero hint":  {testkit.Reply(429, "", "Retry-After: 0", "RateLimit-Remaining: 0", "RateLimit-Reset: 12"), 12 * time.Second, 13200 * time.Millisecond},
+		"no hint":                {testkit.Reply(502, ""), 500 * time.Millisecond, 625 * time.Millisecond},
 	} {
 		waits := map[time.Duration]bool{}
 		for range 200 {
-			virtually(t, func(t *testing.T) {
-				s := script(c.first, success())
-				require.NoError(t, read(t.Context(), s.client(t, letssign.New())))
-				wait := s.times()[1]
+			testkit.Virtually(t, func(t *testing.T) {
+				s := testkit.Script(c.first, testkit.Success())
+				require.NoError(t, testkit.Read(t.Context(), s.Client(t, letssign.New())))
+				wait := s.Times()[1]
 				require.True(t, c.least <= wait && wait <= c.most, "%s: waited %s", name, wait)
 				waits[wait] = true
 			})
@@ -49,12 +50,12 @@ func TestHowLongARetryWaits(t *testing.T) {
 
 func TestUselessHintsGiveAGrowingBackoff(t *testing.T) {
 	for _, hint := range []string{"0", "-4", "Fri, 15 Jan 2027 07:59:50 GMT", "soon"} {
-		virtually(t, func(t *testing.T) {
-			s := script(reply(429, "", dateAtT0, "Retry-After: "+hint))
-			err := read(t.Context(), s.client(t, letssign.New()))
+		testkit.Virtually(t, func(t *testing.T) {
+			s := testkit.Script(testkit.Reply(429, "", testkit.DateAtT0, "Retry-After: "+hint))
+			err := testkit.Read(t.Context(), s.Client(t, letssign.New()))
 			require.ErrorIs(t, err, signpace.ErrRateLimited)
-			assert.Equal(t, 6, failure(t, err).Attempts)
-			for i, times := 1, s.times(); i < len(times); i++ {
+			assert.Equal(t, 6, testkit.Failure(t, err).Attempts)
+			for i, times := 1, s.Times(); i < len(times); i++ {
 				assert.GreaterOrEqual(t, times[i]-times[i-1], 250*time.Millisecond<<i, hint)
 			}
 		})
@@ -62,40 +63,40 @@ func TestUselessHintsGiveAGrowingBackoff(t *testing.T) {
 }
 
 func TestAHintInMillisecondsFreezesNobody(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(reply(429, `{"code":"rate_limited"}`, "Retry-After: 42000",
-			"RateLimit-Limit: 60", "RateLimit-Remaining: 0", "RateLimit-Reset: 42", "RateLimit-Policy: 60;w=60"), window(59, 60))
-		client := s.client(t, letssign.New())
-		err := read(t.Context(), client)
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(429, `{"code":"rate_limited"}`, "Retry-After: 42000",
+			"RateLimit-Limit: 60", "RateLimit-Remaining: 0", "RateLimit-Reset: 42", "RateLimit-Policy: 60;w=60"), testkit.Window(59, 60))
+		client := s.Client(t, letssign.New())
+		err := testkit.Read(t.Context(), client)
 		require.ErrorIs(t, err, signpace.ErrRateLimited)
 		require.NotErrorIs(t, err, signpace.ErrQuotaExceeded)
 		require.ErrorContains(t, err, "a wait of 11h40m0s")
 		require.ErrorContains(t, err, "resets in 42s")
-		assert.Equal(t, 42000*sec, time.Until(failure(t, err).RetryAt))
+		assert.Equal(t, 42000*time.Second, time.Until(testkit.Failure(t, err).RetryAt))
 
-		require.NoError(t, read(t.Context(), client))
-		assert.Equal(t, []time.Duration{0, 42 * sec}, s.times())
+		require.NoError(t, testkit.Read(t.Context(), client))
+		assert.Equal(t, []time.Duration{0, 42 * time.Second}, s.Times())
 	})
 }
 
 func TestAHintThatIsRoundedDownCostsFewAttempts(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		opens := time.Now().Add(3800 * time.Millisecond)
-		s := newStub(func(int, *http.Request) answer {
+		s := testkit.NewStub(func(int, *http.Request) testkit.Answer {
 			if left := time.Until(opens); left > 0 {
-				return reply(429, "", "Retry-After: "+strings.TrimSuffix(left.Truncate(sec).String(), "s"))
+				return testkit.Reply(429, "", "Retry-After: "+strings.TrimSuffix(left.Truncate(time.Second).String(), "s"))
 			}
-			return success()
+			return testkit.Success()
 		})
-		require.NoError(t, read(t.Context(), s.client(t, letssign.New())))
-		assert.LessOrEqual(t, len(s.seen()), 3)
+		require.NoError(t, testkit.Read(t.Context(), s.Client(t, letssign.New())))
+		assert.LessOrEqual(t, len(s.Seen()), 3)
 	})
 }
 
 func TestLimitHeadersOnAServerErrorDoNotHideIt(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client := script(reply(500, "", "RateLimit-Limit: 50, 50;w=60, 9000;w=86400")).client(t, letssign.New(), retries(signpace.NoRetries))
-		e := failure(t, read(t.Context(), client))
+	testkit.Virtually(t, func(t *testing.T) {
+		client := testkit.Script(testkit.Reply(500, "", "RateLimit-Limit: 50, 50;w=60, 9000;w=86400")).Client(t, letssign.New(), testkit.Retries(signpace.NoRetries))
+		e := testkit.Failure(t, testkit.Read(t.Context(), client))
 		assert.Equal(t, 500, e.StatusCode)
 		require.NoError(t, e.Kind)
 		assert.Equal(t, 50, client.RateLimits()[0].Limit)
@@ -103,72 +104,72 @@ func TestLimitHeadersOnAServerErrorDoNotHideIt(t *testing.T) {
 }
 
 func TestAQuotaIsKnownByItsCodeNotItsLength(t *testing.T) {
-	for hint, wait := range map[string]time.Duration{"57600": 16 * time.Hour, "20": 20 * sec} {
-		virtually(t, func(t *testing.T) {
-			var log eventLog
-			s := script(reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: "+hint), success())
-			client := s.client(t, dailyquota.New(), log.hook())
+	for hint, wait := range map[string]time.Duration{"57600": 16 * time.Hour, "20": 20 * time.Second} {
+		testkit.Virtually(t, func(t *testing.T) {
+			var log testkit.EventLog
+			s := testkit.Script(testkit.Reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: "+hint), testkit.Success())
+			client := s.Client(t, dailyquota.New(), log.Hook())
 			for _, attempts := range []int{1, 0} {
-				err := read(t.Context(), client)
+				err := testkit.Read(t.Context(), client)
 				require.ErrorIs(t, err, signpace.ErrQuotaExceeded)
 				require.NotErrorIs(t, err, signpace.ErrRateLimited)
-				assert.Equal(t, attempts, failure(t, err).Attempts)
-				assert.Equal(t, wait, time.Until(failure(t, err).RetryAt))
+				assert.Equal(t, attempts, testkit.Failure(t, err).Attempts)
+				assert.Equal(t, wait, time.Until(testkit.Failure(t, err).RetryAt))
 			}
-			assert.Len(t, log.of(signpace.EventQuotaSpent), 1)
+			assert.Len(t, log.Of(signpace.EventQuotaSpent), 1)
 			time.Sleep(wait)
-			assert.NoError(t, read(t.Context(), client))
+			assert.NoError(t, testkit.Read(t.Context(), client))
 		})
 	}
-	virtually(t, func(t *testing.T) {
-		control := script(reply(429, `{"statusCode":429}`, "Retry-After: 20"), success())
-		assert.NoError(t, read(t.Context(), control.client(t, dailyquota.New())))
+	testkit.Virtually(t, func(t *testing.T) {
+		control := testkit.Script(testkit.Reply(429, `{"statusCode":429}`, "Retry-After: 20"), testkit.Success())
+		assert.NoError(t, testkit.Read(t.Context(), control.Client(t, dailyquota.New())))
 	})
 }
 
 func TestADailyAllowanceIsWarnedOfButNeverSpread(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		var log eventLog
-		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DailyQuota, Calls: signpacetest.Allowance{Limit: 100}}, log.hook())
-		assert.Zero(t, drive(4, 100, func(int) { assert.NoError(t, read(t.Context(), client)) }))
-		err := read(t.Context(), client)
+	testkit.Virtually(t, func(t *testing.T) {
+		var log testkit.EventLog
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DailyQuota, Calls: signpacetest.Allowance{Limit: 100}}, log.Hook())
+		assert.Zero(t, testkit.Drive(4, 100, func(int) { assert.NoError(t, testkit.Read(t.Context(), client)) }))
+		err := testkit.Read(t.Context(), client)
 		require.ErrorIs(t, err, signpace.ErrQuotaExceeded)
-		assert.Equal(t, 16*time.Hour, time.Until(failure(t, err).RetryAt))
+		assert.Equal(t, 16*time.Hour, time.Until(testkit.Failure(t, err).RetryAt))
 		assert.Zero(t, vendor.Stats().Refused)
-		assert.Len(t, log.of(signpace.EventQuotaLow), 1)
-		assert.Len(t, log.of(signpace.EventQuotaSpent), 1)
+		assert.Len(t, log.Of(signpace.EventQuotaLow), 1)
+		assert.Len(t, log.Of(signpace.EventQuotaSpent), 1)
 
 		patient, err := vendor.NewClient(signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true}))
 		require.NoError(t, err)
-		took := drive(4, 150, func(int) { assert.NoError(t, read(t.Context(), patient)) })
+		took := testkit.Drive(4, 150, func(int) { assert.NoError(t, testkit.Read(t.Context(), patient)) })
 		assert.InDelta(t, 40*time.Hour, took, float64(time.Minute))
 	})
 }
 
 func TestDailyHeadersWithTheVendorsOwnNames(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client := script(success("Quota: 500", "Quota-Left: 0", "Quota-Back: 3600")).
-			client(t, dailyquota.New(dailyquota.WithDailyHeaders("Quota", "Quota-Left", "Quota-Back")))
-		require.NoError(t, read(t.Context(), client))
-		assert.ErrorIs(t, read(t.Context(), client), signpace.ErrQuotaExceeded)
+	testkit.Virtually(t, func(t *testing.T) {
+		client := testkit.Script(testkit.Success("Quota: 500", "Quota-Left: 0", "Quota-Back: 3600")).
+			Client(t, dailyquota.New(dailyquota.WithDailyHeaders("Quota", "Quota-Left", "Quota-Back")))
+		require.NoError(t, testkit.Read(t.Context(), client))
+		assert.ErrorIs(t, testkit.Read(t.Context(), client), signpace.ErrQuotaExceeded)
 	})
 }
 
 func TestAQuotaWithNoKnownEndIsAskedAgain(t *testing.T) {
 	hour := []string{"X-RateLimit-Limit-Hour: 1200", "X-RateLimit-Remaining-Hour: 0"}
-	for name, refusal := range map[string]answer{
-		"by its code":          reply(402, `{"code":"tier_required"}`),
-		"by its window":        reply(429, "", hour...),
-		"beside another reset": reply(429, "", append(hour, "RateLimit-Limit: 60", "RateLimit-Remaining: 30", "RateLimit-Reset: 20")...),
+	for name, refusal := range map[string]testkit.Answer{
+		"by its code":          testkit.Reply(402, `{"code":"tier_required"}`),
+		"by its window":        testkit.Reply(429, "", hour...),
+		"beside another reset": testkit.Reply(429, "", append(hour, "RateLimit-Limit: 60", "RateLimit-Remaining: 30", "RateLimit-Reset: 20")...),
 	} {
-		virtually(t, func(t *testing.T) {
-			server := script(refusal, success())
-			client := server.client(t, letssign.New(), signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true}))
-			err := read(t.Context(), client)
+		testkit.Virtually(t, func(t *testing.T) {
+			server := testkit.Script(refusal, testkit.Success())
+			client := server.Client(t, letssign.New(), signpace.WithRetryPolicy(signpace.RetryPolicy{WaitForQuota: true}))
+			err := testkit.Read(t.Context(), client)
 			require.ErrorIs(t, err, signpace.ErrQuotaExceeded, name)
-			assert.Zero(t, failure(t, err).RetryAt, name)
-			require.NoError(t, read(t.Context(), client), name)
-			assert.Equal(t, []time.Duration{0, 0}, server.times(), name)
+			assert.Zero(t, testkit.Failure(t, err).RetryAt, name)
+			require.NoError(t, testkit.Read(t.Context(), client), name)
+			assert.Equal(t, []time.Duration{0, 0}, server.Times(), name)
 		})
 	}
 }
@@ -182,22 +183,22 @@ func TestAWriteInDoubtNeverSitsOutAQuota(t *testing.T) {
 		assert.True(t, errors.Is(err, signpace.ErrOutcomeUnknown) && errors.Is(err, signpace.ErrQuotaExceeded), "%v", err)
 		assert.Less(t, time.Since(start), time.Minute)
 	}
-	virtually(t, func(t *testing.T) {
-		spent := reply(502, "", "X-RateLimit-Limit-Month: 500", "X-RateLimit-Remaining-Month: 0", "X-RateLimit-Reset-Month: 1728000")
-		write(t, script(spent, success()).client(t, dailyquota.New(), patient))
+	testkit.Virtually(t, func(t *testing.T) {
+		spent := testkit.Reply(502, "", "X-RateLimit-Limit-Month: 500", "X-RateLimit-Remaining-Month: 0", "X-RateLimit-Reset-Month: 1728000")
+		write(t, testkit.Script(spent, testkit.Success()).Client(t, dailyquota.New(), patient))
 	})
 	// Other calls meet the quota before the write's retry has joined the queue, or after.
-	for _, slowly := range []signpace.Option{nil, signpace.WithCeiling(1, 3*sec)} {
-		virtually(t, func(t *testing.T) {
-			quota := reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: 57600")
-			client := script(answer{err: io.ErrUnexpectedEOF}, quota, success()).client(t, dailyquota.New(), patient, slowly)
-			drive(5, 5, func(n int) {
+	for _, slowly := range []signpace.Option{nil, signpace.WithCeiling(1, 3*time.Second)} {
+		testkit.Virtually(t, func(t *testing.T) {
+			quota := testkit.Reply(429, `{"code":"daily-quota-exceeded"}`, "Retry-After: 57600")
+			client := testkit.Script(testkit.Answer{Err: io.ErrUnexpectedEOF}, quota, testkit.Success()).Client(t, dailyquota.New(), patient, slowly)
+			testkit.Drive(5, 5, func(n int) {
 				if time.Sleep(time.Duration(n) * 100 * time.Millisecond); n == 0 {
 					write(t, client)
 				} else if n%2 == 0 {
-					assert.NoError(t, read(signpace.Urgent(t.Context()), client))
+					assert.NoError(t, testkit.Read(signpace.Urgent(t.Context()), client))
 				} else {
-					assert.NoError(t, read(t.Context(), client))
+					assert.NoError(t, testkit.Read(t.Context(), client))
 				}
 			})
 		})
@@ -205,22 +206,22 @@ func TestAWriteInDoubtNeverSitsOutAQuota(t *testing.T) {
 }
 
 func TestOneKeyAndOneBodyThroughEveryKindOfRetry(t *testing.T) {
-	answers := []answer{
-		success().after(time.Hour),
-		reply(409, `{"code":"idempotency_in_progress"}`, "Retry-After: 2"),
-		reply(429, "", "Retry-After: 1"),
-		reply(503, ""),
-		reply(201, created, "Idempotent-Replayed: true", "X-Request-Id: r5"),
+	answers := []testkit.Answer{
+		testkit.Success().After(time.Hour),
+		testkit.Reply(409, `{"code":"idempotency_in_progress"}`, "Retry-After: 2"),
+		testkit.Reply(429, "", "Retry-After: 1"),
+		testkit.Reply(503, ""),
+		testkit.Reply(201, testkit.Created, "Idempotent-Replayed: true", "X-Request-Id: r5"),
 	}
-	virtually(t, func(t *testing.T) {
-		s := script(answers...)
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(answers...)
 		var meta signpace.Reply
-		env := send(t, s.client(t, letssign.New()), offer(signer), signpace.WithReply(&meta))
-		require.Len(t, s.seen(), 5)
-		for _, a := range s.seen() {
-			assert.Equal(t, env.IdempotencyKey, a.header.Get("Idempotency-Key"))
-			assert.Equal(t, s.seen()[0].body, a.body)
-			assert.EqualValues(t, len(a.body), a.length)
+		env := testkit.Send(t, s.Client(t, letssign.New()), testkit.Offer(testkit.Signer), signpace.WithReply(&meta))
+		require.Len(t, s.Seen(), 5)
+		for _, a := range s.Seen() {
+			assert.Equal(t, env.IdempotencyKey, a.Header.Get("Idempotency-Key"))
+			assert.Equal(t, s.Seen()[0].Body, a.Body)
+			assert.EqualValues(t, len(a.Body), a.Length)
 		}
 		assert.NotEmpty(t, env.IdempotencyKey)
 		meta.Header, meta.Waited = nil, 0
@@ -229,21 +230,21 @@ func TestOneKeyAndOneBodyThroughEveryKindOfRetry(t *testing.T) {
 }
 
 func TestAKeyInProgressHoldsOnlyItsOwnCall(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := newStub(func(_ int, req *http.Request) answer {
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.NewStub(func(_ int, req *http.Request) testkit.Answer {
 			if req.Method == http.MethodPost {
-				return reply(409, `{"code":"idempotency_in_progress"}`, "Retry-After: 2")
+				return testkit.Reply(409, `{"code":"idempotency_in_progress"}`, "Retry-After: 2")
 			}
-			return success()
+			return testkit.Success()
 		})
-		client := s.client(t, letssign.New())
-		time.AfterFunc(sec, func() {
-			assert.Zero(t, drive(1, 1, func(int) { assert.NoError(t, read(t.Context(), client)) }))
+		client := s.Client(t, letssign.New())
+		time.AfterFunc(time.Second, func() {
+			assert.Zero(t, testkit.Drive(1, 1, func(int) { assert.NoError(t, testkit.Read(t.Context(), client)) }))
 		})
-		_, err := client.Envelopes.Send(t.Context(), offer(signer))
+		_, err := client.Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
 		require.ErrorIs(t, err, signpace.ErrIdempotencyInProgress)
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
-		assert.Equal(t, s.seen()[0].header.Get("Idempotency-Key"), failure(t, err).IdempotencyKey)
+		assert.Equal(t, s.Seen()[0].Header.Get("Idempotency-Key"), testkit.Failure(t, err).IdempotencyKey)
 	})
 }
 
@@ -256,10 +257,10 @@ func TestFinalRepliesAreToldApart(t *testing.T) {
 		"idempotency_key_reuse": {422, signpace.ErrIdempotencyConflict}, "invalid_state": {409, signpace.ErrInvalidRequest},
 		"invalid_key": {401, signpace.ErrUnauthorized}, "not_found": {404, signpace.ErrNotFound},
 	} {
-		virtually(t, func(t *testing.T) {
-			s := script(reply(c.status, `{"code":"`+code+`","error":"No."}`, "X-Request-Id: r1"))
-			_, err := s.client(t, letssign.New()).Envelopes.Send(t.Context(), offer(signer))
-			e := failure(t, err)
+		testkit.Virtually(t, func(t *testing.T) {
+			s := testkit.Script(testkit.Reply(c.status, `{"code":"`+code+`","error":"No."}`, "X-Request-Id: r1"))
+			_, err := s.Client(t, letssign.New()).Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
+			e := testkit.Failure(t, err)
 			assert.Equal(t, []any{c.kind, false, c.status, code, "r1", 1}, []any{e.Kind, e.OutcomeUnknown, e.StatusCode, e.Code, e.RequestID, e.Attempts})
 		})
 	}
@@ -267,66 +268,66 @@ func TestFinalRepliesAreToldApart(t *testing.T) {
 
 func TestAWriteWithoutAKeyIsRepeatedOnlyIfNothingRan(t *testing.T) {
 	for name, c := range map[string]struct {
-		first    answer
+		first    testkit.Answer
 		repeated bool
 	}{
-		"429":               {reply(429, "", "Retry-After: 1"), true},
-		"failed dial":       {answer{err: &net.OpError{Op: "dial", Err: assert.AnError}}, true},
-		"500":               {reply(500, ""), false},
-		"timeout":           {success().after(time.Hour), false},
-		"broken connection": {answer{err: io.ErrUnexpectedEOF}, false},
+		"429":               {testkit.Reply(429, "", "Retry-After: 1"), true},
+		"failed dial":       {testkit.Answer{Err: &net.OpError{Op: "dial", Err: assert.AnError}}, true},
+		"500":               {testkit.Reply(500, ""), false},
+		"timeout":           {testkit.Success().After(time.Hour), false},
+		"broken connection": {testkit.Answer{Err: io.ErrUnexpectedEOF}, false},
 	} {
-		virtually(t, func(t *testing.T) {
-			s := script(c.first, success())
-			err := s.client(t, documenso.New()).Do(t.Context(), http.MethodPost, "/envelope/distribute", map[string]string{"envelopeId": "e"}, nil)
+		testkit.Virtually(t, func(t *testing.T) {
+			s := testkit.Script(c.first, testkit.Success())
+			err := s.Client(t, documenso.New()).Do(t.Context(), http.MethodPost, "/envelope/distribute", map[string]string{"envelopeId": "e"}, nil)
 			if c.repeated {
 				require.NoError(t, err, name)
-				assert.JSONEq(t, s.seen()[0].body, s.seen()[1].body, name)
+				assert.JSONEq(t, s.Seen()[0].Body, s.Seen()[1].Body, name)
 			} else {
 				require.ErrorIs(t, err, signpace.ErrOutcomeUnknown, name)
-				assert.Len(t, s.seen(), 1, name)
+				assert.Len(t, s.Seen(), 1, name)
 			}
-			assert.NotContains(t, s.seen()[0].header, "Idempotency-Key", "net/http would resend it")
+			assert.NotContains(t, s.Seen()[0].Header, "Idempotency-Key", "net/http would resend it")
 		})
 	}
 }
 
 func TestADoubtSurvivesALaterRefusal(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		_, err := script(reply(502, ""), reply(401, "")).client(t, letssign.New()).Envelopes.Send(t.Context(), offer(signer))
+	testkit.Virtually(t, func(t *testing.T) {
+		_, err := testkit.Script(testkit.Reply(502, ""), testkit.Reply(401, "")).Client(t, letssign.New()).Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
 		require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
 		assert.ErrorIs(t, err, signpace.ErrUnauthorized)
 	})
 }
 
 func TestTheLastReplySurvivesCancellationAndDeadlines(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(reply(503, `{"code":"busy"}`, "X-Request-Id: r1", "Retry-After: 30"))
-		client := s.client(t, letssign.New())
-		short, cancel := context.WithTimeout(t.Context(), 5*sec)
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(503, `{"code":"busy"}`, "X-Request-Id: r1", "Retry-After: 30"))
+		client := s.Client(t, letssign.New())
+		short, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		cancelled, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(sec, cancel)
+		time.AfterFunc(time.Second, cancel)
 		for _, c := range []struct {
 			ctx   context.Context
 			cause error
 			at    time.Duration
-		}{{short, context.DeadlineExceeded, 0}, {cancelled, context.Canceled, sec}} {
-			e := failure(t, read(c.ctx, client))
+		}{{short, context.DeadlineExceeded, 0}, {cancelled, context.Canceled, time.Second}} {
+			e := testkit.Failure(t, testkit.Read(c.ctx, client))
 			require.ErrorIs(t, e, c.cause)
-			assert.Equal(t, []any{503, "busy", "r1", c.at}, []any{e.StatusCode, e.Code, e.RequestID, time.Since(s.started)})
+			assert.Equal(t, []any{503, "busy", "r1", c.at}, []any{e.StatusCode, e.Code, e.RequestID, time.Since(s.Started)})
 		}
 	})
 }
 
 func TestASuccessThatHasArrivedIsKept(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
-		s := newStub(func(int, *http.Request) answer {
+		s := testkit.NewStub(func(int, *http.Request) testkit.Answer {
 			cancel()
-			return reply(201, created)
+			return testkit.Reply(201, testkit.Created)
 		})
-		env, err := s.client(t, letssign.New()).Envelopes.Send(ctx, offer(signer))
+		env, err := s.Client(t, letssign.New()).Envelopes.Send(ctx, testkit.Offer(testkit.Signer))
 		require.NoError(t, err)
 		assert.Equal(t, "d1", env.ID)
 	})
@@ -334,61 +335,61 @@ func TestASuccessThatHasArrivedIsKept(t *testing.T) {
 
 func TestAnUnreadableSuccessIsNotSentAgain(t *testing.T) {
 	for _, body := range []string{"<html>", `{"data":[]}`, "", `{"documentId":"` + strings.Repeat("x", 16<<20) + `"}`} {
-		virtually(t, func(t *testing.T) {
-			s := script(reply(201, body))
-			_, err := s.client(t, letssign.New()).Envelopes.Send(t.Context(), offer(signer))
+		testkit.Virtually(t, func(t *testing.T) {
+			s := testkit.Script(testkit.Reply(201, body))
+			_, err := s.Client(t, letssign.New()).Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
 			require.ErrorIs(t, err, signpace.ErrOutcomeUnknown)
-			assert.Len(t, s.seen(), 1)
+			assert.Len(t, s.Seen(), 1)
 		})
 	}
 }
 
 func TestAReplyThatIsCutOffIsFetchedAgain(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{})
 		vendor.Inject(signpacetest.Fault{CutReply: true})
-		assert.NotEmpty(t, send(t, client, offer(signer)).ID)
+		assert.NotEmpty(t, testkit.Send(t, client, testkit.Offer(testkit.Signer)).ID)
 		assert.Equal(t, 2, vendor.Stats().Requests)
 		assert.Len(t, vendor.Outbox(), 1)
 	})
 }
 
 func TestAnOutageDoesNotMultiplyTheLoad(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		var down atomic.Bool
-		s := newStub(func(n int, _ *http.Request) answer {
+		s := testkit.NewStub(func(n int, _ *http.Request) testkit.Answer {
 			if down.Load() || n%2 == 1 {
-				return reply(503, "", "RateLimit-Limit: 100000", "RateLimit-Remaining: 99999")
+				return testkit.Reply(503, "", "RateLimit-Limit: 100000", "RateLimit-Remaining: 99999")
 			}
-			return success()
+			return testkit.Success()
 		})
-		client := s.client(t, letssign.New())
+		client := s.Client(t, letssign.New())
 		down.Store(true)
-		drive(50, 1000, func(int) { assert.Error(t, read(t.Context(), client)) })
-		assert.Len(t, s.seen(), 1000+200)
+		testkit.Drive(50, 1000, func(int) { assert.Error(t, testkit.Read(t.Context(), client)) })
+		assert.Len(t, s.Seen(), 1000+200)
 
 		down.Store(false)
-		require.NoError(t, read(t.Context(), client))
-		assert.NoError(t, read(t.Context(), client), "a success earns a retry")
+		require.NoError(t, testkit.Read(t.Context(), client))
+		assert.NoError(t, testkit.Read(t.Context(), client), "a success earns a retry")
 	})
 }
 
 func TestCancellationShowsAfterANetworkError(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(100*time.Millisecond, cancel)
-		err := read(ctx, script(answer{err: io.ErrUnexpectedEOF}).client(t, letssign.New()))
+		err := testkit.Read(ctx, testkit.Script(testkit.Answer{Err: io.ErrUnexpectedEOF}).Client(t, letssign.New()))
 		require.ErrorIs(t, err, context.Canceled)
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	})
 }
 
 func TestAProvidersOwnRetriesDrawOnTheBudget(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(reply(503, "", "RateLimit-Limit: 100000", "RateLimit-Remaining: 99999"))
-		client := s.client(t, documenso.New())
-		drive(50, 200, func(int) { assert.Error(t, read(t.Context(), client)) })
-		_, err := client.Envelopes.Send(t.Context(), offer(signer))
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(503, "", "RateLimit-Limit: 100000", "RateLimit-Remaining: 99999"))
+		client := s.Client(t, documenso.New())
+		testkit.Drive(50, 200, func(int) { assert.Error(t, testkit.Read(t.Context(), client)) })
+		_, err := client.Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
 		assert.ErrorContains(t, err, "POST /envelope/create: failed (status 503); so many calls are failing")
 	})
 }

@@ -2,12 +2,9 @@ package signpace_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"math/rand/v2"
-	"mime"
-	"mime/multipart"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/signpacetest"
@@ -37,20 +35,20 @@ func withEmail(email string) change {
 
 func refusedUnsent(t *testing.T, provider signpace.Provider, kind error, changes map[string][]change) {
 	t.Helper()
-	s := script(success())
-	client := s.client(t, provider)
+	s := testkit.Script(testkit.Success())
+	client := s.Client(t, provider)
 	for field, list := range changes {
 		for i, apply := range list {
-			params := offer(signer)
+			params := testkit.Offer(testkit.Signer)
 			apply(&params)
 			_, err := client.Envelopes.Send(t.Context(), params)
 			require.ErrorIs(t, err, kind, "%s, case %d", field, i)
-			assert.Equal(t, field, failure(t, err).Field)
+			assert.Equal(t, field, testkit.Failure(t, err).Field)
 			require.ErrorIs(t, client.Envelopes.Check(t.Context(), params), kind)
 		}
 	}
-	require.NoError(t, client.Envelopes.Check(t.Context(), offer(signer)))
-	assert.Empty(t, s.seen())
+	require.NoError(t, client.Envelopes.Check(t.Context(), testkit.Offer(testkit.Signer)))
+	assert.Empty(t, s.Seen())
 }
 
 func TestBadInputIsRefusedBeforeATokenIsSpent(t *testing.T) {
@@ -103,109 +101,30 @@ func TestNothingIsDroppedInSilence(t *testing.T) {
 	})
 }
 
-// parts reads a multipart request; a file's entry is its name and its type.
-func parts(t *testing.T, a arrival) map[string]string {
-	t.Helper()
-	_, params, err := mime.ParseMediaType(a.header.Get("Content-Type"))
-	require.NoError(t, err)
-	form, err := multipart.NewReader(strings.NewReader(a.body), params["boundary"]).ReadForm(1 << 20)
-	require.NoError(t, err)
-	got := map[string]string{}
-	for name, values := range form.Value {
-		got[name] = values[0]
-	}
-	for name, files := range form.File {
-		for _, file := range files {
-			got[name] += file.Filename + " as " + file.Header.Get("Content-Type") + ";"
-		}
-	}
-	return got
-}
-
-func TestWhatLetsSignIsSent(t *testing.T) {
-	s := script(reply(201, created))
-	params := offer(" "+signer+" ", second)
-	params.Files[0].Name = "a\"b\r\nX: ü.pdf"
-	params.Signers[0].Name, params.Signers[0].Fields = "One", []signpace.Field{{Anchor: "[[ls:signature:tenant]]"}}
-	params.Signers[1].Extra = map[string]any{"locale": "de"}
-	params.CC, params.Sequential, params.ExpiresInDays, params.Extra = []string{"copy@example.com"}, true, 30, map[string]any{"locale": "en"}
-	send(t, s.client(t, letssign.New()), params)
-	assert.Equal(t, map[string]string{
-		"file": `a"b\r\nX: ü.pdf as application/pdf;`,
-		"signers": `[{"email":"signer@example.com","name":"One","role":"tenant","signing_order":1},` +
-			`{"email":"second@example.com","locale":"de","role":"signer2","signing_order":2}]`,
-		"observer_emails": `["copy@example.com"]`, "signing_mode": "sequential", "expires_in_days": "30", "placement": "anchors", "locale": "en",
-	}, parts(t, s.seen()[0]))
-	assert.Equal(t, " "+signer+" ", params.Signers[0].Email, "the caller's parameters are not modified")
-
-	send(t, s.client(t, letssign.New()), offer(signer))
-	assert.NotContains(t, parts(t, s.seen()[1]), "placement", "naming the default would make it strict")
-}
-
-// The externalId is stored at the vendor: every release must make this one from these parameters.
-func TestWhatDocumensoIsSent(t *testing.T) {
-	const draft = `{"id":"envelope_a","status":"DRAFT","externalId":"sp:50%_a:0537bd822ddee959f6256fb3aa35ffa0"}`
-	s := script(reply(200, `{"data":[]}`), reply(200, draft), reply(200, `{"data":[`+draft+`]}`), reply(200, draft))
-	params := signpace.SendParams{
-		Files:   []signpace.File{signpace.FileFromBytes("a.pdf", []byte("%PDF-a")), signpace.FileFromBytes("b.pdf", []byte("%PDF-b"))},
-		Signers: []signpace.Signer{{Email: signer, Name: "One", Fields: []signpace.Field{{File: 1, Page: 2, X: 10, Y: 70, Width: 25, Height: 6}}}},
-		CC:      []string{"copy@example.com"}, Sequential: true, Title: "T", Subject: "S", Message: "M", ExpiresInDays: 30,
-		Extra: map[string]any{"folderId": "f1", "meta": map[string]any{"language": "de"}},
-	}
-	send(t, s.client(t, documenso.New()), params, signpace.WithIdempotencyKey("50%_a"))
-	require.Len(t, s.seen(), 5, "search, create, search, check that the CC owns no field, distribute")
-	assert.Equal(t, `GET /envelope?folderId=f1&page=1&perPage=100&query=sp%3A50%5C%25%5C_a%3A&type=DOCUMENT`, s.seen()[0].target)
-	form := parts(t, s.seen()[1])
-	assert.Equal(t, "a.pdf as application/pdf;b.pdf as application/pdf;", form["files"])
-	assert.JSONEq(t, `{
-		"title": "T", "type": "DOCUMENT", "folderId": "f1", "externalId": "sp:50%_a:0537bd822ddee959f6256fb3aa35ffa0",
-		"meta": {"subject": "S", "message": "M", "language": "de", "signingOrder": "SEQUENTIAL", "envelopeExpirationPeriod": {"unit": "day", "amount": 30}},
-		"recipients": [
-			{"email": "signer@example.com", "name": "One", "role": "SIGNER", "signingOrder": 1,
-			 "fields": [{"type": "SIGNATURE", "identifier": 1, "page": 2, "positionX": 10, "positionY": 70, "width": 25, "height": 6}]},
-			{"email": "copy@example.com", "name": "", "role": "CC"}]}`, form["payload"])
-}
-
-func TestEverySignerOnDocumensoGetsOneSignatureField(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
-		params := offer("tagged@example.com", "anchored@example.com", "neither@example.com")
-		params.Files[0] = signpacetest.PDF("{{SIGNATURE, r1}}", "Sign here")
-		params.Signers[1].Fields = []signpace.Field{{Anchor: "Sign here"}}
-		vendor.Inject(signpacetest.Fault{Match: "/field/", LoseReply: true, CommitAfter: 5 * sec, Times: 2})
-		var raw struct{ Fields []struct{ RecipientID int } }
-		env := get(t, client, send(t, client, params).ID)
-		require.NoError(t, json.Unmarshal(env.Raw, &raw))
-		assert.Len(t, raw.Fields, 3)
-		assert.Equal(t, 1, strings.Count(string(env.Raw), `"label":"Sign here"`), "only the third keeps a default field")
-		assert.Len(t, vendor.Outbox(), 3)
-	})
-}
-
 func TestAMissingAnchorFreesTheKeyForTheCorrectedFile(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
-		params, key := offer(signer), signpace.WithIdempotencyKey("k")
+		params, key := testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey("k")
 		params.Signers[0].Fields = []signpace.Field{{Anchor: "[[ls:signature:tenant]]"}}
 		_, err := client.Envelopes.Send(t.Context(), params, key)
 		require.ErrorIs(t, err, signpace.ErrInvalidRequest)
 		params.Files[0] = signpacetest.PDF("[[ls:signature:tenant]]")
-		send(t, client, params, key)
+		testkit.Send(t, client, params, key)
 		assert.Len(t, vendor.Outbox(), 1)
 	})
 }
 
 func TestAnUploadIsTheSameInEveryProcess(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(reply(503, ""), reply(201, created))
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(503, ""), testkit.Reply(201, testkit.Created))
 		for range 2 {
-			send(t, s.client(t, letssign.New()), offer(signer), signpace.WithIdempotencyKey("k1"))
+			testkit.Send(t, s.Client(t, letssign.New()), testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey("k1"))
 		}
-		for _, a := range s.seen()[1:] {
-			assert.Equal(t, s.seen()[0].body, a.body)
-			assert.Equal(t, s.seen()[0].header, a.header)
+		for _, a := range s.Seen()[1:] {
+			assert.Equal(t, s.Seen()[0].Body, a.Body)
+			assert.Equal(t, s.Seen()[0].Header, a.Header)
 		}
-		assert.Contains(t, parts(t, s.seen()[2]), "file")
+		assert.Contains(t, testkit.Parts(t, s.Seen()[2]), "file")
 	})
 }
 
@@ -214,7 +133,7 @@ func TestAFileThatChangesIsNotSent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			client, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true})
 			contents := []string{"%PDF-1.4", later}
-			params := offer(signer)
+			params := testkit.Offer(testkit.Signer)
 			params.Files[0].Open = func() (io.ReadCloser, error) {
 				defer func() { contents = contents[1:] }()
 				return io.NopCloser(strings.NewReader(contents[0])), nil
@@ -229,18 +148,18 @@ func TestAFileThatChangesIsNotSent(t *testing.T) {
 
 func TestDownloads(t *testing.T) {
 	pdf := append([]byte("%PDF-1.7\n"), bytes.Repeat([]byte{0xff, 0xfe, 0, '\r'}, 12500)...)
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
-		params := offer(signer)
+		params := testkit.Offer(testkit.Signer)
 		params.Files[0] = signpace.FileFromBytes("a.pdf", pdf)
-		id, dir := send(t, client, params).ID, t.TempDir()
+		id, dir := testkit.Send(t, client, params).ID, t.TempDir()
 		path := filepath.Join(dir, "signed.pdf")
 
 		var got bytes.Buffer
 		require.ErrorIs(t, client.Envelopes.Download(t.Context(), id, &got), signpace.ErrNotReady)
 		require.ErrorIs(t, client.Envelopes.DownloadAuditTrail(t.Context(), id, &got), signpace.ErrNotReady)
 		assert.Zero(t, got.Len())
-		require.NoError(t, vendor.Sign(id, signer))
+		require.NoError(t, vendor.Sign(id, testkit.Signer))
 
 		download := map[signpacetest.Vendor]string{signpacetest.LetsSign: "/signed", signpacetest.Documenso: "/download"}[name]
 		vendor.Inject(signpacetest.Fault{Match: download, CutReply: true})
@@ -256,17 +175,17 @@ func TestDownloads(t *testing.T) {
 		assert.Equal(t, append(slices.Clip(pdf), "% signed at the mock\n"...), saved)
 
 		require.NoError(t, client.Envelopes.DownloadAuditTrail(t.Context(), id, &got))
-		assert.Contains(t, got.String(), signer+": signed")
+		assert.Contains(t, got.String(), testkit.Signer+": signed")
 	})
 }
 
 func TestDownloadingOneOfSeveralFiles(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
-		params := offer(signer)
+		params := testkit.Offer(testkit.Signer)
 		params.Files = append(params.Files, signpacetest.PDF("Annex"))
-		env := get(t, client, send(t, client, params).ID)
-		require.NoError(t, vendor.Sign(env.ID, signer))
+		env := testkit.Get(t, client, testkit.Send(t, client, params).ID)
+		require.NoError(t, vendor.Sign(env.ID, testkit.Signer))
 		var got bytes.Buffer
 		require.ErrorContains(t, client.Envelopes.Download(t.Context(), env.ID, &got), "DownloadFile")
 		require.NoError(t, client.Envelopes.DownloadFile(t.Context(), env.ID, env.Files[1].ID, &got))
@@ -275,16 +194,18 @@ func TestDownloadingOneOfSeveralFiles(t *testing.T) {
 }
 
 func TestAWebPageIsNotASignedFile(t *testing.T) {
-	client := script(reply(200, "<html>Log in", "Content-Type: text/html")).client(t, letssign.New())
+	client := testkit.Script(testkit.Reply(200, "<html>Log in", "Content-Type: text/html")).Client(t, letssign.New())
 	assert.ErrorContains(t, client.Envelopes.Download(t.Context(), "d1", io.Discard), "not a file")
 }
 
-func TestADeclinedEnvelopeHasAnAuditTrailOnDocumenso(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
-		id := send(t, client, offer(signer)).ID
-		require.NoError(t, vendor.Decline(id, signer))
-		require.ErrorIs(t, client.Envelopes.Download(t.Context(), id, io.Discard), signpace.ErrNotReady)
-		assert.NoError(t, client.Envelopes.DownloadAuditTrail(t.Context(), id, io.Discard))
-	})
+func TestASignInPageIsNotSavedAsAPDF(t *testing.T) {
+	folder := t.TempDir()
+	for _, page := range []string{"<html>Sign in</html>", strings.Repeat("<p>Sign in</p>", 1000)} {
+		client := testkit.Script(testkit.Reply(200, page, "Content-Type: application/octet-stream")).Client(t, letssign.New())
+		require.ErrorContains(t, client.Envelopes.Save(t.Context(), "d1", filepath.Join(folder, "signed.pdf")), "not a PDF")
+		require.ErrorContains(t, client.Envelopes.SaveAuditTrail(t.Context(), "d1", filepath.Join(folder, "trail.pdf")), "not a PDF")
+	}
+	files, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	assert.Empty(t, files)
 }

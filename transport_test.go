@@ -13,71 +13,49 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/signpacetest"
 )
 
-// through makes a request with an ordinary http.Client, and returns the status.
-func through(t *testing.T, rt http.RoundTripper, method, url string, body io.Reader, header ...string) int {
-	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), method, url, body)
-	require.NoError(t, err)
-	for i := 0; i < len(header); i += 2 {
-		req.Header.Set(header[i], header[i+1])
-	}
-	resp, err := (&http.Client{Transport: rt}).Do(req)
-	require.NoError(t, err)
-	_, err = io.Copy(io.Discard, resp.Body)
-	require.NoError(t, err)
-	require.NoError(t, resp.Body.Close())
-	return resp.StatusCode
-}
-
-func (s *stub) transport(t *testing.T) *signpace.Transport {
-	t.Helper()
-	transport, err := signpace.NewTransport(s)
-	require.NoError(t, err)
-	return transport
-}
-
 func TestTransportPacesAnAPIThatItKnowsNothingOf(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DailyQuota, Limit: 50, Window: 20 * sec, Latency: 50 * time.Millisecond})
+	testkit.Virtually(t, func(t *testing.T) {
+		_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DailyQuota, Limit: 50, Window: 20 * time.Second, Latency: 50 * time.Millisecond})
 		transport, err := signpace.NewTransport(vendor.Transport())
 		require.NoError(t, err)
-		took := drive(16, 525, func(int) {
-			assert.Equal(t, 200, through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey))
+		took := testkit.Drive(16, 525, func(int) {
+			assert.Equal(t, 200, testkit.Through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey))
 		})
 		assert.Zero(t, vendor.Stats().Refused)
-		assert.Less(t, took, 220*sec)
+		assert.Less(t, took, 220*time.Second)
 	})
 }
 
 func TestTransportKeepsALedgerPerOriginAndCredential(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(window(0, 30))
-		transport := s.transport(t)
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Window(0, 30))
+		transport := s.Transport(t)
 		for _, c := range [][3]string{
-			{stubURL, "Authorization", "CANARY-a"}, {stubURL, "Authorization", "CANARY-b"}, {stubURL, "X-Api-Key", "CANARY-c"},
-			{stubURL + ":81", "Authorization", "CANARY-a"}, {stubURL, "Authorization", "CANARY-a"},
+			{testkit.StubURL, "Authorization", "CANARY-a"}, {testkit.StubURL, "Authorization", "CANARY-b"}, {testkit.StubURL, "X-Api-Key", "CANARY-c"},
+			{testkit.StubURL + ":81", "Authorization", "CANARY-a"}, {testkit.StubURL, "Authorization", "CANARY-a"},
 		} {
-			through(t, transport, http.MethodGet, c[0], nil, c[1], c[2])
+			testkit.Through(t, transport, http.MethodGet, c[0], nil, c[1], c[2])
 		}
-		assert.Equal(t, []time.Duration{0, 0, 0, 0, 30 * sec}, s.times())
+		assert.Equal(t, []time.Duration{0, 0, 0, 0, 30 * time.Second}, s.Times())
 		assert.Len(t, transport.RateLimits(), 4)
 		assert.NotContains(t, fmt.Sprintf("%#v", transport.RateLimits()), "CANARY")
 
 		time.Sleep(time.Hour)
-		through(t, transport, http.MethodGet, stubURL, nil)
+		testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil)
 		assert.Len(t, transport.RateLimits(), 1, "the idle ones are forgotten")
 	})
 }
 
 func TestTransportRemembersASpentQuota(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		transport := script(reply(429, "", "Retry-After-daily: 86400", "X-RateLimit-Remaining-daily: 0", "X-RateLimit-Reset-daily: 86400")).transport(t)
-		assert.Equal(t, 429, through(t, transport, http.MethodGet, stubURL, nil))
+	testkit.Virtually(t, func(t *testing.T) {
+		transport := testkit.Script(testkit.Reply(429, "", "Retry-After-daily: 86400", "X-RateLimit-Remaining-daily: 0", "X-RateLimit-Reset-daily: 86400")).Transport(t)
+		assert.Equal(t, 429, testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil))
 		time.Sleep(5 * time.Hour)
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, stubURL, nil)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, testkit.StubURL, nil)
 		require.NoError(t, err)
 		_, err = transport.RoundTrip(req) //nolint:bodyclose // there is no reply
 		assert.ErrorIs(t, err, signpace.ErrQuotaExceeded)
@@ -85,68 +63,68 @@ func TestTransportRemembersASpentQuota(t *testing.T) {
 }
 
 func TestABriefRefusalUnderAnHourlyLimitIsNoQuota(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		hourly := []string{"X-RateLimit-Limit: 5000", "X-RateLimit-Remaining: 4000", "X-RateLimit-Reset: 3000"}
-		s := script(reply(429, "", append(hourly, "Retry-After: 20")...), success(hourly...))
-		assert.Equal(t, 200, through(t, s.transport(t), http.MethodGet, stubURL, nil))
-		assert.GreaterOrEqual(t, s.times()[1], 20*sec)
+		s := testkit.Script(testkit.Reply(429, "", append(hourly, "Retry-After: 20")...), testkit.Success(hourly...))
+		assert.Equal(t, 200, testkit.Through(t, s.Transport(t), http.MethodGet, testkit.StubURL, nil))
+		assert.GreaterOrEqual(t, s.Times()[1], 20*time.Second)
 	})
 }
 
 func TestTransportRepeatsAWriteOnlyWhenThatIsSafe(t *testing.T) {
 	text := strings.Repeat("x", 300)
 	for name, c := range map[string]struct {
-		first    answer
+		first    testkit.Answer
 		body     io.Reader
 		header   []string
 		attempts int
 	}{
-		"429":              {reply(429, ""), strings.NewReader(text), nil, 2},
-		"one-shot body":    {reply(429, ""), io.MultiReader(strings.NewReader(text)), nil, 2},
-		"500 with a key":   {reply(500, ""), strings.NewReader(text), []string{"Idempotency-Key", "k"}, 2},
-		"key in progress":  {reply(409, "", "Retry-After: 1"), strings.NewReader(text), []string{"Idempotency-Key", "k"}, 2},
-		"500 without":      {reply(500, ""), strings.NewReader(text), nil, 1},
-		"too long to keep": {reply(429, ""), io.MultiReader(strings.NewReader(text), strings.NewReader(strings.Repeat("y", 2<<20))), nil, 1},
+		"429":              {testkit.Reply(429, ""), strings.NewReader(text), nil, 2},
+		"one-shot body":    {testkit.Reply(429, ""), io.MultiReader(strings.NewReader(text)), nil, 2},
+		"500 with a key":   {testkit.Reply(500, ""), strings.NewReader(text), []string{"Idempotency-Key", "k"}, 2},
+		"key in progress":  {testkit.Reply(409, "", "Retry-After: 1"), strings.NewReader(text), []string{"Idempotency-Key", "k"}, 2},
+		"500 without":      {testkit.Reply(500, ""), strings.NewReader(text), nil, 1},
+		"too long to keep": {testkit.Reply(429, ""), io.MultiReader(strings.NewReader(text), strings.NewReader(strings.Repeat("y", 2<<20))), nil, 1},
 	} {
-		virtually(t, func(t *testing.T) {
-			s := script(c.first, reply(201, ""))
-			status := through(t, s.transport(t), http.MethodPost, stubURL, c.body, c.header...)
-			require.Len(t, s.seen(), c.attempts, name)
-			assert.Equal(t, []int{c.first.status, 201}[c.attempts-1], status, name)
-			for _, a := range s.seen() {
-				assert.Equal(t, text, strings.TrimRight(a.body, "y"), name)
-				assert.Len(t, a.header["Idempotency-Key"], len(c.header)/2, name)
+		testkit.Virtually(t, func(t *testing.T) {
+			s := testkit.Script(c.first, testkit.Reply(201, ""))
+			status := testkit.Through(t, s.Transport(t), http.MethodPost, testkit.StubURL, c.body, c.header...)
+			require.Len(t, s.Seen(), c.attempts, name)
+			assert.Equal(t, []int{c.first.Status, 201}[c.attempts-1], status, name)
+			for _, a := range s.Seen() {
+				assert.Equal(t, text, strings.TrimRight(a.Body, "y"), name)
+				assert.Len(t, a.Header["Idempotency-Key"], len(c.header)/2, name)
 			}
 		})
 	}
 }
 
 func TestTransportLeavesRedirectsToItsClient(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(reply(307, "", "Location: /b"), success())
-		assert.Equal(t, 200, through(t, s.transport(t), http.MethodPost, stubURL+"/a", strings.NewReader("body")))
-		assert.Equal(t, []string{"POST /b", "body"}, []string{s.seen()[1].target, s.seen()[1].body})
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(307, "", "Location: /b"), testkit.Success())
+		assert.Equal(t, 200, testkit.Through(t, s.Transport(t), http.MethodPost, testkit.StubURL+"/a", strings.NewReader("body")))
+		assert.Equal(t, []string{"POST /b", "body"}, []string{s.Seen()[1].Target, s.Seen()[1].Body})
 	})
 }
 
 func TestTransportDoesNotSlowAnAPIWithoutLimits(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		transport := script(success().after(sec)).transport(t)
-		assert.Equal(t, 4*sec, drive(500, 500, func(int) { through(t, transport, http.MethodGet, stubURL, nil) }))
+	testkit.Virtually(t, func(t *testing.T) {
+		transport := testkit.Script(testkit.Success().After(time.Second)).Transport(t)
+		assert.Equal(t, 4*time.Second, testkit.Drive(500, 500, func(int) { testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil) }))
 	})
 }
 
 func TestTransportJoinsABusyRollingWindow(t *testing.T) {
 	for _, neighbourPerMinute := range []time.Duration{150, 280} {
-		virtually(t, func(t *testing.T) {
+		testkit.Virtually(t, func(t *testing.T) {
 			_, vendor := signpacetest.New(t, signpacetest.Config{
 				Vendor: signpacetest.DailyQuota, Latency: 100 * time.Millisecond, NeighbourEvery: time.Minute / neighbourPerMinute,
 			})
 			time.Sleep(2 * time.Minute) // from now on, Reset is never more than a second away
 			transport, err := signpace.NewTransport(vendor.Transport())
 			require.NoError(t, err)
-			took := drive(16, 10*(300-int(neighbourPerMinute)), func(int) {
-				through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey)
+			took := testkit.Drive(16, 10*(300-int(neighbourPerMinute)), func(int) {
+				testkit.Through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey)
 			})
 			assert.Zero(t, vendor.Stats().Refused+vendor.Stats().NeighbourRefused)
 			assert.Less(t, took, 16*time.Minute)
@@ -155,36 +133,36 @@ func TestTransportJoinsABusyRollingWindow(t *testing.T) {
 }
 
 func TestOneStrayResetIsForgotten(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(window(59, 42000), window(0, 20), window(59, 60))
-		transport := s.transport(t)
-		drive(1, 3, func(int) { through(t, transport, http.MethodGet, stubURL, nil) })
-		assert.Equal(t, []time.Duration{0, 0, 20 * sec}, s.times())
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Window(59, 42000), testkit.Window(0, 20), testkit.Window(59, 60))
+		transport := s.Transport(t)
+		testkit.Drive(1, 3, func(int) { testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil) })
+		assert.Equal(t, []time.Duration{0, 0, 20 * time.Second}, s.Times())
 	})
 }
 
 func TestATransportRemembersItsCeiling(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		s := script(success())
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Success())
 		transport, err := signpace.NewTransport(s, signpace.WithCeiling(1, time.Hour))
 		require.NoError(t, err)
-		through(t, transport, http.MethodGet, stubURL, nil)
+		testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil)
 		time.Sleep(10 * time.Minute)
-		through(t, transport, http.MethodGet, stubURL, nil)
-		assert.GreaterOrEqual(t, s.times()[1], time.Hour)
+		testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil)
+		assert.GreaterOrEqual(t, s.Times()[1], time.Hour)
 	})
 }
 
 func TestABlankKeyProtectsNoWrite(t *testing.T) {
 	for _, key := range []string{"", " "} {
-		virtually(t, func(t *testing.T) {
-			s := script(reply(502, ""))
-			req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, stubURL, strings.NewReader("body"))
+		testkit.Virtually(t, func(t *testing.T) {
+			s := testkit.Script(testkit.Reply(502, ""))
+			req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, testkit.StubURL, strings.NewReader("body"))
 			req.Header.Set("Idempotency-Key", key)
-			resp, err := s.transport(t).RoundTrip(req)
+			resp, err := s.Transport(t).RoundTrip(req)
 			require.NoError(t, err)
 			require.NoError(t, resp.Body.Close())
-			assert.Len(t, s.seen(), 1)
+			assert.Len(t, s.Seen(), 1)
 		})
 	}
 }

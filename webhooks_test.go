@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/provider/signkoi"
@@ -36,7 +37,7 @@ func verifyLetsSign(signatures, body string, secrets ...string) error {
 }
 
 func TestTheSignatureIsCheckedOnTheReceivedBytes(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		const body = "{ \"z\": 2.50, \"a\": \"x<y\" }\n"
 		require.NoError(t, verifyLetsSign(signature("s", body), body, "s"))
 		require.ErrorIs(t, verifyLetsSign(signature("s", body), strings.TrimSpace(body), "s"), signpace.ErrUnauthorized)
@@ -45,7 +46,7 @@ func TestTheSignatureIsCheckedOnTheReceivedBytes(t *testing.T) {
 }
 
 func TestSecretsRotateAndOldSignaturesLapse(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		older, newer := signature("old", "{}"), signature("new", "{}")
 		for _, both := range []string{older + "," + newer, newer + "," + older} {
 			for _, held := range [][]string{{"new"}, {"old"}, {"old", "new"}} {
@@ -102,7 +103,7 @@ func TestTheWebhookHandlersAnswers(t *testing.T) {
 }
 
 func TestTheMockDeliversWebhooks(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		var mu sync.Mutex
 		events := map[string]string{}
 		provider := map[signpacetest.Vendor]signpace.Provider{signpacetest.LetsSign: letssign.New(), signpacetest.Documenso: documenso.New()}[name]
@@ -116,8 +117,8 @@ func TestTheMockDeliversWebhooks(t *testing.T) {
 		}, "secret")
 		require.NoError(t, err)
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name, Webhook: handler, WebhookSecret: "secret"})
-		done, refused := send(t, client, offer(signer, second)), send(t, client, offer(signer))
-		require.NoError(t, errors.Join(vendor.Sign(done.ID, signer), vendor.Sign(done.ID, second), vendor.Decline(refused.ID, signer)))
+		done, refused := testkit.Send(t, client, testkit.Offer(testkit.Signer, testkit.SecondSigner)), testkit.Send(t, client, testkit.Offer(testkit.Signer))
+		require.NoError(t, errors.Join(vendor.Sign(done.ID, testkit.Signer), vendor.Sign(done.ID, testkit.SecondSigner), vendor.Decline(refused.ID, testkit.Signer)))
 		synctest.Wait()
 
 		var got []string
@@ -129,17 +130,4 @@ func TestTheMockDeliversWebhooks(t *testing.T) {
 			"completed " + done.ID + " ", "declined " + refused.ID + " " + refused.Recipients[0].ID,
 		}, got)
 	})
-}
-
-func TestEachLapseOnDocumensoHasAnIDOfItsOwn(t *testing.T) {
-	const first, second, third = "2027-01-01T00:00:00.000Z", "2027-01-02T00:00:00.000Z", "2027-01-03T00:00:00.000Z"
-	var got []string
-	for _, noted := range [][2]string{{first, ""}, {first, second}, {third, second}} {
-		body := fmt.Sprintf(`{"event":"RECIPIENT_EXPIRED","payload":{"envelopeId":"e","recipients":[
-			{"id":7,"signingStatus":"NOT_SIGNED","expirationNotifiedAt":%q},{"id":8,"signingStatus":"NOT_SIGNED","expirationNotifiedAt":%q}]}}`, noted[0], noted[1])
-		event, err := signpace.VerifyWebhook(documenso.New(), http.Header{"X-Documenso-Secret": {"s"}}, []byte(body), "s")
-		require.NoError(t, err)
-		got = append(got, event.RecipientID, event.ID)
-	}
-	assert.Equal(t, []string{"7", "expired:e:7@" + first, "8", "expired:e:8@" + second, "7", "expired:e:7@" + third}, got)
 }

@@ -140,7 +140,7 @@ func declared(t *testing.T, patterns ...string) string {
 
 func TestEveryRuleLeadsToItsCodeAndItsTest(t *testing.T) {
 	code := declared(t, "../internal/pace/ledger/*.go")
-	testCode := declared(t, "../*_test.go", "../bench/*_test.go", "../internal/pace/ledger/*_test.go")
+	testCode := declared(t, "../*_test.go", "../internal/e2e/*/*_test.go", "../bench/*_test.go", "../internal/pace/ledger/*_test.go")
 	tests := regexp.MustCompile(`(?m)^func Test\w+\(`).FindAllString(testCode, -1)
 	rules := regexp.MustCompile("(?m)\\| `([\\w`, ]+)` \\| `(Test\\w+)` \\|$").FindAllStringSubmatch(pages(t)["pacing.md"], -1)
 	require.NotEmpty(t, rules)

@@ -1,6 +1,8 @@
 // Package sendonce tests the promise that nobody is invited twice. It holds only tests, and they
 // use only the public API and the mock.
 //
+// faults_test.go and race_test.go make many sends under random faults, from one process and from two.
+//
 // The simulation draws whole histories from seeds, plays them in virtual time, and judges each by
 // the mock's outbox. plan_test.go says what a history holds and what is left out, and judge_test.go
 // has the rules.

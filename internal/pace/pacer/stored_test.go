@@ -18,7 +18,7 @@ import (
 
 func TestNothingInAStoredStateIsLost(t *testing.T) {
 	const now = 1800000010 * time.Second
-	paths, err := filepath.Glob("../../../testdata/ledger-v*.json")
+	paths, err := filepath.Glob("../../e2e/stores/testdata/ledger-v*.json")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
@@ -36,7 +36,7 @@ func TestNothingInAStoredStateIsLost(t *testing.T) {
 
 func TestEveryValueOfFormat1ReachesTheLedger(t *testing.T) {
 	const t0, ms = 1800000000 * time.Second, time.Millisecond
-	stored, err := os.ReadFile("../../../testdata/ledger-v1-routes.json")
+	stored, err := os.ReadFile("../../e2e/stores/testdata/ledger-v1-routes.json")
 	require.NoError(t, err)
 	state, err := decode(stored, t0+10*time.Second)
 	require.NoError(t, err)

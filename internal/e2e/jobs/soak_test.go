@@ -1,4 +1,4 @@
-package signpace_test
+package jobs_test
 
 import (
 	"cmp"
@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/mockserver"
 	"github.com/signpace/signpace/provider/letssign"
 )
@@ -84,7 +85,7 @@ func (s *soakServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case fault < 10:
 		time.Sleep(20 * time.Millisecond)
 	}
-	_, _ = io.WriteString(w, created)
+	_, _ = io.WriteString(w, testkit.Created)
 }
 
 // soak is every kind of call, through a Client and a Transport that share the server's limit.
@@ -99,7 +100,7 @@ func (s *soak) call(ctx context.Context, n int64) error {
 	write := fmt.Sprint("/x?write=", n)
 	switch n % 6 {
 	case 0:
-		_, err := s.client.Envelopes.Send(ctx, offer(signer), signpace.WithIdempotencyKey(fmt.Sprint(n%600)))
+		_, err := s.client.Envelopes.Send(ctx, testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey(fmt.Sprint(n%600)))
 		return err
 	case 1:
 		return s.client.Envelopes.Download(ctx, "d1", io.Discard)
@@ -127,7 +128,7 @@ func (s *soak) call(ctx context.Context, n int64) error {
 func (s *soak) round(t *testing.T, length time.Duration, goroutines int) {
 	t.Helper()
 	end := time.Now().Add(length)
-	drive(soakWorkers, soakWorkers, func(worker int) {
+	testkit.Drive(soakWorkers, soakWorkers, func(worker int) {
 		for random := rand.New(rand.NewPCG(uint64(worker), uint64(s.calls.Load()))); time.Now().Before(end); {
 			ctx, cancel := context.WithCancel(t.Context())
 			patience := 5 * time.Minute
@@ -162,16 +163,16 @@ func TestSoak(t *testing.T) {
 			if !http2 {
 				hc.Transport.(*http.Transport).MaxIdleConnsPerHost = soakWorkers
 			}
-			s.client, err = signpace.New(shortWindow{letssign.New().(sendsAndDownloads)}, apiKey, signpace.WithBaseURL(s.server.URL), signpace.WithHTTPClient(hc), quick)
+			s.client, err = signpace.New(shortWindow{letssign.New().(sendsAndDownloads)}, testkit.APIKey, signpace.WithBaseURL(s.server.URL), signpace.WithHTTPClient(hc), quick)
 			require.NoError(t, err)
 			s.transport, err = signpace.NewTransport(hc.Transport, quick)
 			require.NoError(t, err)
 
 			goroutines := runtime.NumGoroutine()
 			s.round(t, length/4, goroutines)
-			warm := liveHeap()
+			warm := testkit.LiveHeap()
 			s.round(t, length*3/4, goroutines)
-			grown := liveHeap() - warm
+			grown := testkit.LiveHeap() - warm
 			t.Logf("%d calls, %d succeeded; the heap grew by %d KB", s.calls.Load(), s.ok.Load(), grown/1000)
 			assert.Less(t, grown, int64(2<<20))
 			assert.Zero(t, s.server.twice.Load())

@@ -1,4 +1,4 @@
-package signpace_test
+package live_test
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/vendors"
 	"github.com/signpace/signpace/internal/vendors/login"
 	"github.com/signpace/signpace/provider/dropboxsign"
@@ -23,12 +24,12 @@ import (
 // TestLive runs against the mocks, or against the server that the environment names.
 func TestLive(t *testing.T) {
 	// Some vendors take a caller's key only with a store.
-	opts := []signpace.Option{signpace.WithStore(&mapStore{}), signpace.WithAccount("live")}
+	opts := []signpace.Option{signpace.WithStore(&testkit.MapStore{}), signpace.WithAccount("live")}
 	name, url, key := os.Getenv("SIGNPACE_LIVE_PROVIDER"), os.Getenv("SIGNPACE_LIVE_URL"), os.Getenv("SIGNPACE_LIVE_KEY")
 	if name+url+key == "" {
 		for _, vendor := range []signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign} {
 			t.Run(string(vendor), func(t *testing.T) {
-				client, _ := signpacetest.New(t, signpacetest.Config{Vendor: vendor, Loopback: true, Limit: 1000}, signpace.WithStore(&mapStore{}))
+				client, _ := signpacetest.New(t, signpacetest.Config{Vendor: vendor, Loopback: true, Limit: 1000}, signpace.WithStore(&testkit.MapStore{}))
 				liveSuite(t, client)
 			})
 		}
@@ -78,7 +79,7 @@ func liveSuite(t *testing.T, client *signpace.Client) {
 	t.Helper()
 	ctx, key := t.Context(), "live-"+rand.Text()
 	sendAndCleanUp := func(email string) (*signpace.Envelope, error) {
-		env, err := client.Envelopes.Send(ctx, offer(email), signpace.WithIdempotencyKey(key))
+		env, err := client.Envelopes.Send(ctx, testkit.Offer(email), signpace.WithIdempotencyKey(key))
 		if e, ok := errors.AsType[*signpace.Error](err); ok && e.EnvelopeID != "" {
 			t.Cleanup(func() { cleanUp(t, client, e.EnvelopeID) })
 		} else if err == nil {
@@ -86,21 +87,21 @@ func liveSuite(t *testing.T, client *signpace.Client) {
 		}
 		return env, err
 	}
-	env, err := sendAndCleanUp(signer)
+	env, err := sendAndCleanUp(testkit.Signer)
 	require.NoError(t, err)
 	got, err := client.Envelopes.Get(ctx, env.ID)
 	require.NoError(t, err)
 	assert.Equal(t, signpace.StatusPending, got.Status)
-	assert.Equal(t, signer, got.Recipients[0].Email)
+	assert.Equal(t, testkit.Signer, got.Recipients[0].Email)
 
-	again, err := sendAndCleanUp(signer)
+	again, err := sendAndCleanUp(testkit.Signer)
 	require.NoError(t, err)
 	assert.Equal(t, env.ID, again.ID)
-	_, err = sendAndCleanUp(second)
+	_, err = sendAndCleanUp(testkit.SecondSigner)
 	require.ErrorIs(t, err, signpace.ErrIdempotencyConflict)
 
 	eventually(t, "found by its key", func() bool {
-		ids, err := listed(t, client, signpace.ListParams{Search: key})
+		ids, err := testkit.Listed(t, client, signpace.ListParams{Search: key})
 		if errors.Is(err, errors.ErrUnsupported) {
 			return true
 		}
@@ -138,7 +139,7 @@ func requireOffered(t *testing.T, err error) {
 
 func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 	t.Helper()
-	params := offer(signer)
+	params := testkit.Offer(testkit.Signer)
 	if client.Profile().Name != "letssign" { // which takes no positions; others correct only a signer with a field
 		params.Signers[0].Fields = []signpace.Field{{Page: 1, X: 10, Y: 80, Width: 30, Height: 5, PageWidth: 612, PageHeight: 792}}
 	}
@@ -160,7 +161,7 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 		assert.Equal(t, env.Recipients[0].SigningURL, link.URL)
 	})
 	t.Run("correct", func(t *testing.T) {
-		for _, params := range []signpace.CorrectParams{{Email: second}, {Email: signer, RevokeLink: true}} {
+		for _, params := range []signpace.CorrectParams{{Email: testkit.SecondSigner}, {Email: testkit.Signer, RevokeLink: true}} {
 			params.RecipientID = id
 			// With a journal, the first correction does not wait because the store is new.
 			done, err := client.Envelopes.Correct(ctx, env.ID, params, signpace.WithJournal(signpace.Journal{Record: func() error { return nil }}))
@@ -181,7 +182,7 @@ func liveAfterTheSend(t *testing.T, client *signpace.Client) {
 
 func liveInApp(t *testing.T, client *signpace.Client) {
 	t.Helper()
-	params := offer(signer)
+	params := testkit.Offer(testkit.Signer)
 	params.InApp, params.Reference = true, "order:1001"
 	if err := client.Envelopes.Check(t.Context(), params); err != nil {
 		t.Skip(err) // the vendor lacks it, or needs a client id

@@ -1,15 +1,12 @@
-package signpace_test
+package stores_test
 
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -17,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/provider/letssign"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -70,47 +67,37 @@ func (s *faultyStore) Update(ctx context.Context, key string, change func([]byte
 	return nil
 }
 
-func sendWithin(t *testing.T, client *signpace.Client, limit time.Duration, email string) (*signpace.Envelope, error) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
-	defer cancel()
-	start := time.Now()
-	env, err := client.Envelopes.Send(ctx, offer(email), signpace.WithIdempotencyKey(email))
-	assert.LessOrEqual(t, time.Since(start), limit)
-	return env, err
-}
-
 func TestAStoreThatHangsAfterTheReplyDoesNotLoseIt(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
-		for _, limit := range []time.Duration{100 * time.Millisecond, sec, time.Minute} {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+		for _, limit := range []time.Duration{100 * time.Millisecond, time.Second, time.Minute} {
 			store := &faultyStore{}
 			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
-			hangOnceMailed := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			hangOnceMailed := testkit.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 				resp, err := vendor.Transport().RoundTrip(req)
 				store.hung.Store(len(vendor.Outbox()) > 0)
 				return resp, err
 			})
-			client := must(vendor.NewClient(signpace.WithStore(store), signpace.WithHTTPClient(&http.Client{Transport: hangOnceMailed})))
-			env, err := sendWithin(t, client, limit, signer)
+			client := testkit.AnotherClient(t, vendor, signpace.WithStore(store), signpace.WithHTTPClient(&http.Client{Transport: hangOnceMailed}))
+			env, err := testkit.SendWithin(t, client, limit, testkit.Signer)
 			require.NoError(t, err, limit)
 			assert.True(t, store.hung.Load())
-			assert.Equal(t, []signpacetest.Mail{{To: signer, EnvelopeID: env.ID}}, vendor.Outbox())
+			assert.Equal(t, []signpacetest.Mail{{To: testkit.Signer, EnvelopeID: env.ID}}, vendor.Outbox())
 		}
 	})
 }
 
 func TestAStoreThatHangsDoesNotOutlastAShortDeadline(t *testing.T) {
-	forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+	testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
 		store := &faultyStore{}
 		store.hung.Store(true)
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name}, signpace.WithStore(store))
 		for range 12 { // their waits add up to the second after which the store counts as down
-			if _, err := sendWithin(t, client, 100*time.Millisecond, signer); err != nil {
+			if _, err := testkit.SendWithin(t, client, 100*time.Millisecond, testkit.Signer); err != nil {
 				require.ErrorIs(t, err, context.DeadlineExceeded)
 				require.NotErrorIs(t, err, signpace.ErrOutcomeUnknown)
 			}
 		}
-		assert.Equal(t, []string{signer}, mailed(vendor))
+		assert.Equal(t, []string{testkit.Signer}, testkit.Mailed(vendor))
 	})
 }
 
@@ -120,7 +107,7 @@ func TestSendsGoOnWithAFaultyStore(t *testing.T) {
 		reported bool
 	}{
 		"slow":               {func() *faultyStore { return &faultyStore{delay: 300 * time.Millisecond} }, false},
-		"too slow":           {func() *faultyStore { return &faultyStore{delay: 2 * sec} }, true},
+		"too slow":           {func() *faultyStore { return &faultyStore{delay: 2 * time.Second} }, true},
 		"down":               {func() *faultyStore { return &faultyStore{down: true} }, true},
 		"full":               {func() *faultyStore { return &faultyStore{full: true} }, true},
 		"losing its replies": {func() *faultyStore { return &faultyStore{loseReply: true} }, true},
@@ -132,62 +119,23 @@ func TestSendsGoOnWithAFaultyStore(t *testing.T) {
 		}, false},
 	} {
 		t.Run(fault, func(t *testing.T) {
-			forBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
-				var log eventLog
+			testkit.ForBothVendors(t, func(t *testing.T, name signpacetest.Vendor) {
+				var log testkit.EventLog
 				store := signpace.WithStore(tc.store())
-				client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name, Latency: 80 * time.Millisecond}, store, log.hook())
-				for _, client := range []*signpace.Client{client, client, must(vendor.NewClient(store))} {
-					drive(3, 6, func(n int) {
-						_, err := sendWithin(t, client, 20*sec, personNumber(n))
+				client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name, Latency: 80 * time.Millisecond}, store, log.Hook())
+				for _, client := range []*signpace.Client{client, client, testkit.AnotherClient(t, vendor, store)} {
+					testkit.Drive(3, 6, func(n int) {
+						_, err := testkit.SendWithin(t, client, 20*time.Second, testkit.PersonNumber(n))
 						assert.NoError(t, err)
 					})
 				}
-				send(t, client, offer(signer)) // with no key, so it reads no claim first
-				assert.Len(t, mailCounts(vendor), 7)
-				assert.Len(t, mailed(vendor), 7)
+				testkit.Send(t, client, testkit.Offer(testkit.Signer)) // with no key, so it reads no claim first
+				assert.Len(t, testkit.MailCounts(vendor), 7)
+				assert.Len(t, testkit.Mailed(vendor), 7)
 				if tc.reported {
-					assert.NotEmpty(t, log.of(signpace.EventStoreDown))
+					assert.NotEmpty(t, log.Of(signpace.EventStoreDown))
 				}
 			})
 		})
-	}
-}
-
-// deadConn fails one write when dead is set, like a connection that was reset while idle.
-type deadConn struct {
-	net.Conn
-	dead *atomic.Bool
-}
-
-func (c deadConn) Write(p []byte) (int, error) {
-	if c.dead.Swap(false) {
-		return 0, &net.OpError{Op: "write", Net: "tcp", Err: syscall.EPIPE}
-	}
-	return c.Conn.Write(p)
-}
-
-func TestAWriteOnADeadKeptAliveConnectionIsSentAgain(t *testing.T) {
-	var writes atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost {
-			writes.Add(1)
-		}
-	}))
-	defer server.Close()
-	var dead atomic.Bool
-	base := &http.Transport{MaxConnsPerHost: 1, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		return deadConn{conn, &dead}, err
-	}}
-	defer base.CloseIdleConnections()
-	client := must(signpace.New(letssign.New(), apiKey, signpace.WithBaseURL(server.URL), signpace.WithHTTPClient(&http.Client{Transport: base}),
-		signpace.WithRetryPolicy(signpace.RetryPolicy{MaxBackoff: time.Millisecond})))
-	for _, body := range []string{"small", strings.Repeat("large", 20_000)} {
-		require.NoError(t, read(t.Context(), client))
-		dead.Store(true)
-		var how signpace.Reply
-		require.NoError(t, client.Do(t.Context(), http.MethodPost, "/unkeyed", body, nil, signpace.WithReply(&how)), len(body))
-		assert.Equal(t, 2, how.Requests)
-		assert.EqualValues(t, 1, writes.Swap(0))
 	}
 }

@@ -1,4 +1,4 @@
-package signpace_test
+package layout_test
 
 import (
 	"os"
@@ -15,10 +15,15 @@ import (
 	"github.com/signpace/signpace/internal/vendors"
 )
 
+// moduleRoot is the folder that package patterns and file names are relative to.
+const moduleRoot = "../../.."
+
 // goList returns the distinct lines that format gives for the packages and all that they import.
 func goList(t *testing.T, format string, packages ...string) []string {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list", "-deps", "-f", format}, packages...)...).Output()
+	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-deps", "-f", format}, packages...)...)
+	list.Dir = moduleRoot
+	out, err := list.Output()
 	require.NoError(t, err)
 	return slices.Compact(slices.Sorted(strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == '\n' })))
 }
@@ -80,7 +85,7 @@ func TestTheCoreNamesNoVendor(t *testing.T) {
 // A vendor's name belongs in its provider's folder, its mock's and its login's files, and their lists. Elsewhere
 // only signpacetest's constants, the demo and examples in help and comments may have it.
 func TestOnlyTheListNamesVendors(t *testing.T) {
-	root, err := os.Getwd()
+	root, err := filepath.Abs(moduleRoot)
 	require.NoError(t, err)
 	allowed := []string{"internal/vendors/list.go", "internal/vendors/login/login.go", "signpacetest/config.go", "cmd/signpace/demo.go"}
 	example := regexp.MustCompile(`(?m)^.*  signpace \w+ .*--provider .*$|^//\t.*$`)

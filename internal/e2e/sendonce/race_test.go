@@ -1,4 +1,4 @@
-package signpace_test
+package sendonce_test
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/e2e/testredis"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/redisstore"
@@ -69,8 +70,8 @@ func (r race) run(t *testing.T, workers int) [][2]string {
 	first, _ := start()
 	second, _ := start()
 	reported := make([][2]string, r.keys)
-	drive(workers, r.keys, func(n int) {
-		drive(2, 2, func(side int) {
+	testkit.Drive(workers, r.keys, func(n int) {
+		testkit.Drive(2, 2, func(side int) {
 			client, random := []*signpace.Client{first, second}[side], mathrand.New(mathrand.NewPCG(r.seed, uint64(2*n+side)))
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
@@ -79,7 +80,7 @@ func (r race) run(t *testing.T, workers int) [][2]string {
 				client, doomed = start()
 				defer time.AfterFunc(time.Duration(random.Int64N(int64(r.sendTime))), func() { doomed.killed.Store(true); cancel() }).Stop()
 			}
-			env, err := client.Envelopes.Send(ctx, offer(personNumber(n)), signpace.WithIdempotencyKey(fmt.Sprint(prefix, n)))
+			env, err := client.Envelopes.Send(ctx, testkit.Offer(testkit.PersonNumber(n)), signpace.WithIdempotencyKey(fmt.Sprint(prefix, n)))
 			if err == nil {
 				reported[n][side] = env.ID
 			}
@@ -100,7 +101,7 @@ func checkRace(t *testing.T, vendor *signpacetest.Server, reported [][2]string) 
 	for n, ids := range reported {
 		for _, id := range ids {
 			if id != "" {
-				require.Equal(t, envelopes[personNumber(n)], id, "reported, but not mailed")
+				require.Equal(t, envelopes[testkit.PersonNumber(n)], id, "reported, but not mailed")
 			}
 		}
 		if ids != [2]string{} {
@@ -111,19 +112,19 @@ func checkRace(t *testing.T, vendor *signpacetest.Server, reported [][2]string) 
 }
 
 func TestTwoProcessesThatRaceOnEachKeyMailNobodyTwice(t *testing.T) {
-	models := slices.Concat([]signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso}, docusignModels(), dropboxSignModels())
-	forEachModel(t, models, func(t *testing.T, name signpacetest.Vendor) {
-		sent, keys := 0, sized(80, sendsPerAccount)
+	models := slices.Concat([]signpacetest.Vendor{signpacetest.LetsSign, signpacetest.Documenso}, testkit.DocusignModels(), testkit.DropboxSignModels())
+	testkit.ForEachModel(t, models, func(t *testing.T, name signpacetest.Vendor) {
+		sent, keys := 0, testkit.Sized(80, sendsPerAccount)
 		for seed := range rounds() {
 			vendor := unreliable(t, name, seed)
-			reported := race{vendor: vendor, provider: vendor.Provider(), store: &mapStore{}, keys: keys, sendTime: sec / 2, seed: seed}.run(t, 8)
+			reported := race{vendor: vendor, provider: vendor.Provider(), store: &testkit.MapStore{}, keys: keys, sendTime: time.Second / 2, seed: seed}.run(t, 8)
 			time.Sleep(time.Minute) // for work that the vendor does late
 			sent += checkRace(t, vendor, reported)
 		}
 		t.Logf("%d keys reported as sent", sent)
-		percent := sized(90, 95) // a small sample varies more
-		if slices.Contains(dropboxSignModels(), name) {
-			percent = sized(75, 85) // a send whose request was lost, or whose sender died, stays in doubt
+		percent := testkit.Sized(90, 95) // a small sample varies more
+		if slices.Contains(testkit.DropboxSignModels(), name) {
+			percent = testkit.Sized(75, 85) // a send whose request was lost, or whose sender died, stays in doubt
 		}
 		assert.Greater(t, sent, int(rounds())*keys*percent/100)
 	})
@@ -144,7 +145,7 @@ func TestARaceOnRedisMailsNobodyTwice(t *testing.T) {
 			signpacetest.Fault{Rate: 0.05, LoseRequest: true}, signpacetest.Fault{Rate: 0.05, LoseReply: true},
 			signpacetest.Fault{Rate: 0.05, StatusCode: 503}, signpacetest.Fault{Rate: 0.05, StatusCode: 500, AfterWork: true})
 		reported := race{
-			vendor: vendor, provider: documenso.New(documenso.WithSettleTime(sec / 2)), store: store, keys: keys,
+			vendor: vendor, provider: documenso.New(documenso.WithSettleTime(time.Second / 2)), store: store, keys: keys,
 			sendTime: 30 * time.Millisecond, policy: signpace.RetryPolicy{MinBackoff: time.Millisecond, MaxBackoff: 20 * time.Millisecond}, seed: seed,
 		}.run(t, 50)
 		sent += checkRace(t, vendor, reported)

@@ -1,4 +1,4 @@
-package signpace_test
+package jobs_test
 
 import (
 	"context"
@@ -12,40 +12,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/signpacetest"
 )
 
 const latency = 80 * time.Millisecond
 
-// mapStore is a Store in memory, with the delay of a local network.
-type mapStore struct {
-	mu     sync.Mutex
-	values map[string][]byte
-}
-
-func (m *mapStore) Update(ctx context.Context, key string, change func([]byte, time.Time) []byte) error {
-	time.Sleep(time.Millisecond)
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.values == nil {
-		m.values = map[string][]byte{}
-	}
-	if value := change(m.values[key], time.Now()); value != nil {
-		m.values[key] = value
-	}
-	return nil
-}
-
 // processes returns n clients that share only a store, or one client with none.
 func processes(t *testing.T, vendor *signpacetest.Server, n int) []*signpace.Client {
 	t.Helper()
 	var store signpace.Option
 	if n > 1 {
-		store = signpace.WithStore(&mapStore{})
+		store = signpace.WithStore(&testkit.MapStore{})
 	}
 	clients := make([]*signpace.Client, n)
 	for i := range clients {
@@ -70,7 +49,7 @@ func runJobs(t *testing.T, clients []*signpace.Client, jobs, workers int, timeou
 			for n := range ready {
 				tries[n]++
 				ctx, cancel := context.WithTimeout(t.Context(), timeout)
-				_, err := clients[worker%len(clients)].Envelopes.Send(ctx, offer(personNumber(n)), signpace.WithIdempotencyKey(fmt.Sprint("offer-", n)))
+				_, err := clients[worker%len(clients)].Envelopes.Send(ctx, testkit.Offer(testkit.PersonNumber(n)), signpace.WithIdempotencyKey(fmt.Sprint("offer-", n)))
 				cancel()
 				if step, at := signpace.NextStep(err); step == signpace.StepRetry && tries[n] < 50 {
 					time.AfterFunc(time.Until(at), func() { ready <- n })
@@ -86,13 +65,6 @@ func runJobs(t *testing.T, clients []*signpace.Client, jobs, workers int, timeou
 	return time.Since(start), tries
 }
 
-func assertMailedOnce(t *testing.T, vendor *signpacetest.Server, people int) {
-	t.Helper()
-	counts := mailCounts(vendor)
-	assert.Len(t, counts, people)
-	assert.Len(t, vendor.Outbox(), people)
-}
-
 func TestAJobQueueWithShortDeadlinesUsesTheWholeBudget(t *testing.T) {
 	const jobs = 400
 	for _, c := range []struct {
@@ -101,15 +73,15 @@ func TestAJobQueueWithShortDeadlinesUsesTheWholeBudget(t *testing.T) {
 	}{{signpacetest.LetsSign, 60, 1}, {signpacetest.Documenso, 100, 4}, {signpacetest.Documenso, 1000, 4}} {
 		for _, n := range []int{1, 4} {
 			t.Run(fmt.Sprintf("%s at %d a minute in %d processes", c.vendor, c.limit, n), func(t *testing.T) {
-				virtually(t, func(t *testing.T) {
+				testkit.Virtually(t, func(t *testing.T) {
 					_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: c.vendor, Limit: c.limit, Latency: latency})
-					took, tries := runJobs(t, processes(t, vendor, n), jobs, 12, 6*sec)
+					took, tries := runJobs(t, processes(t, vendor, n), jobs, 12, 6*time.Second)
 					needed := time.Duration(jobs*c.requests) * time.Minute / time.Duration(c.limit)
 					t.Logf("%.3f times the time needed, at most %d tries, %+v", took.Seconds()/needed.Seconds(), slices.Max(tries), vendor.Stats())
 					assert.LessOrEqual(t, took, needed*115/100)
 					assert.LessOrEqual(t, slices.Max(tries), 3)
 					assert.Zero(t, vendor.Stats().Refused)
-					assertMailedOnce(t, vendor, jobs)
+					testkit.AssertMailedOnce(t, vendor, jobs)
 				})
 			})
 		}
@@ -123,17 +95,17 @@ func TestUrgentSendsWithShortDeadlinesSucceedBesideABatch(t *testing.T) {
 	}{{signpacetest.LetsSign, 60, 1200}, {signpacetest.Documenso, 100, 666}} {
 		run := func(t *testing.T, every time.Duration) (took time.Duration, urgent []error) {
 			t.Helper()
-			virtually(t, func(t *testing.T) {
+			testkit.Virtually(t, func(t *testing.T) {
 				client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: c.vendor, Limit: c.limit, Latency: latency})
 				done := make(chan time.Duration)
-				batch := func(n int) { send(t, client, offer(personNumber(n))) }
-				go func() { done <- drive(12, c.sends, batch) }()
+				batch := func(n int) { testkit.Send(t, client, testkit.Offer(testkit.PersonNumber(n))) }
+				go func() { done <- testkit.Drive(12, c.sends, batch) }()
 				for took == 0 {
 					select {
 					case took = <-done:
 					case <-time.After(every):
-						ctx, cancel := context.WithTimeout(signpace.Urgent(t.Context()), 5*sec)
-						_, err := client.Envelopes.Send(ctx, offer(signer), signpace.WithIdempotencyKey(fmt.Sprint("urgent-", len(urgent))))
+						ctx, cancel := context.WithTimeout(signpace.Urgent(t.Context()), 5*time.Second)
+						_, err := client.Envelopes.Send(ctx, testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey(fmt.Sprint("urgent-", len(urgent))))
 						cancel()
 						urgent = append(urgent, err)
 					}
@@ -144,7 +116,7 @@ func TestUrgentSendsWithShortDeadlinesSucceedBesideABatch(t *testing.T) {
 		}
 		t.Run(string(c.vendor), func(t *testing.T) {
 			alone, _ := run(t, time.Hour)
-			for _, every := range []time.Duration{37 * sec, 53 * sec} {
+			for _, every := range []time.Duration{37 * time.Second, 53 * time.Second} {
 				took, urgent := run(t, every)
 				t.Logf("%d urgent sends: the batch takes %.3f times as long; the first: %v", len(urgent), took.Seconds()/alone.Seconds(), urgent[0])
 				assert.LessOrEqual(t, took.Round(time.Minute), alone.Round(time.Minute)*11/10, "in windows")
@@ -155,65 +127,67 @@ func TestUrgentSendsWithShortDeadlinesSucceedBesideABatch(t *testing.T) {
 }
 
 func TestACallBehindALongQueueFailsAtOnceWithAnAppointment(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Latency: latency})
 		var batch sync.WaitGroup
-		batch.Go(func() { drive(600, 600, func(n int) { send(t, client, offer(personNumber(n))) }) })
-		time.Sleep(5 * sec)
+		batch.Go(func() {
+			testkit.Drive(600, 600, func(n int) { testkit.Send(t, client, testkit.Offer(testkit.PersonNumber(n))) })
+		})
+		time.Sleep(5 * time.Second)
 
 		var appointments []time.Time
 		for range 2 {
-			ctx, cancel := context.WithTimeout(t.Context(), 90*sec)
+			ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 			start := time.Now()
-			_, err := client.Envelopes.Send(ctx, offer(signer))
+			_, err := client.Envelopes.Send(ctx, testkit.Offer(testkit.Signer))
 			cancel()
 			require.ErrorIs(t, err, signpace.ErrRateLimited)
 			assert.Zero(t, time.Since(start))
-			appointments = append(appointments, failure(t, err).RetryAt)
+			appointments = append(appointments, testkit.Failure(t, err).RetryAt)
 		}
 		assert.InDelta(t, 9.5, time.Until(appointments[0]).Minutes(), 1)
-		assert.Equal(t, sec, appointments[1].Sub(appointments[0]), "one turn later")
+		assert.Equal(t, time.Second, appointments[1].Sub(appointments[0]), "one turn later")
 		batch.Wait()
 		assert.Zero(t, vendor.Stats().Refused)
 	})
 }
 
 func TestAppointmentsThatNobodyKeepsAreDropped(t *testing.T) {
-	virtually(t, func(t *testing.T) {
-		client := script(window(0, 60)).client(t, letssign.New())
+	testkit.Virtually(t, func(t *testing.T) {
+		client := testkit.Script(testkit.Window(0, 60)).Client(t, letssign.New())
 		turnedAway := func() time.Duration {
-			ctx, cancel := context.WithTimeout(t.Context(), sec)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			return time.Until(failure(t, read(ctx, client)).RetryAt)
+			return time.Until(testkit.Failure(t, testkit.Read(ctx, client)).RetryAt)
 		}
-		require.NoError(t, read(t.Context(), client))
+		require.NoError(t, testkit.Read(t.Context(), client))
 		for range 3600 {
 			turnedAway()
 		}
 		require.Greater(t, turnedAway(), time.Hour)
 		time.Sleep(5 * time.Minute)
-		require.NoError(t, read(t.Context(), client))
+		require.NoError(t, testkit.Read(t.Context(), client))
 		assert.Less(t, turnedAway(), 2*time.Minute)
 	})
 }
 
 func TestASendThatWasCutShortEndsOnItsNextTry(t *testing.T) {
 	for _, n := range []int{1, 2} {
-		virtually(t, func(t *testing.T) {
+		testkit.Virtually(t, func(t *testing.T) {
 			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Latency: latency})
 			vendor.Expect(t, signpacetest.Fault{Match: "/distribute", LoseRequest: true})
 			clients := processes(t, vendor, n)
 			try := func(client *signpace.Client) error {
-				ctx, cancel := context.WithTimeout(t.Context(), 4*sec)
+				ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
 				defer cancel()
-				_, err := client.Envelopes.Send(ctx, offer(signer), signpace.WithIdempotencyKey("k"))
+				_, err := client.Envelopes.Send(ctx, testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey("k"))
 				return err
 			}
 			require.ErrorIs(t, try(clients[0]), signpace.ErrOutcomeUnknown)
-			time.Sleep(20 * sec)
+			time.Sleep(20 * time.Second)
 			require.NoError(t, try(clients[n-1]))
-			assertMailedOnce(t, vendor, 1)
-			ids, err := listed(t, clients[0], signpace.ListParams{})
+			testkit.AssertMailedOnce(t, vendor, 1)
+			ids, err := testkit.Listed(t, clients[0], signpace.ListParams{})
 			require.NoError(t, err)
 			assert.Len(t, ids, 1, "the first try's draft has been removed")
 		})
@@ -221,13 +195,13 @@ func TestASendThatWasCutShortEndsOnItsNextTry(t *testing.T) {
 }
 
 func TestASendOfSeveralRequestsIsAdmittedWhole(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Limit: 25, Latency: latency}) // five sends of five requests
-		drive(30, 30, func(n int) {
-			ctx, cancel := context.WithTimeout(t.Context(), 6*sec)
+		testkit.Drive(30, 30, func(n int) {
+			ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
 			defer cancel()
 			var reply signpace.Reply
-			_, err := client.Envelopes.Send(ctx, offer(personNumber(n)), signpace.WithReply(&reply), signpace.WithIdempotencyKey(fmt.Sprint(n)))
+			_, err := client.Envelopes.Send(ctx, testkit.Offer(testkit.PersonNumber(n)), signpace.WithReply(&reply), signpace.WithIdempotencyKey(fmt.Sprint(n)))
 			if err != nil {
 				assert.Zero(t, reply.Requests, "%v", err)
 			}

@@ -1,4 +1,4 @@
-package signpace_test
+package jobs_test
 
 import (
 	"sync"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -21,35 +22,37 @@ func addTenant(t *testing.T, client *signpace.Client, vendor *signpacetest.Serve
 }
 
 func TestTenantsShareALimitByAddress(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Latency: latency})
-		took := drive(500, 500, func(int) {
+		took := testkit.Drive(500, 500, func(int) {
 			tenant, account := addTenant(t, client, vendor)
-			drive(3, 3, func(n int) { send(t, tenant, offer(personNumber(n))) })
+			testkit.Drive(3, 3, func(n int) { testkit.Send(t, tenant, testkit.Offer(testkit.PersonNumber(n))) })
 			assert.Len(t, account.Outbox(), 3)
 		})
 		t.Logf("1,500 sends in %s: %+v", took, vendor.Stats())
 		assert.Zero(t, vendor.Stats().Refused)
-		assert.Less(t, took, 270*sec, "4,500 requests at 1,000 a minute")
+		assert.Less(t, took, 270*time.Second, "4,500 requests at 1,000 a minute")
 	})
 }
 
 func TestOneTenantsBatchDoesNotHoldUpAnother(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Limit: 100, Latency: latency})
 		busy, busyAccount := addTenant(t, client, vendor)
 		var batch sync.WaitGroup
-		batch.Go(func() { drive(500, 500, func(n int) { send(t, busy, offer(personNumber(n))) }) })
+		batch.Go(func() {
+			testkit.Drive(500, 500, func(n int) { testkit.Send(t, busy, testkit.Offer(testkit.PersonNumber(n))) })
+		})
 		for range 12 {
-			time.Sleep(29 * sec)
+			time.Sleep(29 * time.Second)
 			other, _ := addTenant(t, client, vendor)
 			start, before := time.Now(), len(busyAccount.Outbox())
-			send(t, other, offer(signer))
+			testkit.Send(t, other, testkit.Offer(testkit.Signer))
 			// Just after a refill nobody waits for a turn, so many sends run side by side.
 			if time.Now().Second() > 1 {
 				assert.LessOrEqual(t, len(busyAccount.Outbox())-before, 5, "of the hundreds that were waiting")
 			}
-			assert.Less(t, time.Since(start), 40*sec)
+			assert.Less(t, time.Since(start), 40*time.Second)
 		}
 		batch.Wait()
 		assert.Zero(t, vendor.Stats().Refused)
@@ -57,13 +60,13 @@ func TestOneTenantsBatchDoesNotHoldUpAnother(t *testing.T) {
 }
 
 func TestTenantsHaveABudgetEachWhereTheLimitIsByKey(t *testing.T) {
-	virtually(t, func(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Latency: latency})
-		took := drive(20, 20, func(int) {
+		took := testkit.Drive(20, 20, func(int) {
 			tenant, _ := addTenant(t, client, vendor)
-			drive(4, 40, func(n int) { send(t, tenant, offer(personNumber(n))) })
+			testkit.Drive(4, 40, func(n int) { testkit.Send(t, tenant, testkit.Offer(testkit.PersonNumber(n))) })
 		})
-		assert.Less(t, took, 5*sec)
+		assert.Less(t, took, 5*time.Second)
 		assert.Zero(t, vendor.Stats().Refused)
 	})
 }

@@ -1,0 +1,3 @@
+// Package jobs tests long runs of calls: batches, job queues, many tenants and the soak.
+// It holds only tests.
+package jobs
