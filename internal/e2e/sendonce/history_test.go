@@ -94,7 +94,7 @@ func (h *history) playRound(r round) {
 	for _, d := range r.Deliveries {
 		running.Go(func() {
 			time.Sleep(d.At + h.between(time.Microsecond, time.Millisecond))
-			h.work(d)
+			_ = h.work(d) // the judge sees each call's own result
 		})
 	}
 	running.Wait()

@@ -169,7 +169,7 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	if f.lost {
 		p.note("%s: %s %s: %s", c, req.Method, p.path(req), f.name)
 	} else {
-		p.network.Go(func() { replies <- p.deliver(c, sent, f) })
+		p.network.Go(func() { replies <- p.deliver(c, sent, f) }) //nolint:bodyclose // the client closes it, if it gets it
 	}
 	var resp *http.Response
 	if f.broken == nil {

@@ -54,7 +54,7 @@ func (s *redisServer) start() {
 }
 
 func (s *redisServer) stop() {
-	assert.NoError(s.t, s.command.Process.Kill())
+	require.NoError(s.t, s.command.Process.Kill())
 	_ = s.command.Wait() // it reports the kill
 }
 
@@ -149,7 +149,7 @@ func raceOnRedis(t *testing.T, m mock, provider signpace.Provider, trouble func(
 			continue
 		}
 		assert.Equal(t, 1, count, person)
-		assert.NoError(t, errors.Join(errs[:]...), person)
+		require.NoError(t, errors.Join(errs[:]...), person)
 	}
 	t.Logf("%d of %d sends stay in doubt, with nobody mailed", doubts, len(names))
 	assert.Less(t, doubts, len(names)/2)
