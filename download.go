@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/signpace/signpace/internal/httpx/replybody"
@@ -55,21 +54,14 @@ func downloadPDF(w io.Writer, download func(io.Writer) error) error {
 	return pdf.Finish()
 }
 
+// save stores a download at path, and turns any failure into an [*Error].
 func save(path string, download func(io.Writer) error) error {
-	partial, err := os.CreateTemp(filepath.Dir(path), ".signpace-*.partial")
-	if err != nil {
-		return &Error{Kind: ErrInvalidRequest, Field: "path", Message: "can't write in " + filepath.Dir(path), Err: errors.Unwrap(err)}
+	err := replybody.Save(path, replybody.PartialPattern, download)
+	if err == nil {
+		return nil
 	}
-	defer func() { _ = os.Remove(partial.Name()) }()
-	if err := download(partial); err != nil {
-		_ = partial.Close()
-		return err
+	if disk, ok := errors.AsType[*replybody.DiskError](err); ok && disk.Creating {
+		return &Error{Kind: ErrInvalidRequest, Field: "path", Message: "can't write in " + filepath.Dir(path), Err: errors.Unwrap(disk.Err)}
 	}
-	if err = errors.Join(partial.Sync(), partial.Close()); err == nil {
-		err = os.Rename(partial.Name(), path)
-	}
-	if err != nil {
-		return asError(err)
-	}
-	return nil
+	return asError(err)
 }

@@ -24,13 +24,10 @@ func (p *planner) recogniseAccounts(ctx context.Context) error {
 	p.ownAccounts = map[string]bool{p.account: true, "": true}
 	for account := range p.journal.accountsInDoubt {
 		witnesses := p.journal.witnesses[account]
-		if account == p.account || len(witnesses) == 0 {
+		if account == p.account || len(witnesses) == 0 || !p.content.client.Profile().Offers.Get {
 			continue
 		}
 		found, err := p.content.client.Envelopes.GetMany(ctx, witnesses)
-		if errors.Is(err, errors.ErrUnsupported) {
-			continue
-		}
 		p.ownAccounts[account] = len(found) > 0
 		if len(found) == 0 && err != nil && !rejected(err) && !errors.Is(err, signpace.ErrUnauthorized) {
 			return fmt.Errorf("finding out whether the rows in doubt were sent from this account: %w", err)

@@ -8,13 +8,16 @@
 //
 // The journal knows a row by who it is for, never by its position, so a later run
 // may have the rows in another order, or more of them. docs/bulk.md has the rules.
+//
+// After the send, [Track] opens the same journal to see who has signed, remind the others, download
+// the signed files, and correct or cancel rows. See docs/after-the-send.md.
 package bulk
 
 import (
 	"errors"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 // Job says what to send, and where to keep the record.

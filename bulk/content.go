@@ -128,13 +128,10 @@ func (c *content) loadTemplate(ctx context.Context) error {
 	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
 		return c.client.Templates.Check(ctx, c.templateParams(exampleRow()), opts...)
 	})
-	if err != nil {
+	if err != nil || !c.client.Profile().Offers.GetTemplate {
 		return err
 	}
 	c.stored, err = c.client.Templates.Get(ctx, c.template.TemplateID)
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
-	}
 	return err
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 // A row with no id is known by its addresses, so it gets a new key when its signers change. This

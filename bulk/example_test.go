@@ -41,3 +41,51 @@ func ExampleRun() {
 	// 2 sent, 0 of them earlier; 2 mails; error: <nil>
 	// 2 sent, 2 of them earlier; 2 mails; error: <nil>
 }
+
+func ExampleTrack() {
+	ctx := context.Background()
+	vendor, err := signpacetest.NewServer(signpacetest.Config{Vendor: signpacetest.Documenso})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer vendor.Close()
+	client, _ := vendor.NewClient()
+	dir, _ := os.MkdirTemp("", "bulk")
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	// Send to two people, of whom Ann signs.
+	job := bulk.Job{
+		Journal: filepath.Join(dir, "offers.db"),
+		Send:    signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}},
+		Workers: 1,
+	}
+	_, _ = bulk.Run(ctx, client, job, func(yield func(bulk.Row, error) bool) {
+		if yield(bulk.Row{Line: 1, Signers: []bulk.Signer{{Email: "ann@example.com"}}}, nil) {
+			yield(bulk.Row{Line: 2, Signers: []bulk.Signer{{Email: "bob@example.com"}}}, nil)
+		}
+	})
+	_ = vendor.Sign(vendor.Outbox()[0].EnvelopeID, "ann@example.com")
+
+	tracker, err := bulk.Track(client, bulk.TrackParams{Journal: job.Journal})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = tracker.Close() }()
+
+	err = tracker.Refresh(ctx)
+	for _, row := range tracker.Rows {
+		fmt.Printf("%s: %s\n", row, row.State)
+	}
+	fmt.Println("error:", err)
+	reminders, err := tracker.Remind(ctx, bulk.RemindParams{})
+	fmt.Println(reminders.Sent, "reminded; error:", err)
+	files, err := tracker.Download(ctx, bulk.DownloadParams{Folder: filepath.Join(dir, "signed")})
+	fmt.Println(files.Saved, "saved; error:", err)
+	// Output:
+	// line 1 (ann@example.com): completed
+	// line 2 (bob@example.com): pending
+	// error: <nil>
+	// 1 reminded; error: <nil>
+	// 1 saved; error: <nil>
+}

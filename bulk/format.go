@@ -4,7 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 	"github.com/signpace/signpace/internal/text/address"
 )
 
@@ -18,9 +19,9 @@ func who(row Row) journal.Who {
 	return w
 }
 
-// fingerprint leaves out what a row does not have, so that a new field changes no earlier row's.
+// fingerprintOf leaves out what a row does not have, so that a new field changes no earlier row's.
 // files stands for the content of the row's own files.
-func fingerprint(row Row, files string) string {
+func fingerprintOf(row Row, files string) string {
 	var parts []string
 	for _, s := range row.Signers {
 		parts = append(parts, "signer", address.Fold(s.Email), s.Name, s.Slot)
@@ -36,5 +37,5 @@ func fingerprint(row Row, files string) string {
 	for _, cc := range row.CC {
 		parts = append(parts, "cc", address.Fold(cc))
 	}
-	return journal.Digest(parts...)[:16]
+	return fingerprint.Digest(parts...)[:16]
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/internal/text/address"
 )
 
@@ -129,7 +129,7 @@ func (seen twins) warning(t task) string {
 	for i, box := range mailboxes(who(row)) {
 		row.Signers[i].Email = box
 	}
-	content := fingerprint(row, t.files)
+	content := fingerprintOf(row, t.files)
 	line, repeated := seen[content]
 	switch {
 	case !repeated:

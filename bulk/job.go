@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 // jobJournal is a journal that is known to belong to this job.

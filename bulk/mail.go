@@ -2,13 +2,12 @@ package bulk
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
@@ -75,9 +74,13 @@ func (r *runner) reread(ctx context.Context, tasks []task, suspect func(*signpac
 		for _, t := range batch {
 			ids = append(ids, t.EnvelopeID)
 		}
-		envs, err := r.content.client.Envelopes.GetMany(ctx, ids)
-		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-			return nil, err
+		var envs []*signpace.Envelope
+		var err error
+		if client := r.content.client; client.Profile().Offers.Get {
+			envs, err = client.Envelopes.GetMany(ctx, ids)
+			if err != nil {
+				return nil, err
+			}
 		}
 		checked := map[string]journal.Record{}
 		for _, t := range batch {

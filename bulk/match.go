@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 // matched yields the rows once it is known that the journal does not have them under another key.

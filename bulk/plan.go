@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
@@ -44,6 +44,26 @@ func Results(ctx context.Context, client *signpace.Client, job Job, rows iter.Se
 			}
 		}
 	}
+}
+
+// CountMailed returns how many rows the journal at path has as sent or in doubt, without those that
+// [Tracker.Cancel] has withdrawn. If [Results] shows fewer, some sent rows are missing from its input.
+// It changes nothing, and returns 0 for a journal that does not exist yet.
+func CountMailed(path string) (rows int, _ error) {
+	j, err := journal.Open(path, true)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = j.Close() }() // nothing was written
+	for entry, err := range j.All() {
+		if err != nil {
+			return 0, err
+		}
+		if entry.MayHaveMailed() && entry.SameAs == "" && entry.CancelRequestedAt == 0 {
+			rows++
+		}
+	}
+	return rows, nil
 }
 
 // assumedKeyLifetime serves for a vendor that does not say how long it keeps keys.
@@ -170,8 +190,8 @@ func (p *planner) recall(e entry) (task, error) {
 // compare sets the task's result from its record, and notes whether the row has changed since.
 // A row whose files can't be read counts as changed only if its addresses have, since letters are often moved once sent.
 func (t *task) compare(row Row, files string, readable bool) {
-	t.fingerprint, t.content = fingerprint(row, files), row
-	if row.Formerly != nil && t.record.MayHaveMailed() && fingerprint(*row.Formerly, files) == t.record.Fingerprint {
+	t.fingerprint, t.content = fingerprintOf(row, files), row
+	if row.Formerly != nil && t.record.MayHaveMailed() && fingerprintOf(*row.Formerly, files) == t.record.Fingerprint {
 		t.fingerprint, t.content = t.record.Fingerprint, *row.Formerly
 	}
 	t.Result = resultOf(t.record, row)

@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -26,7 +25,7 @@ type quota struct {
 }
 
 func newQuota(client *signpace.Client, job Job) *quota {
-	return &quota{client: client, unlimited: job.ExceedQuota}
+	return &quota{client: client, unlimited: job.ExceedQuota || !client.Profile().Offers.Quota}
 }
 
 // take reserves one envelope, and reports whether one was left.
@@ -53,7 +52,7 @@ func (q *quota) take(ctx context.Context) (bool, error) {
 // read never raises the count, because the vendor's does not include the sends that are under way.
 func (q *quota) read(ctx context.Context) error {
 	now, err := q.client.Envelopes.Quota(ctx)
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if err != nil {
 		return fmt.Errorf("reading the account's quota, which Job.ExceedQuota skips: %w", err)
 	}
 	if !q.known || now.Left < q.left {
@@ -92,7 +91,7 @@ type plannedQuota struct {
 // exceeded counts one more send, and reports whether it is past the quota. It ignores a failure to
 // read the quota, since a run will meet the same failure and stop.
 func (q *plannedQuota) exceeded(ctx context.Context, client *signpace.Client) bool {
-	if !q.read {
+	if !q.read && client.Profile().Offers.Quota {
 		q.Quota, _ = client.Envelopes.Quota(ctx)
 		q.read = true
 	}

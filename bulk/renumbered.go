@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/internal/text/address"
 	"github.com/signpace/signpace/internal/text/plaintext"
 )
@@ -93,7 +93,7 @@ func (l lostRows) find(t task) (lostRow, bool) {
 	now := who(t.Row)
 	found := cmp.Or(l.byContent[t.fingerprint], l.byAddresses[people(now)], l.byShortID[shortID(now)])
 	if found.key == "" && t.Row.Formerly != nil {
-		found = l.byContent[fingerprint(*t.Row.Formerly, t.files)]
+		found = l.byContent[fingerprintOf(*t.Row.Formerly, t.files)]
 	}
 	return found, found.key != "" && found.key != t.key
 }

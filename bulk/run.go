@@ -8,22 +8,16 @@ import (
 	"iter"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/departure"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
-const (
-	defaultWorkers = 8
-	// After this many consecutive rows with no answer, the vendor counts as down.
-	outageRows      = 16
-	recordsPerWrite = 1000
-)
+// recordsPerWrite bounds the size of one transaction in the journal.
+const recordsPerWrite = 1000
 
 // Run sends each row that the journal does not have as sent, and settles those that
 // an earlier run left unknown. A bad row fails alone.
@@ -45,48 +39,41 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &runner{planner: p, stop: stop, quota: newQuota(client, job), renamed: map[string]journal.Record{}}
+	r := &runner{planner: p, breaker: breaker{stop: stop}, quota: newQuota(client, job), renamed: map[string]journal.Record{}}
 
-	var workers sync.WaitGroup
-	due := make(chan task)
-	for range cmp.Or(job.Workers, defaultWorkers) {
-		workers.Go(func() {
-			for t := range due {
-				r.report(r.workWithinQuota(running, t))
-			}
-		})
-	}
 	sawAllRows := true
-	for t, err := range p.tasks(ctx, rows) {
-		switch {
-		case err != nil:
-			sawAllRows = false
-			stop(err)
-		case t.Due:
-			due <- t
-		default:
-			r.report(r.keepWho(t))
+	due := func(yield func(task) bool) {
+		for t, err := range p.tasks(ctx, rows) {
+			switch {
+			case err != nil:
+				sawAllRows = false
+				stop(err)
+			case !t.Due:
+				r.report(r.keepWho(t))
+			case !yield(t):
+				return
+			}
 		}
 	}
-	close(due)
-	workers.Wait()
+	inParallel(cmp.Or(job.Workers, defaultWorkers), due, func(t task) {
+		r.report(r.workWithinQuota(running, t))
+	})
 
-	stopped := cmp.Or(context.Cause(running), r.saveWho(), r.quota.err())
-	if stopped == nil || sawAllRows && r.summary.Pending == 0 {
-		stopped = cmp.Or(stopped, p.journal.markUnfinished(false))
+	runErr := cmp.Or(context.Cause(running), r.saveWho(), r.quota.err())
+	if runErr == nil || sawAllRows && r.summary.Pending == 0 {
+		runErr = cmp.Or(runErr, p.journal.markUnfinished(false))
 	}
 	if ctx.Err() == nil {
-		stopped = cmp.Or(stopped, r.checkMail(ctx))
+		runErr = cmp.Or(runErr, r.checkMail(ctx))
 	}
-	return r.summary, cmp.Or(stopped, p.journal.Close())
+	return r.summary, cmp.Or(runErr, p.journal.Close())
 }
 
 type runner struct {
 	*planner
-	stop       context.CancelCauseFunc
-	quota      *quota
-	unanswered atomic.Int32              // consecutive rows
-	renamed    map[string]journal.Record // records whose line or signers keepWho has updated, and not yet saved
+	breaker
+	quota   *quota
+	renamed map[string]journal.Record // records whose line or signers keepWho has updated, and not yet saved
 
 	mu        sync.Mutex
 	summary   Summary
@@ -172,28 +159,19 @@ func (r *runner) work(running context.Context, t task) task {
 			if t.resend || r.obstacle(t) == "" {
 				continue
 			}
-		case quota, errors.Is(err, signpace.ErrUnauthorized), errors.Is(err, signpace.ErrShuttingDown):
-			r.stop(err)
 		case errors.Is(err, signpace.ErrNotFound): // a row's content can't cause a 404
 			r.stop(fmt.Errorf("%w; check the base URL, and the template if there is one", err))
-		case err == nil || noMatch || rejected(err):
-			r.unanswered.Store(0)
-		case r.unanswered.Add(1) >= outageRows:
-			r.stop(fmt.Errorf("%d rows in a row got no answer, the last with: %w", outageRows, err))
+		default:
+			r.observe(err, noMatch || rejected(err))
 		}
 		break
 	}
 	return t
 }
 
-// rejected reports whether the vendor answered, and the fault is the row's.
+// rejected reports whether the vendor refused a send because of something in that row.
 func rejected(err error) bool {
-	for _, kind := range []error{signpace.ErrInvalidRequest, signpace.ErrIdempotencyConflict, errors.ErrUnsupported} {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return false
+	return isAny(err, signpace.ErrInvalidRequest, signpace.ErrIdempotencyConflict, errors.ErrUnsupported)
 }
 
 // attempt makes the row's call and records its end.
@@ -221,7 +199,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		return r.save(t.key, doubt)
 	}
 	var env *signpace.Envelope
-	_, err := departure.Recorded(running, recordDoubt, func(ctx context.Context, recorded signpace.Journal) (err error) {
+	_, err := callRecorded(running, recordDoubt, func(ctx context.Context, recorded signpace.Journal) (err error) {
 		recorded.InDoubt = before.Status == journal.Unknown && !t.resend
 		env, err = r.content.deliver(ctx, t.content, key, recorded)
 		return err

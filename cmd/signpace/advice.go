@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
@@ -24,7 +24,7 @@ func noArgs(cmd *cobra.Command, args []string) error {
 // advice says what to do about an error that any command can end with, or returns "".
 func advice(known vendors.List, cmd *cobra.Command, err error) string {
 	switch {
-	case errors.Is(err, journal.ErrInUse):
+	case errors.Is(err, bulk.ErrJournalInUse):
 		return "Another signpace command has it open, and may be waiting for an answer. Let that one end, and try again with the same journal."
 	case errors.Is(err, signpace.ErrNotFound):
 		// A command that lacks these flags gets empty values.

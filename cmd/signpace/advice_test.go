@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
 
-	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -56,7 +56,7 @@ func TestCommonMistakesGetAdvice(t *testing.T) {
 	_, out = j.bulk(append(args, "email={Work address}", "--base-url", strings.TrimSuffix(j.vendor.BaseURL(), "/api/v2"))...)
 	assert.Contains(t, out, "--base-url may need to be "+j.vendor.BaseURL())
 
-	held, err := journal.Open(j.path("run.db"), false)
+	held, err := bolt.Open(j.path("run.db"), 0o600, nil) // takes the lock that another command would
 	require.NoError(t, err)
 	_, out = j.after(exitRefused, "status")
 	assert.Contains(t, out, "try again with the same journal")

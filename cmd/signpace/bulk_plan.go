@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/bulk"
-	"github.com/signpace/signpace/internal/journal"
 )
 
 // mostListed keeps a file with the wrong column from flooding the terminal.
@@ -89,7 +88,8 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		}
 	}
 	say(b.out, "Plan: %s.", strings.Join(parts, ", "))
-	if missing := b.mailedRows() - mailed; missing > 0 && tally[0] > 0 {
+	inJournal, _ := bulk.CountMailed(b.job.Journal) // the plan has just read it, and a failure only loses this warning
+	if missing := inJournal - mailed; missing > 0 && tally[0] > 0 {
 		b.progress.say("Warning: the sheet no longer has %s that the journal has as sent. If a row to send replaces one of them, "+
 			"the first envelope stays open; use signpace correct or cancel.", count(missing, "row"))
 	}
@@ -112,22 +112,6 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		say(b.out, "Expected time: %s%s, if the key allows %d requests in %gs.", roughly(took), ending(took), limit.Limit, limit.Window.Round(time.Second).Seconds())
 	}
 	return due, nil
-}
-
-// mailedRows counts the journal's rows that were sent or may have been, and are not known to be
-// cancelled. It ignores a failure, since the plan has just read the same journal.
-func (b *bulkCommand) mailedRows() (rows int) {
-	j, err := journal.Open(b.job.Journal, true)
-	if err != nil {
-		return 0
-	}
-	defer func() { _ = j.Close() }() // nothing was written
-	for entry, err := range j.All() {
-		if err == nil && entry.MayHaveMailed() && entry.SameAs == "" && entry.CancelRequestedAt == 0 {
-			rows++
-		}
-	}
-	return rows
 }
 
 // preview shows a row as it will go out, so that the user sees a wrong column before anyone else does.

@@ -56,12 +56,13 @@ func (b *bulkCommand) matchFields(ctx context.Context, table *sheet.Sheet) error
 	case fromFiles, !table.MayHaveValues():
 		return nil
 	}
-	template, err := b.client.Templates.Get(ctx, b.job.Template.TemplateID)
 	switch {
-	case err == nil:
+	case b.client.Profile().Offers.GetTemplate:
+		template, err := b.client.Templates.Get(ctx, b.job.Template.TemplateID)
+		if err != nil {
+			return err
+		}
 		return table.UseTemplate(template)
-	case !errors.Is(err, errors.ErrUnsupported):
-		return err
 	case len(mapped) > 0:
 		return fmt.Errorf("%s has no known way to prefill a template; remove --column for %q", b.conn.provider, mapped)
 	case len(b.sheet.Columns) == 0 && len(table.Unused()) > 0:

@@ -7,15 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
 // cancelCommand is one run of "signpace cancel".
 type cancelCommand struct {
 	followUpCommand
-	params followup.CancelParams
-	all    bool
+	params bulk.CancelParams
 }
 
 func newCancelCommand(known vendors.List) *cobra.Command {
@@ -29,7 +28,7 @@ Bulk does not send a cancelled row again.`,
 		Example: `  signpace cancel --provider letssign --journal run.db --row ann@example.com --row 17
   signpace cancel --provider documenso --journal run.db --all --reason "The start date has changed."`,
 		PreRunE: func(*cobra.Command, []string) error {
-			if c.all == (len(c.params.Rows) > 0) {
+			if c.params.All == (len(c.params.Rows) > 0) {
 				return errors.New("give either --row to cancel chosen rows, or --all to cancel the whole job")
 			}
 			return nil
@@ -38,14 +37,14 @@ Bulk does not send a cancelled row again.`,
 	c.setUp(cmd, known, c.cancel)
 	c.addYesFlag(cmd)
 	cmd.Flags().StringArrayVar(&c.params.Rows, "row", nil, "cancel this row, and repeat it for more: "+rowFlagHelp)
-	cmd.Flags().BoolVar(&c.all, "all", false, "cancel the whole job")
+	cmd.Flags().BoolVar(&c.params.All, "all", false, "cancel the whole job")
 	cmd.Flags().StringVar(&c.params.Reason, "reason", "", "`text` that the vendor records and may mail to the signers; not every vendor takes it")
 	return cmd
 }
 
-func (c *cancelCommand) cancel(ctx context.Context, job *followup.Job) error {
-	c.params.Confirm = func(rows []*followup.Row) error {
-		if len(c.params.Rows) == 0 {
+func (c *cancelCommand) cancel(ctx context.Context, job *bulk.Tracker) error {
+	c.params.Confirm = func(rows []*bulk.TrackedRow) error {
+		if c.params.All {
 			return c.ask(ctx, "Cancel the WHOLE JOB, which has %s waiting? This can't be undone.", count(len(rows), "envelope"))
 		}
 		for _, row := range rows {
@@ -62,7 +61,7 @@ func (c *cancelCommand) cancel(ctx context.Context, job *followup.Job) error {
 		say(c.out, "There is nothing to cancel for %s that had not been sent. Bulk still sends such a row, unless you take it out of the sheet.", count(done.NotSent, "row"))
 	}
 	for _, row := range done.OutOfReach {
-		if row.Status == followup.InDoubt {
+		if row.State == bulk.StateInDoubt {
 			c.pointOut(row, "it is in doubt, so it can't be cancelled; look for it at the vendor, or let bulk settle it, which may send it")
 		} else {
 			c.pointOut(row, "it can't be cancelled: "+row.Reason)

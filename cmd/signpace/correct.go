@@ -8,15 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/followup"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
 // correctCommand is one run of "signpace correct".
 type correctCommand struct {
 	followUpCommand
-	params followup.CorrectParams
+	params bulk.CorrectParams
 	rows   []string
 }
 
@@ -50,9 +49,9 @@ the new one.`,
 	return cmd
 }
 
-func (c *correctCommand) correct(ctx context.Context, job *followup.Job) error {
+func (c *correctCommand) correct(ctx context.Context, job *bulk.Tracker) error {
 	c.params.Row = c.rows[0]
-	c.params.Confirm = func(row *followup.Row, from, to journal.Signer) error {
+	c.params.Confirm = func(row *bulk.TrackedRow, from, to bulk.Signer) error {
 		return c.ask(ctx, "On %s, change %s to %s?", row, from.Email, strings.TrimSpace(to.Name+" <"+to.Email+">"))
 	}
 	done, err := job.Correct(ctx, c.params)

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
 func newDownloadCommand(known vendors.List) *cobra.Command {
 	var f followUpCommand
-	var params followup.DownloadParams
+	var params bulk.DownloadParams
 	cmd := &cobra.Command{
 		Use:   "download",
 		Short: "Save the signed PDFs of a bulk job",
@@ -20,17 +20,17 @@ func newDownloadCommand(known vendors.List) *cobra.Command {
 and address. It skips the files that the folder has, so run it as often as you like.`,
 		Example: "  signpace download --provider letssign --journal run.db --to signed",
 	}
-	f.setUp(cmd, known, func(ctx context.Context, job *followup.Job) error {
+	f.setUp(cmd, known, func(ctx context.Context, job *bulk.Tracker) error {
 		done, err := job.Download(ctx, params)
 		if refusedOutright(err) {
 			return err
 		}
 		waiting := 0
 		for _, row := range job.Rows {
-			switch row.Status {
-			case followup.Pending:
+			switch row.State {
+			case bulk.StatePending:
 				waiting++
-			case followup.Gone, followup.Untracked:
+			case bulk.StateGone, bulk.StateUntracked:
 				f.pointOut(row, row.Reason)
 			default:
 			}

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/pace/ledger"
 )
+
+// longWindow is the length above which a limit is a quota, unless it is a [signpace.Profile.WorkingLimit].
+const longWindow = 20 * time.Minute
 
 // timeFor estimates how long that many rows take, and returns the limit that decides it.
 func (b *bulkCommand) timeFor(rows int) (longest time.Duration, binding signpace.RateLimit) {
@@ -25,7 +27,7 @@ func (b *bulkCommand) timeFor(rows int) (longest time.Duration, binding signpace
 		switch {
 		case limit.Bucket == tier:
 			requests = rows
-		case i > 0 && (!onAll || limit.Window > ledger.LongWindow):
+		case i > 0 && (!onAll || limit.Window > longWindow):
 			continue // another route's limit, or a quota
 		}
 		if took := timeAt(limit, requests); i == 0 || took > longest || took == longest && limit.Bucket == tier {
@@ -48,7 +50,7 @@ func sendTier(profile signpace.Profile) string {
 // timeAt estimates how long that many requests take under one limit.
 func timeAt(limit signpace.RateLimit, requests int) time.Duration {
 	untilReset := max(time.Until(limit.Reset), 0)
-	if limit.Window > ledger.LongWindow {
+	if limit.Window > longWindow {
 		return timeInLongWindows(limit, requests, untilReset)
 	}
 	if requests <= limit.Remaining {
@@ -61,8 +63,8 @@ func timeAt(limit signpace.RateLimit, requests int) time.Duration {
 	return took
 }
 
-// timeInLongWindows follows the pacer: in each window, all but the reserve goes at once, and the
-// reserve is spread over the rest of the window.
+// timeInLongWindows counts the resets that the job must wait for. It does not know how the client
+// paces the last window, so it errs long: half of that budget goes at once, and half is spread to the end.
 func timeInLongWindows(limit signpace.RateLimit, requests int, untilReset time.Duration) (took time.Duration) {
 	left, length := limit.Remaining, untilReset
 	if limit.Reset.IsZero() {
@@ -73,9 +75,9 @@ func timeInLongWindows(limit signpace.RateLimit, requests int, untilReset time.D
 		took, requests = length+time.Duration(whole)*limit.Window, requests-left-whole*limit.Limit
 		left, length = limit.Limit, limit.Window
 	}
-	reserve := min(int(ledger.DefaultReserve*float64(limit.Limit)), left)
-	spread := max(requests-(left-reserve), 0)
-	return took + length/time.Duration(max(reserve, 1))*time.Duration(spread)
+	atOnce := left / 2
+	spread := max(requests-atOnce, 0)
+	return took + length/time.Duration(max(left-atOnce, 1))*time.Duration(spread)
 }
 
 func roughly(d time.Duration) string {

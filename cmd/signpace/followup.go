@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
@@ -25,7 +25,7 @@ const (
 // followUpCommand is what the commands that work on a sent job share.
 type followUpCommand struct {
 	conn   connection
-	config followup.Config
+	config bulk.TrackParams
 	yes    bool
 
 	stdin    io.Reader
@@ -42,7 +42,7 @@ func newFollowUpCommands(known vendors.List) []*cobra.Command {
 }
 
 // setUp gives cmd the shared flags and help, and makes it call work with the open job.
-func (f *followUpCommand) setUp(cmd *cobra.Command, known vendors.List, work func(context.Context, *followup.Job) error) {
+func (f *followUpCommand) setUp(cmd *cobra.Command, known vendors.List, work func(context.Context, *bulk.Tracker) error) {
 	f.conn.known = known
 	f.conn.addFlags(cmd, known.Where(canSend).Names())
 	cmd.Flags().StringVar(&f.config.Journal, "journal", "", "the `file` that signpace bulk kept for the job")
@@ -65,14 +65,14 @@ func (f *followUpCommand) addYesFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "go ahead without asking")
 }
 
-func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *followup.Job) error) error {
+func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *bulk.Tracker) error) error {
 	client, release, err := f.conn.connect(ctx, f.progress.hook())
 	if err != nil {
 		return err
 	}
 	defer release()
 	f.client, f.config.OnPhase, f.config.OnRow = client, f.onPhase, f.onRow
-	job, err := followup.Open(client, f.config)
+	job, err := bulk.Track(client, f.config)
 	if err != nil {
 		return err
 	}
@@ -86,9 +86,9 @@ func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *f
 		f.progress.say("And %d more; signpace status --report lists every row.", f.named-mostRowsNamed)
 	}
 	switch {
-	case errors.Is(err, followup.ErrStopped) && ctx.Err() != nil:
+	case errors.Is(err, bulk.ErrStopped) && ctx.Err() != nil:
 		return exitError{errors.New("interrupted; " + runAgain), exitStopped}
-	case errors.Is(err, followup.ErrStopped):
+	case errors.Is(err, bulk.ErrStopped):
 		return exitError{fmt.Errorf("%w. When that is settled, %s", err, runAgain), exitStopped}
 	case err != nil:
 		return err
@@ -97,15 +97,15 @@ func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *f
 }
 
 // rowFailures returns the error that ends a run in which some rows failed.
-func rowFailures(rows []*followup.Row) error {
+func rowFailures(rows []*bulk.TrackedRow) error {
 	failed, unanswered, gone := 0, 0, 0
 	for _, row := range rows {
 		switch {
-		case followup.Unanswered(row.Err):
+		case row.Retryable():
 			unanswered++
 		case row.Err != nil:
 			failed++
-		case row.Status == followup.Gone:
+		case row.State == bulk.StateGone:
 			gone++
 		}
 	}
@@ -121,7 +121,7 @@ func rowFailures(rows []*followup.Row) error {
 }
 
 // refusedOutright reports whether an operation's error means that it did not begin, so that there is nothing to sum up.
-func refusedOutright(err error) bool { return err != nil && !errors.Is(err, followup.ErrStopped) }
+func refusedOutright(err error) bool { return err != nil && !errors.Is(err, bulk.ErrStopped) }
 
 func (f *followUpCommand) ask(ctx context.Context, format string, args ...any) error {
 	if f.yes {
@@ -131,7 +131,7 @@ func (f *followUpCommand) ask(ctx context.Context, format string, args ...any) e
 }
 
 // pointOut prints one row's trouble.
-func (f *followUpCommand) pointOut(row *followup.Row, trouble string) {
+func (f *followUpCommand) pointOut(row *bulk.TrackedRow, trouble string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.named++
@@ -140,7 +140,7 @@ func (f *followUpCommand) pointOut(row *followup.Row, trouble string) {
 	}
 }
 
-func (f *followUpCommand) onRow(row *followup.Row) {
+func (f *followUpCommand) onRow(row *bulk.TrackedRow) {
 	f.progress.advance()
 	if row.Err != nil {
 		f.pointOut(row, rowError(row.Err))

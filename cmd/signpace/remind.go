@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
 func newRemindCommand(known vendors.List) *cobra.Command {
 	var f followUpCommand
-	var params followup.RemindParams
+	var params bulk.RemindParams
 	cmd := &cobra.Command{
 		Use:   "remind",
 		Short: "Remind the signers of a bulk job whose turn it is",
@@ -24,10 +24,13 @@ each reminder, so a second run within a day reminds nobody again.`,
 			if params.Interval < 0 {
 				return errors.New("--interval is negative")
 			}
+			if params.Interval == 0 {
+				params.Interval = -1 // no minimum; package bulk takes zero for its default
+			}
 			return nil
 		},
 	}
-	f.setUp(cmd, known, func(ctx context.Context, job *followup.Job) error {
+	f.setUp(cmd, known, func(ctx context.Context, job *bulk.Tracker) error {
 		params.Confirm = func(signers int) error { return f.ask(ctx, "Remind %s?", count(signers, "signer")) }
 		done, err := job.Remind(ctx, params)
 		if refusedOutright(err) {
@@ -38,7 +41,7 @@ each reminder, so a second run within a day reminds nobody again.`,
 			say(f.out, "Passed over %s whose last reminder is too recent for --interval or for the vendor.", count(done.TooSoon, "signer"))
 		}
 		for _, row := range job.Rows {
-			if row.Status == followup.Gone || row.Status == followup.Pending && row.Reason != "" && row.Problem != followup.Dropped {
+			if row.State == bulk.StateGone || row.State == bulk.StatePending && row.Reason != "" && row.Problem != bulk.ProblemDropped {
 				f.pointOut(row, "passed over: "+row.Reason)
 			}
 		}

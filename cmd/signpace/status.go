@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
@@ -20,18 +20,18 @@ type statusCommand struct {
 
 // statusWord is how the summary names a status.
 type statusWord struct {
-	status followup.Status
+	status bulk.State
 	text   string
 	always bool // it is shown even if no row has it
 }
 
 func statusWords() []statusWord {
 	return []statusWord{
-		{followup.Completed, "signed", true}, {followup.Declined, "declined", true}, {followup.Expired, "expired", true},
-		{followup.Cancelled, "cancelled", true}, {followup.Pending, "waiting", true},
-		{followup.NotSent, "not sent", false}, {followup.Failed, "failed", false}, {followup.InDoubt, "in doubt", false},
-		{followup.Gone, "gone", false}, {followup.Untracked, "sent with no envelope id", false},
-		{followup.Other, "in another state", false}, {followup.Unread, "not read", false},
+		{bulk.StateCompleted, "signed", true}, {bulk.StateDeclined, "declined", true}, {bulk.StateExpired, "expired", true},
+		{bulk.StateCancelled, "cancelled", true}, {bulk.StatePending, "waiting", true},
+		{bulk.StateNotSent, "not sent", false}, {bulk.StateFailed, "failed", false}, {bulk.StateInDoubt, "in doubt", false},
+		{bulk.StateGone, "gone", false}, {bulk.StateUntracked, "sent with no envelope id", false},
+		{bulk.StateOther, "in another state", false}, {bulk.StateUnread, "not read", false},
 	}
 }
 
@@ -54,24 +54,24 @@ and names those that need a look. It exits with 0 if it could read them all.`,
 	return cmd
 }
 
-func (s *statusCommand) show(ctx context.Context, job *followup.Job) error {
-	readErr := job.Read(ctx, job.Rows)
+func (s *statusCommand) show(ctx context.Context, job *bulk.Tracker) error {
+	readErr := job.Refresh(ctx)
 	if refusedOutright(readErr) {
 		return readErr
 	}
-	counts := map[followup.Status]int{}
+	counts := map[bulk.State]int{}
 	for _, word := range statusWords() {
 		counts[word.status] = 0
 	}
 	for _, row := range job.Rows {
-		counts[row.Status]++
+		counts[row.State]++
 		switch {
 		case row.Problem != "":
 			s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
-		case row.Status == followup.Pending && row.Reason != "":
+		case row.State == bulk.StatePending && row.Reason != "":
 			s.pointOut(row, row.Reason)
-		case row.Status == followup.Failed, row.Status == followup.InDoubt, row.Status == followup.Gone, row.Status == followup.Other:
-			s.pointOut(row, fmt.Sprintf("%s: %s", row.Status, row.Reason))
+		case row.State == bulk.StateFailed, row.State == bulk.StateInDoubt, row.State == bulk.StateGone, row.State == bulk.StateOther:
+			s.pointOut(row, fmt.Sprintf("%s: %s", row.State, row.Reason))
 		}
 	}
 
@@ -90,7 +90,7 @@ func (s *statusCommand) show(ctx context.Context, job *followup.Job) error {
 	return readErr
 }
 
-func statusSummary(counts map[followup.Status]int) string {
+func statusSummary(counts map[bulk.State]int) string {
 	var parts []string
 	for _, word := range statusWords() {
 		if word.always || counts[word.status] > 0 {

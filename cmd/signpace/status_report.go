@@ -9,25 +9,25 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 )
 
 // statusLine is a row of the report, in CSV and in JSON. Scripts rely on its names.
 type statusLine struct {
-	Line        int              `json:"line,omitempty"`
-	ID          string           `json:"id"`
-	Email       string           `json:"email"`
-	Name        string           `json:"name"`
-	Status      followup.Status  `json:"status"`
-	Envelope    string           `json:"envelope"`
-	SentAt      string           `json:"sent_at,omitempty"`
-	CompletedAt string           `json:"completed_at,omitempty"`
-	RemindedAt  string           `json:"reminded_at,omitempty"`
-	Problem     followup.Problem `json:"problem,omitempty"`
-	Reason      string           `json:"reason,omitempty"`
+	Line        int          `json:"line,omitempty"`
+	ID          string       `json:"id"`
+	Email       string       `json:"email"`
+	Name        string       `json:"name"`
+	Status      bulk.State   `json:"status"`
+	Envelope    string       `json:"envelope"`
+	SentAt      string       `json:"sent_at,omitempty"`
+	CompletedAt string       `json:"completed_at,omitempty"`
+	RemindedAt  string       `json:"reminded_at,omitempty"`
+	Problem     bulk.Problem `json:"problem,omitempty"`
+	Reason      string       `json:"reason,omitempty"`
 }
 
-func statusLineOf(row *followup.Row) statusLine {
+func statusLineOf(row *bulk.TrackedRow) statusLine {
 	stamp := func(t time.Time) string {
 		if t.IsZero() {
 			return ""
@@ -35,7 +35,7 @@ func statusLineOf(row *followup.Row) statusLine {
 		return t.Format(time.RFC3339)
 	}
 	line := statusLine{
-		Line: row.Line, ID: row.ID, Email: row.Emails(), Name: row.Names(), Status: row.Status, Envelope: row.Envelope,
+		Line: row.Line, ID: row.ID, Email: row.Emails(), Name: row.Names(), Status: row.State, Envelope: row.EnvelopeID,
 		SentAt: stamp(row.SentAt), CompletedAt: stamp(row.CompletedAt), RemindedAt: stamp(row.RemindedAt()),
 		Problem: row.Problem, Reason: row.Reason,
 	}
@@ -45,7 +45,7 @@ func statusLineOf(row *followup.Row) statusLine {
 	return line
 }
 
-func writeStatusCSV(path string, rows []*followup.Row) error {
+func writeStatusCSV(path string, rows []*bulk.TrackedRow) error {
 	header := []string{"line", "id", "email", "name", "status", "envelope", "sent_at", "completed_at", "reminded_at", "problem", "reason"}
 	return writeCSV(path, header, func(yield func([]string, error) bool) {
 		for _, row := range rows {
@@ -61,16 +61,16 @@ func writeStatusCSV(path string, rows []*followup.Row) error {
 	})
 }
 
-func writeStatusJSON(out io.Writer, job *followup.Job, counts map[followup.Status]int) error {
+func writeStatusJSON(out io.Writer, job *bulk.Tracker, counts map[bulk.State]int) error {
 	lines := make([]statusLine, len(job.Rows))
 	for i, row := range job.Rows {
 		lines[i] = statusLineOf(row)
 	}
 	encoded, err := json.Marshal(struct {
-		Total      int                     `json:"total"`
-		Unfinished bool                    `json:"unfinished"`
-		Counts     map[followup.Status]int `json:"counts"`
-		Rows       []statusLine            `json:"rows"`
+		Total      int                `json:"total"`
+		Unfinished bool               `json:"unfinished"`
+		Counts     map[bulk.State]int `json:"counts"`
+		Rows       []statusLine       `json:"rows"`
 	}{len(lines), job.Unfinished(), counts, lines})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package followup_test
+package bulk_test
 
 import (
 	"errors"
@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace/bulk"
-	"github.com/signpace/signpace/internal/followup"
-	"github.com/signpace/signpace/internal/journal"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -24,7 +22,7 @@ func withFirst(sheet []bulk.Row, email string) []bulk.Row {
 	return sheet
 }
 
-func (r *rig) neitherSheetMails(sheet []bulk.Row) {
+func (r *trackerRig) neitherSheetMails(sheet []bulk.Row) {
 	r.t.Helper()
 	assert.Empty(r.t, r.mailedBy(func() {
 		for _, rows := range [][]bulk.Row{withFirst(sheet, right), sheet} {
@@ -39,15 +37,15 @@ func TestACorrectionThatIsCutShortIsFinishedByARepeat(t *testing.T) {
 		"killed": nil, "reply lost": {LoseReply: true, Rate: 1}, "request lost": {LoseRequest: true, Rate: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			on(t, correcting(), func(t *testing.T, r *rig) {
-				sheet := people(1)
+			onVendors(t, correcting(), func(t *testing.T, r *trackerRig) {
+				sheet := sheetRows(1)
 				r.send(sheet)
 				mailed := r.mailedBy(func() {
 					if fault != nil {
 						r.vendor.Inject(r.writeFault(*fault)...)
 					}
 					r.killedAtFirstWrite(func() {
-						_, err := r.tryCorrect(followup.CorrectParams{Row: email(0), Email: right})
+						_, err := r.tryCorrect(bulk.CorrectParams{Row: email(0), Email: right})
 						require.NoError(t, err)
 					})
 					r.vendor.Heal()
@@ -66,10 +64,10 @@ func TestACorrectionThatIsCutShortIsFinishedByARepeat(t *testing.T) {
 }
 
 func TestARefusedCorrectionFreesTheAddressForBulk(t *testing.T) {
-	on(t, correcting(), func(t *testing.T, r *rig) {
-		r.send(people(1))
+	onVendors(t, correcting(), func(t *testing.T, r *trackerRig) {
+		r.send(sheetRows(1))
 		r.vendor.Inject(r.writeFault(signpacetest.Fault{StatusCode: 400, Rate: 1})...)
-		done, err := r.tryCorrect(followup.CorrectParams{Row: "2", Email: right})
+		done, err := r.tryCorrect(bulk.CorrectParams{Row: "2", Email: right})
 		require.NoError(t, err)
 		require.ErrorContains(t, done.Row.Err, "instead, cancel the row")
 		r.vendor.Heal()
@@ -77,13 +75,13 @@ func TestARefusedCorrectionFreesTheAddressForBulk(t *testing.T) {
 		assert.Equal(t, email(0), r.rows[0].Emails())
 
 		r.cancel("2")
-		assert.Equal(t, []string{right}, r.mailedBy(func() { r.send(withFirst(people(1), right)) }))
+		assert.Equal(t, []string{right}, r.mailedBy(func() { r.send(withFirst(sheetRows(1), right)) }))
 	})
 }
 
 func TestACorrectionThatWouldConfuseRowsIsRefused(t *testing.T) {
-	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
-		r.send(people(3))
+	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
+		r.send(sheetRows(3))
 		r.correct("4", right)
 		r.sign(email(1))
 		assert.Empty(t, r.mailedBy(func() {
@@ -91,11 +89,11 @@ func TestACorrectionThatWouldConfuseRowsIsRefused(t *testing.T) {
 				{"2", email(1), "another row"}, {"2", email(2), "another row"}, {"2", right, "another row"},
 				{"2", "no address", "is not an address"}, {"3", "new@example.com", "it is completed"},
 			} {
-				_, err := r.tryCorrect(followup.CorrectParams{Row: refused.row, Email: refused.email})
+				_, err := r.tryCorrect(bulk.CorrectParams{Row: refused.row, Email: refused.email})
 				require.ErrorContains(t, err, refused.want)
 			}
 			no := errors.New("no")
-			_, err := r.tryCorrect(followup.CorrectParams{Row: "2", Email: "new@example.com", Confirm: func(*followup.Row, journal.Signer, journal.Signer) error { return no }})
+			_, err := r.tryCorrect(bulk.CorrectParams{Row: "2", Email: "new@example.com", Confirm: func(*bulk.TrackedRow, bulk.Signer, bulk.Signer) error { return no }})
 			require.ErrorIs(t, err, no)
 		}))
 		assert.Equal(t, []string{email(2)}, r.mailedBy(func() { r.correct("4", email(2)) }), "a row may go back to its own address")
@@ -103,24 +101,24 @@ func TestACorrectionThatWouldConfuseRowsIsRefused(t *testing.T) {
 }
 
 func TestOneOfSeveralSignersIsCorrectedInAJobWithIDs(t *testing.T) {
-	on(t, []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign}, func(t *testing.T, r *rig) {
+	onVendors(t, []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign}, func(t *testing.T, r *trackerRig) {
 		sheet := pair()
 		sheet[0].ID = "a"
 		r.send(sheet)
 		r.remind()
-		_, err := r.tryCorrect(followup.CorrectParams{Row: "a", Email: right})
+		_, err := r.tryCorrect(bulk.CorrectParams{Row: "a", Email: right})
 		require.ErrorContains(t, err, "--signer")
-		_, err = r.tryCorrect(followup.CorrectParams{Row: email(0), Email: email(1)})
+		_, err = r.tryCorrect(bulk.CorrectParams{Row: email(0), Email: email(1)})
 		require.ErrorContains(t, err, "another of its signers")
 
 		assert.Equal(t, []string{right}, r.mailedBy(func() {
-			for _, params := range []followup.CorrectParams{{Row: "a", Signer: email(0), Email: right}, {Row: right, Email: right, Name: "Ann"}} {
+			for _, params := range []bulk.CorrectParams{{Row: "a", Signer: email(0), Email: right}, {Row: right, Email: right, Name: "Ann"}} {
 				done, err := r.tryCorrect(params)
 				require.NoError(t, errors.Join(err, done.Row.Err))
 			}
 		}))
 		r.neitherSheetMails(sheet)
-		assert.Equal(t, []journal.Signer{{Email: right, Name: "Ann"}, {Email: email(1)}}, r.rows[0].Signers)
+		assert.Equal(t, []bulk.Signer{{Email: right, Name: "Ann"}, {Email: email(1)}}, r.rows[0].Signers)
 		assert.Equal(t, []string{right}, r.mailedBy(func() { r.remind() }))
 	})
 }

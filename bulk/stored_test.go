@@ -1,4 +1,4 @@
-package followup_test
+package bulk_test
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/followup"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -73,14 +73,14 @@ func TestALargeJobIsReadInSheetOrder(t *testing.T) {
 		require.NoError(t, j.Close())
 
 		start := time.Now()
-		job, err := followup.Open(client, followup.Config{Journal: path})
+		job, err := bulk.Track(client, bulk.TrackParams{Journal: path})
 		require.NoError(t, err)
-		require.NoError(t, job.Read(t.Context(), job.Rows))
+		require.NoError(t, job.Refresh(t.Context()))
 		require.NoError(t, job.Close())
 		t.Logf("%d rows took %s", size, time.Since(start))
 		require.Len(t, job.Rows, size)
 		for n, row := range job.Rows {
-			require.Equal(t, fmt.Sprint(n+2, " completed"), fmt.Sprint(row.Line, " ", row.Status))
+			require.Equal(t, fmt.Sprint(n+2, " completed"), fmt.Sprint(row.Line, " ", row.State))
 		}
 	}
 }

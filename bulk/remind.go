@@ -1,4 +1,4 @@
-package followup
+package bulk
 
 import (
 	"cmp"
@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/departure"
 )
 
 // RemindParams say whom to remind.
 type RemindParams struct {
 	Rows []string // ids, addresses or line numbers; empty for the whole job
-	// Interval is the least time between two reminders to one signer.
+	// Interval is the least time between two reminders to one signer. Zero means a day, so
+	// that repeating a call mails nobody twice. A negative value sets no minimum.
 	Interval time.Duration
 	// Confirm is asked before the first reminder, and its error ends the call. It may be nil.
 	Confirm func(signers int) error
@@ -28,32 +28,32 @@ type Reminders struct {
 	TooSoon int // were reminded within the interval, or within the vendor's own
 }
 
-// Remind mails the signers whose turn it is. A reminder counts from the moment that its request
-// leaves, so one whose reply is lost is not repeated.
-func (j *Job) Remind(ctx context.Context, params RemindParams) (total Reminders, _ error) {
-	if err := j.offers("remind a signer", j.client.Envelopes.Resend(ctx, "", "")); err != nil {
+// Remind mails the signers whose turn it is. The journal records a reminder just before its request
+// is sent, so one whose reply is lost is not repeated.
+func (t *Tracker) Remind(ctx context.Context, params RemindParams) (total Reminders, _ error) {
+	if err := t.startWriting(t.client.Profile().Offers.Resend, "remind a signer"); err != nil {
 		return total, err
 	}
-	chosen, err := j.choose(ctx, params.Rows)
+	chosen, err := t.choose(ctx, params.Rows)
 	if err != nil {
 		return total, err
 	}
-	now := time.Now()
-	recent := func(at int64) bool { return at != 0 && now.Sub(fromUnix(at)) < params.Interval }
+	now, interval := time.Now(), cmp.Or(params.Interval, 24*time.Hour)
+	recent := func(at int64) bool { return at != 0 && now.Sub(fromUnix(at)) < interval }
 	// A row needs no read if all its signers were reminded lately.
-	rows := where(chosen, func(r *Row) bool {
+	rows := where(chosen, func(r *TrackedRow) bool {
 		reminded := len(slices.DeleteFunc(slices.Collect(maps.Values(r.record.RemindedAt)), func(at int64) bool { return !recent(at) }))
-		if r.Status == Unread && reminded > 0 && reminded == len(r.Signers) {
+		if r.State == StateUnread && reminded > 0 && reminded == len(r.Signers) {
 			total.TooSoon += reminded
 			return false
 		}
 		return true
 	})
-	if err := j.Read(ctx, rows); err != nil {
+	if err := t.read(ctx, rows); err != nil {
 		return total, err
 	}
 
-	due, signers := map[*Row][]string{}, 0
+	due, signers := map[*TrackedRow][]string{}, 0
 	for _, row := range rows {
 		for _, id := range row.remindable() {
 			if recent(row.record.RemindedAt[id]) {
@@ -71,8 +71,8 @@ func (j *Job) Remind(ctx context.Context, params RemindParams) (total Reminders,
 	}
 
 	var mu sync.Mutex
-	err = j.each(ctx, "reminding", where(rows, func(r *Row) bool { return due[r] != nil }), func(ctx context.Context, row *Row) error {
-		done, err := j.remindRow(ctx, row, due[row])
+	err = t.each(ctx, "reminding", where(rows, func(r *TrackedRow) bool { return due[r] != nil }), func(ctx context.Context, row *TrackedRow) error {
+		done, err := t.remindRow(ctx, row, due[row])
 		mu.Lock()
 		defer mu.Unlock()
 		total.Sent += done.Sent
@@ -83,8 +83,8 @@ func (j *Job) Remind(ctx context.Context, params RemindParams) (total Reminders,
 }
 
 // remindable returns the ids of the recipients whose turn it is, and whom a mail can reach.
-func (r *Row) remindable() (ids []string) {
-	if r.Status != Pending || r.Problem == Stuck || r.record.CancelRequestedAt != 0 {
+func (r *TrackedRow) remindable() (ids []string) {
+	if r.State != StatePending || r.Problem == ProblemStuck || r.record.CancelRequestedAt != 0 {
 		return nil
 	}
 	if c := r.record.Correction; c != nil && !c.Done { // the envelope may still have the wrong address
@@ -98,23 +98,23 @@ func (r *Row) remindable() (ids []string) {
 	return ids
 }
 
-// remindRow takes one call if everyone who has yet to sign is due, and otherwise one for each.
-func (j *Job) remindRow(ctx context.Context, row *Row, due []string) (done Reminders, firstErr error) {
+// remindRow reminds the due recipients: in one call if they are all who have yet to sign, else in one call each.
+func (t *Tracker) remindRow(ctx context.Context, row *TrackedRow, due []string) (done Reminders, firstErr error) {
 	size := len(due)
 	if slices.ContainsFunc(row.recipients, func(p recipient) bool { return !p.status.Final() && !slices.Contains(due, p.id) }) {
 		size = 1
 	}
 	for ids := range slices.Chunk(due, size) {
-		err := j.remindTogether(ctx, row, ids)
+		err := t.remindTogether(ctx, row, ids)
 		e, _ := errors.AsType[*signpace.Error](err)
 		switch {
 		case err == nil:
 			done.Sent += len(ids)
 		case fatal(err):
 			return done, err
-		case surelyFailed(err) && rejected(err) && !e.RetryAt.IsZero():
+		case surelyFailed(err) && envelopeRejected(err) && !e.RetryAt.IsZero():
 			done.TooSoon += len(ids)
-		case surelyFailed(err) && rejected(err) && j.refresh(ctx, row) == nil && !slices.Contains(row.remindable(), ids[0]):
+		case surelyFailed(err) && envelopeRejected(err) && t.reread(ctx, row) == nil && !slices.Contains(row.remindable(), ids[0]):
 			// The signer has signed or declined since the envelope was read.
 		default:
 			firstErr = cmp.Or(firstErr, err)
@@ -124,7 +124,7 @@ func (j *Job) remindRow(ctx context.Context, row *Row, due []string) (done Remin
 }
 
 // remindTogether reminds one recipient, or all of the envelope's.
-func (j *Job) remindTogether(ctx context.Context, row *Row, ids []string) error {
+func (t *Tracker) remindTogether(ctx context.Context, row *TrackedRow, ids []string) error {
 	before := row.record.RemindedAt
 	record := func() error {
 		times := map[string]int64{}
@@ -133,17 +133,17 @@ func (j *Job) remindTogether(ctx context.Context, row *Row, ids []string) error 
 			times[id] = time.Now().Unix()
 		}
 		row.record.RemindedAt = times
-		return j.save(row)
+		return t.save(row)
 	}
-	left, err := departure.Recorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) error {
+	sent, err := callRecorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) error {
 		if len(ids) == 1 {
-			return j.client.Envelopes.Resend(ctx, row.Envelope, ids[0], signpace.WithJournal(recorded))
+			return t.client.Envelopes.Resend(ctx, row.EnvelopeID, ids[0], signpace.WithJournal(recorded))
 		}
-		return j.client.Envelopes.Remind(ctx, row.Envelope, signpace.WithJournal(recorded))
+		return t.client.Envelopes.Remind(ctx, row.EnvelopeID, signpace.WithJournal(recorded))
 	})
-	if left && surelyFailed(err) {
+	if sent && surelyFailed(err) {
 		row.record.RemindedAt = before
-		return cmp.Or(j.save(row), err)
+		return cmp.Or(t.save(row), err)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 // At full size this flips every bit of every page that is in use.
@@ -141,7 +141,7 @@ func TestWhatVersion1NeverWroteIsDamage(t *testing.T) {
 // FuzzOpen damages a journal. Each three bytes of edits are an offset and the bits to flip there.
 func FuzzOpen(f *testing.F) {
 	files := [][]byte{read(f, version1(f, 2)), read(f, version1(f, 20)), read(f, version2(f, 2)), read(f, version2(f, 20))}
-	files = append(files, read(f, "../../bulk/testdata/journal-v1.db")) // which has no free list
+	files = append(files, read(f, "../../testdata/journal-v1.db")) // which has no free list
 	for n := range files {
 		f.Add(uint8(n), []byte{}, uint16(0), false)
 		f.Add(uint8(n), []byte{0, 32, 1, 0x10, 56, 4}, uint16(0), true)

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 // blank returns what bbolt writes to a new file.

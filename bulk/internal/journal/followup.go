@@ -13,7 +13,7 @@ type FollowUp struct {
 	// RemindedAt has the time of each recipient's last reminder, by the vendor's id for the recipient.
 	// A reminder that may not have arrived counts too.
 	RemindedAt map[string]int64 `json:"remindedAt,omitempty"`
-	// CancelRequestedAt is when a request to cancel the envelope last left, unless the vendor refused it.
+	// CancelRequestedAt is when the last request to cancel the envelope was sent, unless the vendor refused it.
 	CancelRequestedAt int64 `json:"cancelRequestedAt,omitempty"`
 
 	// FileLabel is the readable part of the names of the row's downloads. It is stored because Who can change.
@@ -38,8 +38,8 @@ type File struct {
 	Name string `json:"name,omitempty"`
 }
 
-// Correction is a change to one signer. It is stored before its first request leaves, with what a
-// later run needs to finish it or to take it back.
+// Correction is a change to one signer. It is stored before its first request is sent, with what a
+// later run needs to finish it or to undo it.
 type Correction struct {
 	RecipientID string `json:"recipientId"` // before the change, which may give the signer a new one
 	From        Signer `json:"from"`

@@ -1,4 +1,4 @@
-package followup
+package bulk
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
 // These lengths are in bytes, with letters decomposed as some file systems store them. Together
@@ -28,10 +28,10 @@ type document struct {
 	auditTrail bool
 }
 
-func (r *Row) documents(auditTrail bool) []document {
+func (r *TrackedRow) documents(auditTrail bool) []document {
 	var docs []document
 	for i, f := range r.record.Outcome.Files {
-		title := safe(strings.TrimSuffix(f.Name, ".pdf"), longestTitle)
+		title := safeName(strings.TrimSuffix(f.Name, ".pdf"), longestTitle)
 		docs = append(docs, document{part: strings.TrimSuffix(fmt.Sprintf("_%d-%s", i+1, title), "-"), fileID: f.ID})
 	}
 	if docs == nil {
@@ -44,26 +44,26 @@ func (r *Row) documents(auditTrail bool) []document {
 }
 
 // label is the part of a file's name that tells a person which row it is.
-func (r *Row) label() string {
-	var first journal.Signer
+func (r *TrackedRow) label() string {
+	var first Signer
 	if len(r.Signers) > 0 {
 		first = r.Signers[0]
 	}
 	if first.Name == first.Email { // some vendors fill a missing name with the address
 		first.Name = ""
 	}
-	return safe(safe(r.ID, longestID)+"_"+safe(first.Name, longestName)+"_"+safe(first.Email, longestAddress), longestLabel)
+	return safeName(safeName(r.ID, longestID)+"_"+safeName(first.Name, longestName)+"_"+safeName(first.Email, longestAddress), longestLabel)
 }
 
 // fileName ends the row's label with a tag that stands for its envelope. So a name is unique, whatever
 // the case of its letters and whichever other rows or jobs the folder holds.
-func (r *Row) fileName(doc document) string {
-	label := cmp.Or(safe(r.record.FileLabel, longestLabel), "signed")
+func (r *TrackedRow) fileName(doc document) string {
+	label := cmp.Or(safeName(r.record.FileLabel, longestLabel), "signed")
 	// Windows takes a name such as "nul.x" for a device.
 	if stem, rest, dotted := strings.Cut(label, "."); dotted && isDevice(stem) {
 		label = stem + "-" + rest
 	}
-	return label + "_" + journal.Digest(r.key, r.Envelope)[:tagLength] + doc.part + ".pdf"
+	return label + "_" + fingerprint.Digest(r.key, r.EnvelopeID)[:tagLength] + doc.part + ".pdf"
 }
 
 func isDevice(stem string) bool {
@@ -74,9 +74,9 @@ func isDevice(stem string) bool {
 	return false
 }
 
-// safe keeps letters, digits and a few marks that are harmless on every system and in a shell. A run of
+// safeName keeps letters, digits and a few marks that are harmless on every system and in a shell. A run of
 // other characters becomes a dash. The result has at most limit bytes, and starts with a letter or a digit.
-func safe(text string, limit int) string {
+func safeName(text string, limit int) string {
 	var b strings.Builder
 	var last rune
 	size := 0

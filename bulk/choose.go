@@ -1,4 +1,4 @@
-package followup
+package bulk
 
 import (
 	"context"
@@ -10,21 +10,21 @@ import (
 	"github.com/signpace/signpace/internal/text/address"
 )
 
-// mostNamed bounds the rows that an error lists.
-const mostNamed = 5
+// mostMatchesNamed bounds the rows that an error lists.
+const mostMatchesNamed = 5
 
 // choose returns the row that each choice names, or all rows if there is no choice. A choice is an id,
 // an address or a line number. With "id:" or "line:" in front it is only that.
-func (j *Job) choose(ctx context.Context, choices []string) ([]*Row, error) {
+func (t *Tracker) choose(ctx context.Context, choices []string) ([]*TrackedRow, error) {
 	if len(choices) == 0 {
-		return j.Rows, nil
+		return t.Rows, nil
 	}
-	if err := j.learnAddresses(ctx, choices); err != nil {
+	if err := t.learnAddresses(ctx, choices); err != nil {
 		return nil, err
 	}
-	index, chosen := j.index(), map[*Row]bool{}
+	index, chosen := t.index(), map[*TrackedRow]bool{}
 	for _, choice := range choices {
-		matches := j.matches(index, choice)
+		matches := t.matches(index, choice)
 		switch len(matches) {
 		case 0:
 			return nil, fmt.Errorf("no row has the id, address or line %q", choice)
@@ -34,20 +34,20 @@ func (j *Job) choose(ctx context.Context, choices []string) ([]*Row, error) {
 			return nil, ambiguous(choice, matches)
 		}
 	}
-	return where(j.Rows, func(r *Row) bool { return chosen[r] }), nil
+	return where(t.Rows, func(r *TrackedRow) bool { return chosen[r] }), nil
 }
 
 // learnAddresses reads the envelopes of the rows whose signers the journal lacks, if a choice may be an address.
-func (j *Job) learnAddresses(ctx context.Context, choices []string) error {
+func (t *Tracker) learnAddresses(ctx context.Context, choices []string) error {
 	if !slices.ContainsFunc(choices, func(choice string) bool { return strings.Contains(choice, "@") }) {
 		return nil
 	}
-	nameless := where(j.Rows, func(r *Row) bool { return r.Signers == nil })
-	if err := j.Read(ctx, nameless); err != nil {
+	nameless := where(t.Rows, func(r *TrackedRow) bool { return r.Signers == nil })
+	if err := t.read(ctx, nameless); err != nil {
 		return err
 	}
 	for _, row := range nameless {
-		if Unanswered(row.Err) { // it may have the address too
+		if unanswered(row.Err) { // the unread envelope may have the same address, so no match is certain
 			return stopped(row.Err)
 		}
 	}
@@ -55,9 +55,9 @@ func (j *Job) learnAddresses(ctx context.Context, choices []string) error {
 }
 
 // index lists the rows under their keys, and under every text that names them.
-func (j *Job) index() map[string][]*Row {
-	index := map[string][]*Row{}
-	for _, row := range j.Rows {
+func (t *Tracker) index() map[string][]*TrackedRow {
+	index := map[string][]*TrackedRow{}
+	for _, row := range t.Rows {
 		names := []string{row.key}
 		if id := address.Fold(row.ID); id != "" {
 			names = append(names, id, "id:"+id)
@@ -80,11 +80,11 @@ func (j *Job) index() map[string][]*Row {
 	return index
 }
 
-func (j *Job) matches(index map[string][]*Row, choice string) []*Row {
+func (t *Tracker) matches(index map[string][]*TrackedRow, choice string) []*TrackedRow {
 	choice = address.Fold(choice)
 	matches := slices.Clone(index[choice])
 	// A journal of version 1 has no ids, but a row's key derives from its id or its address.
-	for _, row := range index[j.journal.Header().Key(strings.TrimPrefix(choice, "id:"))] {
+	for _, row := range index[t.journal.Header().Key(strings.TrimPrefix(choice, "id:"))] {
 		if choice != "" && !slices.Contains(matches, row) {
 			matches = append(matches, row)
 		}
@@ -92,12 +92,12 @@ func (j *Job) matches(index map[string][]*Row, choice string) []*Row {
 	return matches
 }
 
-func ambiguous(choice string, matches []*Row) error {
+func ambiguous(choice string, matches []*TrackedRow) error {
 	var names []string
-	for _, row := range matches[:min(len(matches), mostNamed)] {
+	for _, row := range matches[:min(len(matches), mostMatchesNamed)] {
 		names = append(names, row.String())
 	}
-	if len(matches) > mostNamed {
+	if len(matches) > mostMatchesNamed {
 		names = append(names, "and more")
 	}
 	return fmt.Errorf("%q is ambiguous, since it matches %d rows: %s; name one as line:NUMBER or id:ID", choice, len(matches), strings.Join(names, "; "))

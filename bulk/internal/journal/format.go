@@ -1,12 +1,10 @@
 package journal
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/signpace/signpace/internal/once/fingerprint"
 	"github.com/signpace/signpace/internal/text/address"
 )
 
@@ -110,14 +108,4 @@ func (w Who) Addresses() string {
 }
 
 // Key returns the idempotency key of the row with the given identity. It is the same in every version.
-func (h Header) Key(identity string) string { return "bulk-" + Digest(h.Name, identity) }
-
-// Digest returns 32 hexadecimal digits that stand for the parts.
-func Digest(parts ...string) string {
-	var text []byte
-	for _, part := range parts {
-		text = fmt.Appendf(text, "%d:%s", len(part), part)
-	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:16])
-}
+func (h Header) Key(identity string) string { return "bulk-" + fingerprint.Digest(h.Name, identity) }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
 var header = journal.Header{Version: 2, Name: "spring", Server: "vendor at vendor.invalid", Content: "file:1;", Identity: "id"}

@@ -1,4 +1,4 @@
-package followup
+package bulk
 
 import (
 	"cmp"
@@ -13,15 +13,12 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/journal"
+	"github.com/signpace/signpace/internal/httpx/replybody"
+	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
-const (
-	// anyPartial matches a file that is still being written, by any job or by [signpace.EnvelopeService.Save].
-	anyPartial = ".signpace-*.partial"
-	// abandonedAfter is how long such a file must have lain untouched before another job removes it.
-	abandonedAfter = 24 * time.Hour
-)
+// abandonedAfter is how long another job's partial file must have been unchanged before this job removes it.
+const abandonedAfter = 24 * time.Hour
 
 // DownloadParams say what to download, and where to.
 type DownloadParams struct {
@@ -36,9 +33,9 @@ type Downloads struct {
 	NotReady int // the vendor is still preparing them
 }
 
-// downloader is one call of [Job.Download].
+// downloader is one call of [Tracker.Download].
 type downloader struct {
-	*Job
+	*Tracker
 	DownloadParams
 
 	mu    sync.Mutex
@@ -46,27 +43,28 @@ type downloader struct {
 }
 
 // Download saves the PDFs of the completed envelopes that the folder lacks.
-func (j *Job) Download(ctx context.Context, params DownloadParams) (Downloads, error) {
-	err := j.offers("download a signed file", j.client.Envelopes.Download(ctx, "", io.Discard))
+func (t *Tracker) Download(ctx context.Context, params DownloadParams) (Downloads, error) {
+	offers := t.client.Profile().Offers
+	err := t.startWriting(offers.Download, "download a signed file")
 	if err == nil && params.AuditTrail {
-		err = j.offers("download an audit trail", j.client.Envelopes.DownloadAuditTrail(ctx, "", io.Discard))
+		err = t.require(offers.DownloadAuditTrail, "download an audit trail")
 	}
 	if err != nil {
 		return Downloads{}, err
 	}
-	if err := prepareFolder(params.Folder, j.partialPattern()); err != nil {
+	if err := prepareFolder(params.Folder, t.partialPattern()); err != nil {
 		return Downloads{}, fmt.Errorf("can't save files in %q: %w", params.Folder, err)
 	}
-	if err := j.Read(ctx, j.Rows); err != nil {
+	if err := t.read(ctx, t.Rows); err != nil {
 		return Downloads{}, err
 	}
-	completed := where(j.Rows, func(r *Row) bool { return r.Status == Completed })
-	if err := j.fixLabels(completed); err != nil {
+	completed := where(t.Rows, func(r *TrackedRow) bool { return r.State == StateCompleted })
+	if err := t.fixLabels(completed); err != nil {
 		return Downloads{}, err
 	}
 
-	d := &downloader{Job: j, DownloadParams: params}
-	missing := map[*Row][]document{}
+	d := &downloader{Tracker: t, DownloadParams: params}
+	missing := map[*TrackedRow][]document{}
 	for _, row := range completed {
 		for _, doc := range row.documents(params.AuditTrail) {
 			info, err := os.Stat(d.path(row, doc))
@@ -77,7 +75,7 @@ func (j *Job) Download(ctx context.Context, params DownloadParams) (Downloads, e
 			}
 		}
 	}
-	err = j.each(ctx, "downloading", where(completed, func(r *Row) bool { return missing[r] != nil }), func(ctx context.Context, row *Row) (firstErr error) {
+	err = t.each(ctx, "downloading", where(completed, func(r *TrackedRow) bool { return missing[r] != nil }), func(ctx context.Context, row *TrackedRow) (firstErr error) {
 		for _, doc := range missing[row] {
 			err := d.download(ctx, row, doc)
 			if fatal(err) {
@@ -92,9 +90,9 @@ func (j *Job) Download(ctx context.Context, params DownloadParams) (Downloads, e
 
 // partialPattern names this job's files while they are being written. Only one process can have the
 // journal open, so any such file that a run finds was left by a killed run.
-func (j *Job) partialPattern() string {
-	path, _ := filepath.Abs(j.config.Journal) // two jobs may have one name; without a path, the name must do
-	return ".signpace-" + journal.Digest(j.journal.Header().Name, path)[:tagLength] + "-*.partial"
+func (t *Tracker) partialPattern() string {
+	path, _ := filepath.Abs(t.params.Journal) // tells apart two jobs with one name; on an error, the name alone is used
+	return ".signpace-" + fingerprint.Digest(t.journal.Header().Name, path)[:tagLength] + "-*.partial"
 }
 
 // prepareFolder makes the folder, checks that it can be written, and removes what killed runs left in it.
@@ -119,38 +117,40 @@ func prepareFolder(folder, ownPartial string) error {
 }
 
 func abandoned(entry os.DirEntry) bool {
-	if partial, _ := filepath.Match(anyPartial, entry.Name()); !partial {
+	if partial, _ := filepath.Match(replybody.PartialPattern, entry.Name()); !partial {
 		return false
 	}
 	info, err := entry.Info()
 	return err == nil && time.Since(info.ModTime()) > abandonedAfter
 }
 
-// fixLabels stores each row's label before a file has it.
-func (j *Job) fixLabels(rows []*Row) error {
-	const recordsPerWrite = 1000
-	for chunk := range slices.Chunk(where(rows, func(r *Row) bool { return r.record.FileLabel == "" }), recordsPerWrite) {
+// fixLabels stores each row's label before its first download, so that its files keep their names if the row changes.
+func (t *Tracker) fixLabels(rows []*TrackedRow) error {
+	for chunk := range slices.Chunk(where(rows, func(r *TrackedRow) bool { return r.record.FileLabel == "" }), recordsPerWrite) {
 		for _, row := range chunk {
 			row.record.FileLabel = cmp.Or(row.label(), "signed")
 		}
-		if err := j.save(chunk...); err != nil {
+		if err := t.save(chunk...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *downloader) path(row *Row, doc document) string {
+func (d *downloader) path(row *TrackedRow, doc document) string {
 	return filepath.Join(d.Folder, row.fileName(doc))
 }
 
-func (d *downloader) download(ctx context.Context, row *Row, doc document) error {
-	err := saveWhole(d.path(row, doc), d.partialPattern(), func(w io.Writer) error {
+func (d *downloader) download(ctx context.Context, row *TrackedRow, doc document) error {
+	err := replybody.Save(d.path(row, doc), d.partialPattern(), func(w io.Writer) error {
 		if doc.auditTrail {
-			return d.client.Envelopes.DownloadAuditTrail(ctx, row.Envelope, w)
+			return d.client.Envelopes.DownloadAuditTrail(ctx, row.EnvelopeID, w)
 		}
-		return d.client.Envelopes.DownloadFile(ctx, row.Envelope, doc.fileID, w)
+		return d.client.Envelopes.DownloadFile(ctx, row.EnvelopeID, doc.fileID, w)
 	})
+	if diskErr, ok := errors.AsType[*replybody.DiskError](err); ok {
+		return stopped(diskErr) // the other files would fail too
+	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -163,21 +163,4 @@ func (d *downloader) download(ctx context.Context, row *Row, doc document) error
 		d.total.Saved++
 	}
 	return nil
-}
-
-// saveWhole makes the file appear only when it is complete and on disk.
-func saveWhole(path, partialPattern string, fill func(io.Writer) error) error {
-	partial, err := os.CreateTemp(filepath.Dir(path), partialPattern)
-	if err != nil {
-		return stopped(err)
-	}
-	defer func() { _ = os.Remove(partial.Name()) }()
-	if err := fill(partial); err != nil {
-		_ = partial.Close() // it is removed
-		return err
-	}
-	if err := errors.Join(partial.Sync(), partial.Close()); err != nil {
-		return stopped(err)
-	}
-	return os.Rename(partial.Name(), path)
 }

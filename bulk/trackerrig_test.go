@@ -1,4 +1,4 @@
-package followup_test
+package bulk_test
 
 import (
 	"context"
@@ -17,7 +17,6 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
-	"github.com/signpace/signpace/internal/followup"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -34,15 +33,16 @@ func everyVendor() []signpacetest.Vendor { return append(correcting(), signpacet
 
 func email(n int) string { return fmt.Sprintf("signer%d@example.com", n) }
 
-func people(count int) (rows []bulk.Row) {
+// sheetRows returns rows as a sheet with a header has them, each with a name of its own.
+func sheetRows(count int) (rows []bulk.Row) {
 	for n := range count {
 		rows = append(rows, bulk.Row{Line: n + 2, Signers: []bulk.Signer{{Email: email(n), Name: fmt.Sprint("Signer ", n)}}})
 	}
 	return rows
 }
 
-// rig is a job and a vendor. Each operation has a new client, as a new process would.
-type rig struct {
+// trackerRig is a job and a vendor. Each operation has a new client, as a new process would.
+type trackerRig struct {
 	t      *testing.T
 	name   signpacetest.Vendor
 	vendor *signpacetest.Server
@@ -50,20 +50,20 @@ type rig struct {
 	folder string
 	// onWrite, unless nil, is called just before a request that changes something reaches the vendor.
 	onWrite func()
-	rows    []*followup.Row // as the last operation left them
+	rows    []*bulk.TrackedRow // as the last operation left them
 	// correctionPolls counts the reads by corrections that came too soon after an earlier one.
 	// Only such a read can show that the earlier correction has not mailed.
 	correctionPolls int
 }
 
-func on(t *testing.T, vendors []signpacetest.Vendor, test func(*testing.T, *rig)) {
+func onVendors(t *testing.T, vendors []signpacetest.Vendor, test func(*testing.T, *trackerRig)) {
 	t.Helper()
 	for _, name := range vendors {
 		t.Run(string(name), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name})
 				dir := t.TempDir()
-				r := &rig{t: t, name: name, vendor: vendor, folder: filepath.Join(dir, "out", "signed")}
+				r := &trackerRig{t: t, name: name, vendor: vendor, folder: filepath.Join(dir, "out", "signed")}
 				r.job = bulk.Job{Journal: filepath.Join(dir, "run.db"), Send: signpace.SendParams{Files: []signpace.File{signpacetest.PDF("Offer")}}}
 				if name == signpacetest.DropboxSign || name == signpacetest.DropboxSignAlternate { // which can't correct without a field
 					r.job.Send.Signers = []signpace.Signer{{Fields: []signpace.Field{{Page: 1, X: 10, Y: 10, Width: 20, Height: 5, PageWidth: 595, PageHeight: 842}}}}
@@ -77,20 +77,20 @@ func on(t *testing.T, vendors []signpacetest.Vendor, test func(*testing.T, *rig)
 
 func only(name signpacetest.Vendor) []signpacetest.Vendor { return []signpacetest.Vendor{name} }
 
-func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
+func (r *trackerRig) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.onWrite != nil && req.Method != http.MethodGet && filepath.Base(req.URL.Path) != "get-many" {
 		r.onWrite()
 	}
 	return r.vendor.Transport().RoundTrip(req)
 }
 
-func (r *rig) client() *signpace.Client {
+func (r *trackerRig) client() *signpace.Client {
 	client, err := r.vendor.NewClient(signpace.WithHTTPClient(&http.Client{Transport: r}))
 	require.NoError(r.t, err)
 	return client
 }
 
-func (r *rig) send(rows []bulk.Row) bulk.Summary {
+func (r *trackerRig) send(rows []bulk.Row) bulk.Summary {
 	r.t.Helper()
 	summary, err := bulk.Run(r.t.Context(), r.client(), r.job, func(yield func(bulk.Row, error) bool) {
 		for _, row := range rows {
@@ -104,78 +104,79 @@ func (r *rig) send(rows []bulk.Row) bulk.Summary {
 }
 
 // with opens the job for one operation.
-func with[T any](r *rig, operation func(*followup.Job) (T, error)) (T, error) {
+func with[T any](r *trackerRig, operation func(*bulk.Tracker) (T, error)) (T, error) {
 	r.t.Helper()
-	job, err := followup.Open(r.client(), followup.Config{Journal: r.job.Journal})
+	job, err := bulk.Track(r.client(), bulk.TrackParams{Journal: r.job.Journal})
 	require.NoError(r.t, err)
 	defer func() { assert.NoError(r.t, job.Close()) }()
 	r.rows = job.Rows
 	return operation(job)
 }
 
-func (r *rig) read(ctx context.Context) error {
-	_, err := with(r, func(j *followup.Job) (struct{}, error) { return struct{}{}, j.Read(ctx, j.Rows) })
+func (r *trackerRig) read(ctx context.Context) error {
+	_, err := with(r, func(j *bulk.Tracker) (struct{}, error) { return struct{}{}, j.Refresh(ctx) })
 	return err
 }
 
-func (r *rig) statuses() (statuses []followup.Status) {
+func (r *trackerRig) statuses() (statuses []bulk.State) {
 	r.t.Helper()
 	require.NoError(r.t, r.read(r.t.Context()))
 	for _, row := range r.rows {
-		statuses = append(statuses, row.Status)
+		statuses = append(statuses, row.State)
 	}
 	return statuses
 }
 
-func (r *rig) tryRemind(ctx context.Context, rows ...string) (followup.Reminders, error) {
-	return with(r, func(j *followup.Job) (followup.Reminders, error) {
-		return j.Remind(ctx, followup.RemindParams{Rows: rows, Interval: day})
+func (r *trackerRig) tryRemind(ctx context.Context, rows ...string) (bulk.Reminders, error) {
+	return with(r, func(j *bulk.Tracker) (bulk.Reminders, error) {
+		return j.Remind(ctx, bulk.RemindParams{Rows: rows, Interval: day})
 	})
 }
 
-func (r *rig) remind(rows ...string) followup.Reminders {
+func (r *trackerRig) remind(rows ...string) bulk.Reminders {
 	r.t.Helper()
 	done, err := r.tryRemind(r.t.Context(), rows...)
 	require.NoError(r.t, err)
 	return done
 }
 
-func (r *rig) download(auditTrail bool) followup.Downloads {
+func (r *trackerRig) download(auditTrail bool) bulk.Downloads {
 	r.t.Helper()
-	done, err := with(r, func(j *followup.Job) (followup.Downloads, error) {
-		return j.Download(r.t.Context(), followup.DownloadParams{Folder: r.folder, AuditTrail: auditTrail})
+	done, err := with(r, func(j *bulk.Tracker) (bulk.Downloads, error) {
+		return j.Download(r.t.Context(), bulk.DownloadParams{Folder: r.folder, AuditTrail: auditTrail})
 	})
 	require.NoError(r.t, err)
 	return done
 }
 
-func (r *rig) tryCancel(params followup.CancelParams) (followup.Cancellations, error) {
-	return with(r, func(j *followup.Job) (followup.Cancellations, error) { return j.Cancel(r.t.Context(), params) })
+func (r *trackerRig) tryCancel(params bulk.CancelParams) (bulk.Cancellations, error) {
+	params.All = len(params.Rows) == 0
+	return with(r, func(j *bulk.Tracker) (bulk.Cancellations, error) { return j.Cancel(r.t.Context(), params) })
 }
 
-func (r *rig) cancel(rows ...string) followup.Cancellations {
+func (r *trackerRig) cancel(rows ...string) bulk.Cancellations {
 	r.t.Helper()
-	done, err := r.tryCancel(followup.CancelParams{Rows: rows})
+	done, err := r.tryCancel(bulk.CancelParams{Rows: rows})
 	require.NoError(r.t, err)
 	return done
 }
 
-func (r *rig) tryCorrect(params followup.CorrectParams) (followup.Correction, error) {
+func (r *trackerRig) tryCorrect(params bulk.CorrectParams) (bulk.Correction, error) {
 	before := r.vendor.Stats().PolledTooSoon
 	defer func() { r.correctionPolls += r.vendor.Stats().PolledTooSoon - before }()
-	return with(r, func(j *followup.Job) (followup.Correction, error) { return j.Correct(r.t.Context(), params) })
+	return with(r, func(j *bulk.Tracker) (bulk.Correction, error) { return j.Correct(r.t.Context(), params) })
 }
 
-func (r *rig) correct(row, email string) followup.Correction {
+func (r *trackerRig) correct(row, email string) bulk.Correction {
 	r.t.Helper()
-	done, err := r.tryCorrect(followup.CorrectParams{Row: row, Email: email})
+	done, err := r.tryCorrect(bulk.CorrectParams{Row: row, Email: email})
 	require.NoError(r.t, err)
 	require.NoError(r.t, done.Row.Err)
 	return done
 }
 
 // failures returns the errors of the last operation's rows.
-func (r *rig) failures() (errs []error) {
+func (r *trackerRig) failures() (errs []error) {
 	for _, row := range r.rows {
 		if row.Err != nil {
 			errs = append(errs, row.Err)
@@ -184,7 +185,7 @@ func (r *rig) failures() (errs []error) {
 	return errs
 }
 
-func (r *rig) envelope(email string) string {
+func (r *trackerRig) envelope(email string) string {
 	r.t.Helper()
 	outbox := r.vendor.Outbox()
 	i := slices.IndexFunc(outbox, func(m signpacetest.Mail) bool { return m.To == email })
@@ -192,7 +193,7 @@ func (r *rig) envelope(email string) string {
 	return outbox[i].EnvelopeID
 }
 
-func (r *rig) sign(emails ...string) {
+func (r *trackerRig) sign(emails ...string) {
 	r.t.Helper()
 	for _, email := range emails {
 		require.NoError(r.t, r.vendor.Sign(r.envelope(email), email))
@@ -200,7 +201,7 @@ func (r *rig) sign(emails ...string) {
 }
 
 // mailedBy returns who got an invitation or a reminder while work ran, sorted.
-func (r *rig) mailedBy(work func()) (to []string) {
+func (r *trackerRig) mailedBy(work func()) (to []string) {
 	before := len(r.vendor.Outbox())
 	work()
 	for _, mail := range r.vendor.Outbox()[before:] {
@@ -210,13 +211,13 @@ func (r *rig) mailedBy(work func()) (to []string) {
 	return to
 }
 
-func (r *rig) requestsBy(work func()) int {
+func (r *trackerRig) requestsBy(work func()) int {
 	before := r.vendor.Stats().Requests
 	work()
 	return r.vendor.Stats().Requests - before
 }
 
-func (r *rig) files() (names []string) {
+func (r *trackerRig) files() (names []string) {
 	entries, err := os.ReadDir(r.folder)
 	require.NoError(r.t, err)
 	for _, entry := range entries {
@@ -226,7 +227,7 @@ func (r *rig) files() (names []string) {
 }
 
 // killedAtFirstWrite runs work, and then puts the journal back as it was when work's first write left.
-func (r *rig) killedAtFirstWrite(work func()) {
+func (r *trackerRig) killedAtFirstWrite(work func()) {
 	r.t.Helper()
 	var stored []byte
 	r.onWrite = sync.OnceFunc(func() { stored, _ = os.ReadFile(r.job.Journal) })
@@ -237,7 +238,7 @@ func (r *rig) killedAtFirstWrite(work func()) {
 }
 
 // writeFault gives a fault the method or path of the vendor's reminders, cancellations and corrections.
-func (r *rig) writeFault(fault signpacetest.Fault) (faults []signpacetest.Fault) {
+func (r *trackerRig) writeFault(fault signpacetest.Fault) (faults []signpacetest.Fault) {
 	for _, fault.Match = range []string{"PUT ", "/remind", "/withdraw", "/redistribute", "/cancel", "/update", "/recipient/"} {
 		faults = append(faults, fault)
 	}

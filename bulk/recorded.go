@@ -1,5 +1,4 @@
-// Package departure ties a call to the journal that must record it.
-package departure
+package bulk
 
 import (
 	"context"
@@ -13,15 +12,16 @@ import (
 // grace is how long a call may continue after a stop, once its first write has been sent.
 const grace = 2 * time.Minute
 
-// Recorded makes a call that a journal must know of. It runs record just before the call's first write
-// leaves, so a call that is stopped or killed while it waits for its turn leaves no trace. From
-// then on the call outlasts ctx by the grace period, so that its outcome can be known.
-func Recorded(ctx context.Context, record func() error, call func(context.Context, signpace.Journal) error) (left bool, err error) {
+// callRecorded makes a call that the journal must know of. It runs record just before the call's first
+// write is sent, so a call that is stopped or killed while it waits for the rate limit leaves no record.
+// Once a write is sent, the call may outlast ctx by the grace period, so that its outcome becomes known.
+// The result sent reports whether record has run and succeeded.
+func callRecorded(ctx context.Context, record func() error, call func(context.Context, signpace.Journal) error) (sent bool, err error) {
 	calling, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	var departed atomic.Bool
+	var writing atomic.Bool
 	unhook := context.AfterFunc(ctx, func() {
-		if departed.Load() {
+		if writing.Load() {
 			_ = sleep.For(calling, grace) // cut short when the call is over
 		}
 		cancel()
@@ -30,19 +30,19 @@ func Recorded(ctx context.Context, record func() error, call func(context.Contex
 
 	var recordErr error
 	err = call(calling, signpace.Journal{Record: func() error {
-		if left {
+		if sent {
 			return nil
 		}
-		departed.Store(true)
+		writing.Store(true)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		recordErr = record()
-		left = recordErr == nil
+		sent = recordErr == nil
 		return recordErr
 	}})
 	if recordErr != nil {
 		return false, recordErr
 	}
-	return left, err
+	return sent, err
 }

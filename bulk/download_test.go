@@ -1,4 +1,4 @@
-package followup_test
+package bulk_test
 
 import (
 	"fmt"
@@ -15,13 +15,13 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/followup"
+	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/signpacetest"
 )
 
 func TestOnlyMissingFilesAreFetched(t *testing.T) {
-	on(t, everyVendor(), func(t *testing.T, r *rig) {
-		r.send(people(2))
+	onVendors(t, everyVendor(), func(t *testing.T, r *trackerRig) {
+		r.send(sheetRows(2))
 		r.sign(email(0), email(1))
 		r.download(false)
 		files := r.files()
@@ -31,7 +31,7 @@ func TestOnlyMissingFilesAreFetched(t *testing.T) {
 		require.NoError(t, os.Rename(filepath.Join(r.folder, files[0]), abandoned))
 		require.NoError(t, os.Chtimes(abandoned, time.Time{}, time.Now().Add(-2*day)))
 		done := r.download(false)
-		assert.Equal(t, followup.Downloads{Saved: 1, Present: 1}, done)
+		assert.Equal(t, bulk.Downloads{Saved: 1, Present: 1}, done)
 		assert.Equal(t, files, r.files())
 	})
 }
@@ -41,11 +41,11 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 func TestTwoJobsCanDownloadIntoOneFolder(t *testing.T) {
-	on(t, only(signpacetest.LetsSign), func(t *testing.T, r *rig) {
+	onVendors(t, only(signpacetest.LetsSign), func(t *testing.T, r *trackerRig) {
 		other := *r
 		other.job.Journal += "-other"
-		r.send(people(1))
-		other.send(people(2)[1:])
+		r.send(sheetRows(1))
+		other.send(sheetRows(2)[1:])
 		r.sign(email(0), email(1))
 
 		// The other job runs from start to end while this one has a partial file.
@@ -54,18 +54,18 @@ func TestTwoJobsCanDownloadIntoOneFolder(t *testing.T) {
 			if partial == nil {
 				partial, _ = filepath.Glob(filepath.Join(r.folder, ".signpace-*"))
 				if partial != nil {
-					assert.Equal(t, followup.Downloads{Saved: 1}, other.download(false))
+					assert.Equal(t, bulk.Downloads{Saved: 1}, other.download(false))
 				}
 			}
 			return r.RoundTrip(req)
 		})}))
 		require.NoError(t, err)
-		job, err := followup.Open(client, followup.Config{Journal: r.job.Journal})
+		job, err := bulk.Track(client, bulk.TrackParams{Journal: r.job.Journal})
 		require.NoError(t, err)
-		done, err := job.Download(t.Context(), followup.DownloadParams{Folder: r.folder})
+		done, err := job.Download(t.Context(), bulk.DownloadParams{Folder: r.folder})
 		require.NoError(t, err)
 		require.NoError(t, job.Close())
-		assert.Equal(t, followup.Downloads{Saved: 1}, done)
+		assert.Equal(t, bulk.Downloads{Saved: 1}, done)
 		assert.Len(t, r.files(), 2)
 
 		require.NoError(t, os.WriteFile(partial[0], []byte("%PDF-"), 0o600))
@@ -75,39 +75,39 @@ func TestTwoJobsCanDownloadIntoOneFolder(t *testing.T) {
 }
 
 func TestAFileThatIsCutShortOrNotReadyIsLeftForTheNextRun(t *testing.T) {
-	on(t, only(signpacetest.DropboxSign), func(t *testing.T, r *rig) {
-		r.send(people(1))
+	onVendors(t, only(signpacetest.DropboxSign), func(t *testing.T, r *trackerRig) {
+		r.send(sheetRows(1))
 		r.sign(email(0))
 		r.vendor.Inject(signpacetest.Fault{Match: "/files/", CutReply: true, Rate: 1})
 		assert.Zero(t, r.download(false))
 		assert.Len(t, r.failures(), 1)
 		r.vendor.Heal()
 		r.vendor.Inject(signpacetest.Fault{Match: "/files/", StatusCode: 409, Code: "conflict", Rate: 1})
-		assert.Equal(t, followup.Downloads{NotReady: 1}, r.download(false))
+		assert.Equal(t, bulk.Downloads{NotReady: 1}, r.download(false))
 		assert.Empty(t, r.files())
 		r.vendor.Heal()
-		assert.Equal(t, followup.Downloads{Saved: 1}, r.download(false))
+		assert.Equal(t, bulk.Downloads{Saved: 1}, r.download(false))
 	})
 }
 
 func TestEachFileOfAnEnvelopeIsSaved(t *testing.T) {
-	on(t, []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign}, func(t *testing.T, r *rig) {
+	onVendors(t, []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign}, func(t *testing.T, r *trackerRig) {
 		r.job.Send.Files = append(r.job.Send.Files, signpacetest.PDF("Terms"))
-		r.send(people(1))
+		r.send(sheetRows(1))
 		r.sign(email(0))
-		assert.Equal(t, followup.Downloads{Saved: 2}, r.download(false))
+		assert.Equal(t, bulk.Downloads{Saved: 2}, r.download(false))
 		assert.Len(t, r.files(), 2)
 		assert.Zero(t, r.requestsBy(func() { r.download(false) }))
 	})
 }
 
 func TestNamesAreSafeUniqueAndStable(t *testing.T) {
-	on(t, only(signpacetest.Documenso), func(t *testing.T, r *rig) {
+	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
 		ids := []string{
 			"../../up", `..\up`, "/up", "-rf", ".hidden", "NUL.x", "com1.", "a:b", "a?b", "\x1b[31m\u202e", "Zoë", "*",
 			strings.Repeat("한", 200) + "1", strings.Repeat("한", 200) + "2",
 		}
-		sheet := people(len(ids))
+		sheet := sheetRows(len(ids))
 		for i, id := range ids {
 			sheet[i].ID, sheet[i].Signers[0].Name = id, strings.Repeat("한", 50)
 			sheet[i].Signers[0].Email = fmt.Sprintf("%s%d@example.com", strings.Repeat("x", 50), i)
@@ -131,6 +131,6 @@ func TestNamesAreSafeUniqueAndStable(t *testing.T) {
 			sheet[i].Line = i + 2
 		}
 		r.send(sheet)
-		assert.Equal(t, followup.Downloads{Present: 2 * len(ids)}, r.download(true))
+		assert.Equal(t, bulk.Downloads{Present: 2 * len(ids)}, r.download(true))
 	})
 }
