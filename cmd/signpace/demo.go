@@ -19,6 +19,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
+	letssignmock "github.com/signpace/signpace/internal/mockserver/letssign"
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/letssign"
 )
@@ -112,7 +113,7 @@ type roundResult struct {
 }
 
 func (d *demo) round(ctx context.Context, connect func(url string) (sender, error)) (roundResult, error) {
-	mock, err := mockserver.New(mockserver.LetsSign(), mockserver.Config{Limit: d.limit, Window: demoWindow, Latency: 20 * time.Millisecond})
+	mock, err := mockserver.New(letssignmock.Model(), mockserver.Config{Limit: d.limit, Window: demoWindow, Latency: 20 * time.Millisecond})
 	if err != nil {
 		return roundResult{}, err
 	}

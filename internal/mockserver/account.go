@@ -11,51 +11,58 @@ import (
 // share: the lock, the clock, the ids and the webhooks.
 type Account struct {
 	*Server
-	vendor vendor
-	api    router
 
-	// Server.mu guards the rest.
-	key     string   // the current API key
-	spare   []string // further API keys that work
-	limiter Limiter
-	keys    map[string]*keyRecord // by Idempotency-Key
-	store
+	Ordinal int // 1 for the server's first account, 2 for the next, and so on
+
+	// The server's lock guards these fields.
+	APIKey        string      // the current API key
+	Limiter       Limiter     // the vendor's main rate limit
+	Envelopes     []*Envelope // oldest first, templates included
+	EnvelopeByID  map[string]*Envelope
+	RecipientByID map[string]*Recipient
+	spare         []string              // further API keys that work
+	keys          map[string]*keyRecord // by Idempotency-Key
+	outbox        []*Message
+
+	vendor Vendor
+	api    router
 }
 
 // AddAccount adds an account with a new API key and no data.
 func (s *Server) AddAccount() *Account {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	a := &Account{Server: s, limiter: s.limiterForNewAccount(), keys: map[string]*keyRecord{}, store: newStore()}
-	a.vendor = s.model.newVendor(a)
-	a.api = newRouter(s.model.basePath, a.vendor.routes())
+	a := &Account{
+		Server: s, Ordinal: len(s.accounts) + 1, Limiter: s.limiterForNewAccount(),
+		EnvelopeByID: map[string]*Envelope{}, RecipientByID: map[string]*Recipient{}, keys: map[string]*keyRecord{},
+	}
+	a.vendor = s.model.NewVendor(a)
+	a.api = newRouter(s.model.BasePath, a.vendor.Routes())
 	a.issueKey()
 	s.accounts = append(s.accounts, a)
 	return a
 }
 
 func (s *Server) limiterForNewAccount() Limiter {
-	if s.model.limitByAddress && s.first != nil {
-		return s.first.limiter
+	if s.model.LimitByAddress && s.first != nil {
+		return s.first.Limiter
 	}
-	return s.model.newLimiter(cmp.Or(s.cfg.Limit, s.model.limit), s.cfg.Window)
+	return s.model.NewLimiter(cmp.Or(s.Config.Limit, s.model.Limit), s.Config.Window)
 }
 
 // FirstAccount returns the account that the server started with.
 func (s *Server) FirstAccount() *Account { return s.first }
 
-// accountFor returns the account that key was issued to. For an unknown key it returns
-// the first account, which decides whether to accept it.
-func (s *Server) accountFor(key string) *Account {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// AccountFor returns the account that key was issued to. For an unknown key it returns the first
+// account, which decides whether to accept it.
+func (s *Server) AccountFor(key string) *Account {
 	return cmp.Or(s.byKey[key], s.first)
 }
 
 // ownerOf returns the account that holds the envelope, or the first account if none does.
 func (s *Server) ownerOf(envelopeID string) *Account {
 	for _, a := range s.accounts {
-		if a.byID[envelopeID] != nil {
+		if a.EnvelopeByID[envelopeID] != nil {
 			return a
 		}
 	}
@@ -66,7 +73,7 @@ func (s *Server) ownerOf(envelopeID string) *Account {
 func (a *Account) Key() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.key
+	return a.APIKey
 }
 
 // ExpireKey replaces the account's API keys with a new one, and returns it.
@@ -75,42 +82,43 @@ func (a *Account) ExpireKey() string {
 	defer a.mu.Unlock()
 	a.issueKey()
 	a.spare = nil
-	return a.key
+	return a.APIKey
 }
 
 // AddKey gives the account a new API key, and returns it. The earlier keys go on working.
 func (a *Account) AddKey() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.spare = append(a.spare, a.key)
+	a.spare = append(a.spare, a.APIKey)
 	a.issueKey()
-	return a.key
+	return a.APIKey
 }
 
 // issueKey gives the account a new API key. The server's first key is Config.Key, and
 // later ones add a number to it.
 func (a *Account) issueKey() {
-	a.key = cmp.Or(a.cfg.Key, "key")
+	a.APIKey = cmp.Or(a.Config.Key, "key")
 	if len(a.byKey) > 0 {
-		a.key = fmt.Sprintf("%s-%d", a.key, len(a.byKey)+1)
+		a.APIKey = fmt.Sprintf("%s-%d", a.APIKey, len(a.byKey)+1)
 	}
-	a.byKey[a.key] = a
+	a.byKey[a.APIKey] = a
 }
 
-// authenticate returns the reply that refuses the request's API key, or nil.
-func (a *Account) authenticate(r *request) *reply {
-	key := r.apiKey()
+// Authenticate returns the reply that refuses the request's API key, or nil.
+func (a *Account) Authenticate(r *Request) *Reply {
+	key := r.APIKey()
 	switch {
-	case key == a.key, slices.Contains(a.spare, key):
+	case key == a.APIKey, slices.Contains(a.spare, key):
 		return nil
 	case a.byKey[key] == a:
-		return a.vendor.expiredKey(r)
-	case key != "" && a.cfg.Key == "":
+		return a.vendor.RefuseExpiredKey(r)
+	case key != "" && a.Config.Key == "":
 		return nil
 	}
-	return a.invalidKey(r)
+	return a.RefuseInvalidKey(r)
 }
 
-func (a *Account) invalidKey(r *request) *reply {
-	return a.vendor.failure(r, http.StatusUnauthorized, "", "Invalid token")
+// RefuseInvalidKey returns the vendor's 401 reply.
+func (a *Account) RefuseInvalidKey(r *Request) *Reply {
+	return a.vendor.Failure(r, http.StatusUnauthorized, "", "Invalid token")
 }

@@ -47,11 +47,11 @@ func (s *Server) Inject(f Fault) *Injected {
 func (s *Server) Heal() { s.locked(func() { s.faults = nil }) }
 
 // takeFault returns the fault to apply to r, which is the zero Fault if there is none.
-func (s *Server) takeFault(r *request) Fault {
-	draw := s.random.Float64() // all faults share one draw, so that their rates add up
+func (s *Server) takeFault(r *Request) Fault {
+	draw := s.Random.Float64() // all faults share one draw, so that their rates add up
 	for i, in := range s.faults {
 		f := in.fault
-		if !strings.Contains(r.method+" "+r.path, f.Match) {
+		if !strings.Contains(r.Method+" "+r.Path, f.Match) {
 			continue
 		}
 		draw -= f.Rate
@@ -68,11 +68,11 @@ func (s *Server) takeFault(r *request) Fault {
 }
 
 // scripted returns the error reply that f asks for.
-func (a *Account) scripted(r *request, f Fault) *reply {
+func (a *Account) scripted(r *Request, f Fault) *Reply {
 	status := cmp.Or(f.StatusCode, http.StatusBadGateway)
-	rep := a.vendor.failure(r, status, f.Code, http.StatusText(status))
+	rep := a.vendor.Failure(r, status, f.Code, http.StatusText(status))
 	if f.RetryAfter > 0 {
-		rep.retryAfter(f.RetryAfter)
+		rep.WithRetryAfter(f.RetryAfter)
 	}
 	return rep
 }

@@ -2,45 +2,46 @@ package mockserver
 
 import "slices"
 
-type field struct {
-	number, recipient int
-	fileID            string // empty for the first file
-	kind, label       string // kind is in upper case
-	templateLabel     string // the label in the template, which a prefill may replace
-	box
-	options            []string
-	values             []string // given by the sender; only a checkbox has several
-	shown              string   // a date in the vendor's format
-	readOnly, required bool
-	filled             bool   // it holds the sender's or the signer's value
-	extra              object // settings that the mock only stores and returns
+// Field is a place in a file where a recipient signs or enters a value.
+type Field struct {
+	Number, RecipientNumber int
+	FileID                  string // empty for the first file
+	Kind, Label             string // Kind is in upper case
+	TemplateLabel           string // the label in the template, which a prefill may replace
+	Box
+	Options            []string
+	Values             []string // given by the sender; only a checkbox has several
+	DisplayValue       string   // the value as the vendor formats it, if that differs
+	ReadOnly, Required bool
+	Filled             bool   // it holds the sender's or the signer's value
+	Settings           Object // settings that the mock only stores and returns
 }
 
-// box is a field's place, in percent of the page.
-type box struct {
+// Box is a field's place, in percent of the page.
+type Box struct {
 	Page                                int
 	PositionX, PositionY, Width, Height float64
 }
 
-// defaultBox is the place of a field whose real place the mock does not know.
-func defaultBox() box { return box{Page: 1, PositionX: 10, PositionY: 10, Width: 20, Height: 2} }
+// DefaultBox is the place of a field whose real place the mock does not know.
+func DefaultBox() Box { return Box{Page: 1, PositionX: 10, PositionY: 10, Width: 20, Height: 2} }
 
-// fileOf returns the file that f is on, or the zero file.
-func (e *envelope) fileOf(f field) file {
-	for _, item := range e.files {
-		if f.fileID == "" || f.fileID == item.id {
+// FileOf returns the file that f is on, or the zero file.
+func (e *Envelope) FileOf(f Field) File {
+	for _, item := range e.Files {
+		if f.FileID == "" || f.FileID == item.ID {
 			return item
 		}
 	}
-	return file{}
+	return File{}
 }
 
 // sealable reports whether the signed files can be made. They can't if a field is on a
 // page that its file lacks, or if a CC, who never signs, has a field that needs a value.
-func (e *envelope) sealable() bool {
-	return !slices.ContainsFunc(e.fields, func(f field) bool {
-		owner := e.recipient(f.recipient)
-		optional := !f.required && slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN"}, f.kind)
-		return e.fileOf(f).lacksPage(f.Page) || owner != nil && owner.cc && !f.filled && !optional
+func (e *Envelope) sealable() bool {
+	return !slices.ContainsFunc(e.Fields, func(f Field) bool {
+		owner := e.RecipientByNumber(f.RecipientNumber)
+		optional := !f.Required && slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN"}, f.Kind)
+		return e.FileOf(f).LacksPage(f.Page) || owner != nil && owner.CC && !f.Filled && !optional
 	})
 }

@@ -6,83 +6,96 @@ import (
 	"net/http"
 )
 
-// sparse serves the vendors that document their limits but not their endpoints.
-// The mock makes up the bodies, so that tests have requests to pace and mail to count.
-type sparse struct{ *Account }
+// GenericAPI is embedded by the mock of a vendor that documents its limits but not its endpoints. It
+// serves made-up endpoints, so that tests have requests to pace and mail to count.
+type GenericAPI struct{ *Account }
 
-func (sparse) keyed(r *request) bool { return r.method != http.MethodGet }
+// HonoursIdempotencyKey reports true for every method but GET.
+func (GenericAPI) HonoursIdempotencyKey(r *Request) bool { return r.Method != http.MethodGet }
 
-func (s sparse) expiredKey(r *request) *reply { return s.invalidKey(r) }
+// RefuseExpiredKey answers as for an unknown key.
+func (s GenericAPI) RefuseExpiredKey(r *Request) *Reply { return s.RefuseInvalidKey(r) }
 
-func (sparse) announce(string, *envelope, *recipient) {}
+// Announce sends no webhooks.
+func (GenericAPI) Announce(string, *Envelope, *Recipient) {}
 
 // The routes that a vendor may limit separately.
 const (
-	sparseRemind      = "POST /v1/envelopes/{id}/remind"
-	sparseResend      = "POST /v1/envelopes/{id}/recipients/{recipient}/resend"
-	sparseTestWebhook = "POST /v1/webhooks/{id}/test"
+	GenericRemind      = "POST /v1/envelopes/{id}/remind"
+	GenericResend      = "POST /v1/envelopes/{id}/recipients/{recipient}/resend"
+	GenericTestWebhook = "POST /v1/webhooks/{id}/test"
 )
 
-func (s sparse) routes() routes {
-	return routes{
-		"GET /v1/envelopes":      func(*request) *reply { return ok(object{"count": len(s.envelopes)}) },
+// Routes lists the made-up endpoints.
+func (s GenericAPI) Routes() Routes {
+	return Routes{
+		"GET /v1/envelopes":      func(*Request) *Reply { return OK(Object{"count": len(s.Envelopes)}) },
 		"POST /v1/envelopes":     s.create,
 		"GET /v1/envelopes/{id}": s.get,
-		sparseRemind:             s.remind,
-		sparseResend:             s.remind,
-		sparseTestWebhook:        func(*request) *reply { return ok(object{}) },
+		GenericRemind:            s.remind,
+		GenericResend:            s.remind,
+		GenericTestWebhook:       func(*Request) *Reply { return OK(Object{}) },
 	}
 }
 
-func (s sparse) notFound(r *request) *reply {
-	return s.vendor.failure(r, http.StatusNotFound, "", "Not found.")
+// NotFound returns the vendor's 404 reply.
+func (s GenericAPI) NotFound(r *Request) *Reply {
+	return s.vendor.Failure(r, http.StatusNotFound, "", "Not found.")
 }
 
-func (s sparse) get(r *request) *reply {
-	e := s.byID[r.pathValue("id")]
+func (s GenericAPI) get(r *Request) *Reply {
+	e := s.EnvelopeByID[r.PathValue("id")]
 	if e == nil {
-		return s.notFound(r)
+		return s.NotFound(r)
 	}
-	return ok(describeSparse(e))
+	return OK(describeGeneric(e))
 }
 
-func (s sparse) create(r *request) *reply {
+func (s GenericAPI) create(r *Request) *Reply {
 	var body struct{ Signers []struct{ Email string } }
-	if err := json.Unmarshal([]byte(cmp.Or(string(r.body), "{}")), &body); err != nil {
-		return s.vendor.failure(r, http.StatusBadRequest, "", `Want {"signers":[{"email":"..."}]}.`)
+	if err := json.Unmarshal([]byte(cmp.Or(string(r.Body), "{}")), &body); err != nil {
+		return s.vendor.Failure(r, http.StatusBadRequest, "", `Want {"signers":[{"email":"..."}]}.`)
 	}
-	e := &envelope{id: s.uuid(), lifetime: 14 * day}
+	e := &Envelope{ID: s.NewUUID(), Lifetime: 14 * Day}
 	for _, signer := range body.Signers {
-		s.addRecipient(e, recipient{email: signer.Email})
+		s.AddRecipient(e, Recipient{Email: signer.Email})
 	}
-	s.open(e)
-	return jsonReply(http.StatusCreated, describeSparse(e))
+	s.SendWithoutDraft(e)
+	return JSONReply(http.StatusCreated, describeGeneric(e))
 }
 
 // remind mails everyone whose turn it is, or only the recipient that the path names.
-func (s sparse) remind(r *request) *reply {
-	e := s.byID[r.pathValue("id")]
+func (s GenericAPI) remind(r *Request) *Reply {
+	e := s.EnvelopeByID[r.PathValue("id")]
 	if e == nil {
-		return s.notFound(r)
+		return s.NotFound(r)
 	}
-	only := r.pathValue("recipient")
+	only := r.PathValue("recipient")
 	found := only == ""
-	for _, p := range e.recipients {
-		if p.awaited() && (only == "" || only == p.id) {
-			s.mail(p, true)
+	for _, p := range e.Recipients {
+		if p.Awaited() && (only == "" || only == p.ID) {
+			s.MailToSign(p, true)
 			found = true
 		}
 	}
 	if !found {
-		return s.notFound(r)
+		return s.NotFound(r)
 	}
-	return ok(object{})
+	return OK(Object{})
 }
 
-func describeSparse(e *envelope) object {
-	recipients := []object{}
-	for _, r := range e.recipients {
-		recipients = append(recipients, object{"id": r.id, "email": r.email, "status": r.state})
+func describeGeneric(e *Envelope) Object {
+	recipients := []Object{}
+	for _, r := range e.Recipients {
+		recipients = append(recipients, Object{"id": r.ID, "email": r.Email, "status": r.State})
 	}
-	return object{"id": e.id, "status": e.state, "recipients": recipients}
+	return Object{"id": e.ID, "status": e.State, "recipients": recipients}
+}
+
+// CommonErrorCode returns a typical error code for an HTTP status.
+func CommonErrorCode(status int) string {
+	return cmp.Or(map[int]string{
+		http.StatusBadRequest: "invalid_request", http.StatusUnauthorized: "invalid_key", http.StatusPaymentRequired: "tier_required",
+		http.StatusNotFound: "not_found", http.StatusTooManyRequests: "rate_limited",
+	}[status], "error")
 }

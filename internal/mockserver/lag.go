@@ -6,65 +6,65 @@ import (
 )
 
 // SetSearchLag changes how far searches and lists are behind.
-func (s *Server) SetSearchLag(lag time.Duration) { s.locked(func() { s.cfg.SearchLag = lag }) }
+func (s *Server) SetSearchLag(lag time.Duration) { s.locked(func() { s.Config.SearchLag = lag }) }
 
-// lagging returns the envelopes as a search or a list shows them, which is as they were
+// AsListed returns the envelopes as a search or a list shows them, which is as they were
 // SearchLag ago. The caller must not change the envelopes.
-func (s *Server) lagging(envelopes []*envelope) []*envelope {
-	if s.cfg.SearchLag <= 0 {
+func (s *Server) AsListed(envelopes []*Envelope) []*Envelope {
+	if s.Config.SearchLag <= 0 {
 		return envelopes
 	}
-	then := s.now().Add(-s.cfg.SearchLag)
-	var shown []*envelope
+	then := s.Now().Add(-s.Config.SearchLag)
+	var shown []*Envelope
 	for _, e := range envelopes {
 		switch {
-		case e.template:
+		case e.IsTemplate:
 			shown = append(shown, e)
-		case !e.created.After(then):
+		case !e.Created.After(then):
 			shown = append(shown, e.asOf(then))
 		}
 	}
 	return shown
 }
 
-// asOf returns a copy of e without the sending, signing, readdressing, ending and removal that came
-// after then. The mock keeps no earlier list of recipients, so the copy has those of today.
-func (e *envelope) asOf(then time.Time) *envelope {
+// asOf returns a copy of e as it was at then: it undoes any later sending, signing, change of address,
+// ending or removal. The mock keeps no earlier list of recipients, so the copy has the current ones.
+func (e *Envelope) asOf(then time.Time) *Envelope {
 	past := *e
-	past.original = e
-	if e.deleted.After(then) {
-		past.deleted = time.Time{}
+	past.Original = e
+	if e.Deleted.After(then) {
+		past.Deleted = time.Time{}
 	}
-	if e.finished.After(then) {
-		past.state, past.finished = pending, time.Time{}
+	if e.Finished.After(then) {
+		past.State, past.Finished = Pending, time.Time{}
 	}
-	sent := slices.IndexFunc(e.history, func(entry event) bool { return entry.kind == distributed })
-	if sent >= 0 && e.history[sent].at.After(then) {
-		past.state = draft
+	sent := slices.IndexFunc(e.History, func(entry Event) bool { return entry.Kind == EventDistributed })
+	if sent >= 0 && e.History[sent].At.After(then) {
+		past.State = Draft
 	}
-	past.recipients = nil
-	for _, r := range e.recipients {
-		past.recipients = append(past.recipients, r.asOf(then, &past))
+	past.Recipients = nil
+	for _, r := range e.Recipients {
+		past.Recipients = append(past.Recipients, r.asOf(then, &past))
 	}
 	return &past
 }
 
-func (r *recipient) asOf(then time.Time, in *envelope) *recipient {
+func (r *Recipient) asOf(then time.Time, in *Envelope) *Recipient {
 	past := *r
-	past.original, past.envelope = r, in
+	past.Original, past.Envelope = r, in
 	for _, former := range slices.Backward(r.former) {
 		if former.until.After(then) {
-			past.email, past.name = former.email, former.name
+			past.Email, past.Name = former.email, former.name
 		}
 	}
-	if r.mailed.After(then) {
-		past.mailed = time.Time{}
+	if r.Mailed.After(then) {
+		past.Mailed = time.Time{}
 	}
-	if r.opened.After(then) {
-		past.opened = time.Time{}
+	if r.Opened.After(then) {
+		past.Opened = time.Time{}
 	}
-	if r.acted.After(then) {
-		past.state, past.acted, past.reason = pending, time.Time{}, ""
+	if r.Acted.After(then) {
+		past.State, past.Acted, past.Reason = Pending, time.Time{}, ""
 	}
 	return &past
 }
@@ -75,8 +75,8 @@ type formerPerson struct {
 	until       time.Time
 }
 
-// changePerson gives r another address and name, and remembers the old ones for a lagging list.
-func (s *Server) changePerson(r *recipient, email, name string) {
-	r.former = append(r.former, formerPerson{r.email, r.name, s.now()})
-	r.email, r.name = email, name
+// ChangePerson gives r another address and name, and remembers the old ones for a lagging list.
+func (s *Server) ChangePerson(r *Recipient, email, name string) {
+	r.former = append(r.former, formerPerson{r.Email, r.Name, s.Now()})
+	r.Email, r.Name = email, name
 }

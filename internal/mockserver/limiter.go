@@ -16,20 +16,24 @@ type Decision struct {
 	RetryAt          time.Time // if refused, the first moment at which it would not be
 }
 
-// windowed counts within windows that end where end says.
+// windowed counts requests in fixed windows. end returns when a window that opens at a given time
+// ends.
 type windowed struct {
 	limit, used int
 	ends        time.Time
 	end         func(opened time.Time) time.Time
 }
 
-// NewFixed returns a limiter whose window opens at the first request after the last.
+// NewFixed returns a limiter with fixed windows. The first request after a window has ended opens the
+// next one.
 func NewFixed(limit int, window time.Duration) Limiter {
 	return &windowed{limit: limit, end: func(t time.Time) time.Time { return t.Add(window) }}
 }
 
 // NewClock returns a limiter whose windows are aligned to the Unix epoch.
-func NewClock(limit int, window time.Duration) Limiter {
+func NewClock(limit int, window time.Duration) Limiter { return newClock(limit, window) }
+
+func newClock(limit int, window time.Duration) *windowed {
 	return &windowed{limit: limit, end: func(t time.Time) time.Time {
 		return t.Add(window - time.Duration(t.UnixNano())%window)
 	}}
@@ -90,26 +94,37 @@ type Allowance struct {
 	Window time.Duration
 }
 
-type allowance struct {
-	Limiter
-	monthly bool
+// Quota counts what an account has used of an [Allowance]. The zero value has no limit.
+type Quota struct {
+	Monthly bool      // the window is the calendar month
+	limiter *windowed // nil if there is no limit
 }
 
-func newAllowance(a Allowance) allowance {
+// NewQuota returns an unused quota. Without a window, it renews each calendar month.
+func NewQuota(a Allowance) Quota {
 	switch {
 	case a.Limit <= 0:
-		return allowance{}
+		return Quota{}
 	case a.Window > 0:
-		return allowance{Limiter: NewClock(a.Limit, a.Window)}
+		return Quota{limiter: newClock(a.Limit, a.Window)}
 	}
-	return allowance{monthly: true, Limiter: &windowed{limit: a.Limit, end: func(t time.Time) time.Time {
+	return Quota{Monthly: true, limiter: &windowed{limit: a.Limit, end: func(t time.Time) time.Time {
 		return time.Date(t.Year(), t.Month()+1, 1, 0, 0, 0, 0, time.UTC)
 	}}}
 }
 
-func (a allowance) take(now time.Time) Decision {
-	if a.Limiter == nil {
+// Take counts one use, unless the quota is used up.
+func (q Quota) Take(now time.Time) Decision {
+	if q.limiter == nil {
 		return Decision{Allowed: true}
 	}
-	return a.Take(now)
+	return q.limiter.Take(now)
+}
+
+// Left returns how many uses remain, without counting one. limited is false if there is no limit.
+func (q Quota) Left(now time.Time) (left int, limited bool) {
+	if q.limiter == nil {
+		return 0, false
+	}
+	return q.limiter.left(now), true
 }

@@ -35,7 +35,7 @@ type Message struct {
 	Files      []MessageFile `json:"files"`
 	Bounced    bool          `json:"bounced"`
 
-	recipient *recipient
+	recipient *Recipient
 }
 
 // MessageFile is documented at signpacetest.MessageFile.
@@ -44,30 +44,30 @@ type MessageFile struct {
 	SHA256 string `json:"sha256"`
 }
 
-// mail sends an invitation or a reminder.
-func (a *Account) mail(r *recipient, reminder bool) {
-	e := r.envelope
-	kind, logged := MailInvitation, invited
+// MailToSign mails r an invitation or a reminder.
+func (a *Account) MailToSign(r *Recipient, reminder bool) {
+	e := r.Envelope
+	kind, logged := MailInvitation, EventInvited
 	if reminder {
-		kind, logged = MailReminder, reminded
+		kind, logged = MailReminder, EventReminded
 	}
-	variables := strings.NewReplacer("{signer.name}", r.name, "{signer.email}", r.email, "{document.name}", e.title)
-	a.post(r, &Message{Kind: kind, Subject: variables.Replace(e.subject), Text: variables.Replace(e.message), Link: r.link(cmp.Or(a.host, "vendor.invalid"))})
-	a.log(logged, e, r)
-	if r.mailed.IsZero() {
-		r.mailed = a.now()
+	variables := strings.NewReplacer("{signer.name}", r.Name, "{signer.email}", r.Email, "{document.name}", e.Title)
+	a.post(r, &Message{Kind: kind, Subject: variables.Replace(e.Subject), Text: variables.Replace(e.Message), Link: r.Link(cmp.Or(a.host, "vendor.invalid"))})
+	a.LogEvent(logged, e, r)
+	if r.Mailed.IsZero() {
+		r.Mailed = a.Now()
 	}
 }
 
-// notify sends a mail that asks for no signature, unless the envelope sends no mail.
-func (a *Account) notify(r *recipient, kind, text string) {
-	if !r.envelope.silent {
+// Notify sends a mail that asks for no signature, unless the envelope sends no mail.
+func (a *Account) Notify(r *Recipient, kind, text string) {
+	if !r.Envelope.Silent {
 		a.post(r, &Message{Kind: kind, Text: text})
 	}
 }
 
-func (a *Account) post(r *recipient, m *Message) {
-	m.recipient, m.To, m.EnvelopeID = r, r.email, r.envelope.id
+func (a *Account) post(r *Recipient, m *Message) {
+	m.recipient, m.To, m.EnvelopeID = r, r.Email, r.Envelope.ID
 	a.outbox = append(a.outbox, m)
 	a.allMail = append(a.allMail, m)
 }
@@ -109,8 +109,8 @@ func (a *Account) Messages() (messages []Message) {
 func copyWithFiles(outbox []*Message) (messages []Message) {
 	for _, stored := range outbox {
 		m := *stored
-		for _, f := range m.recipient.envelope.files {
-			m.Files = append(m.Files, MessageFile{f.name, hex.EncodeToString(f.sum[:])})
+		for _, f := range m.recipient.Envelope.Files {
+			m.Files = append(m.Files, MessageFile{f.Name, hex.EncodeToString(f.sum[:])})
 		}
 		messages = append(messages, m)
 	}
@@ -127,7 +127,7 @@ func (s *Server) Bounce(envelopeID, email string) error {
 			}
 			if !m.Bounced {
 				m.Bounced = true
-				a.publish(bounced, m.recipient.envelope, m.recipient)
+				a.PublishEvent(EventBounced, m.recipient.Envelope, m.recipient)
 			}
 			return nil
 		}

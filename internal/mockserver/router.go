@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// handler does the work of one route.
-type handler func(*request) *reply
+// Handler does the work of one route.
+type Handler func(*Request) *Reply
 
-// routes maps [http.ServeMux] patterns, each with a method, to their handlers.
-type routes map[string]handler
+// Routes maps [http.ServeMux] patterns, each with a method, to their handlers.
+type Routes map[string]Handler
 
 // route is what a request matched. The zero value means that it matched nothing.
 type route struct {
 	pattern string // as it is written in routes
-	handle  handler
+	handle  Handler
 }
 
 // ServeHTTP lets a route be registered on a ServeMux. It writes nothing, because the
@@ -24,8 +24,8 @@ func (route) ServeHTTP(http.ResponseWriter, *http.Request) {}
 // router finds a request's route.
 type router struct{ mux *http.ServeMux }
 
-// newRouter serves table below basePath.
-func newRouter(basePath string, table routes) router {
+// newRouter serves table below BasePath.
+func newRouter(basePath string, table Routes) router {
 	mux := http.NewServeMux()
 	for pattern, handle := range table {
 		method, path, _ := strings.Cut(pattern, " ")

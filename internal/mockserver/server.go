@@ -1,7 +1,3 @@
-// Package mockserver holds the fake vendors: each one's limiter, headers, errors
-// and state, behind a plain http.Handler. It shares no logic with the client, so
-// that a mistake on one side shows on the other. Package signpacetest offers it to
-// users and documents its settings.
 package mockserver
 
 import (
@@ -44,7 +40,9 @@ type Stats struct {
 
 // Server is one fake vendor with one or more accounts.
 type Server struct {
-	cfg     Config
+	Config Config
+	Random *rand.Rand // seeded by Config.Seed; use it only under the lock
+
 	model   Model
 	control router
 	auth    router
@@ -55,13 +53,12 @@ type Server struct {
 	mu         sync.Mutex // never held while sleeping
 	accounts   []*Account
 	byKey      map[string]*Account // every API key that was issued, expired ones included
-	random     *rand.Rand
 	faults     []*Injected
 	neighbour  time.Time // when the other consumer calls next
 	stats      Stats
 	host       string                       // of the latest request, for the links in mail
-	byToken    map[string]*recipient        // by the token in the signing link
-	briefLinks map[string]*briefLink        // by their tokens
+	byToken    map[string]*Recipient        // by the token in the signing link
+	briefLinks map[string]*BriefLink        // by their tokens
 	allMail    []*Message                   // every account's outbox, in the order of sending
 	pdfs       map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
 	webhooks   []webhook                    // not yet delivered
@@ -76,23 +73,23 @@ func New(model Model, cfg Config) (*Server, error) {
 	if cfg.Webhook != nil && cfg.WebhookSecret == "" {
 		return nil, errors.New("the mock's webhooks need a secret, or no handler could verify them")
 	}
-	cfg.Window = cmp.Or(cfg.Window, model.window, time.Minute)
+	cfg.Window = cmp.Or(cfg.Window, model.Window, time.Minute)
 	s := &Server{
-		cfg: cfg, model: model, closed: make(chan struct{}), byKey: map[string]*Account{}, pdfs: map[[sha256.Size]byte][]byte{},
-		byToken: map[string]*recipient{}, briefLinks: map[string]*briefLink{},
-		random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
+		Config: cfg, model: model, closed: make(chan struct{}), byKey: map[string]*Account{}, pdfs: map[[sha256.Size]byte][]byte{},
+		byToken: map[string]*Recipient{}, briefLinks: map[string]*BriefLink{},
+		Random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
 	}
 	s.first = s.AddAccount()
 	s.control = newRouter(controlPath, s.controlRoutes())
-	if model.authRoutes != nil {
-		s.auth = newRouter(authPath, model.authRoutes(s))
+	if model.AuthRoutes != nil {
+		s.auth = newRouter(authPath, model.AuthRoutes(s))
 	}
-	s.neighbour = s.now().Add(cfg.NeighbourEvery)
+	s.neighbour = s.Now().Add(cfg.NeighbourEvery)
 	return s, nil
 }
 
 // BasePath is what follows the host in the vendor's base URL.
-func (s *Server) BasePath() string { return s.model.basePath }
+func (s *Server) BasePath() string { return s.model.BasePath }
 
 // Close cuts delays short and waits for the work in the background.
 func (s *Server) Close() {
@@ -115,15 +112,18 @@ func (s *Server) Stats() (stats Stats) {
 	return stats
 }
 
+// CountEarlyPoll adds one to Stats.PolledTooSoon.
+func (s *Server) CountEarlyPoll() { s.stats.PolledTooSoon++ }
+
 // SetLimit changes the number of requests that the first account may make per window.
-func (s *Server) SetLimit(limit int) { s.locked(func() { s.first.limiter.SetLimit(limit) }) }
+func (s *Server) SetLimit(limit int) { s.locked(func() { s.first.Limiter.SetLimit(limit) }) }
 
 // Spend takes n tokens as another consumer of the first account would.
 func (s *Server) Spend(n int) {
 	s.locked(func() {
 		s.catchUpNeighbour()
 		for range n {
-			s.spendAt(s.now())
+			s.spendAt(s.Now())
 		}
 	})
 }
@@ -131,18 +131,19 @@ func (s *Server) Spend(n int) {
 // catchUpNeighbour counts the calls that the other consumer was due to make up to now.
 // Counting them on demand avoids a background goroutine.
 func (s *Server) catchUpNeighbour() {
-	for ; s.cfg.NeighbourEvery > 0 && !s.neighbour.After(s.now()); s.neighbour = s.neighbour.Add(s.cfg.NeighbourEvery) {
+	for ; s.Config.NeighbourEvery > 0 && !s.neighbour.After(s.Now()); s.neighbour = s.neighbour.Add(s.Config.NeighbourEvery) {
 		s.spendAt(s.neighbour)
 	}
 }
 
 func (s *Server) spendAt(at time.Time) {
-	if !s.first.limiter.Take(at).Allowed {
+	if !s.first.Limiter.Take(at).Allowed {
 		s.stats.NeighbourRefused++
 	}
 }
 
-func (s *Server) now() time.Time { return time.Now().Add(s.cfg.Skew).UTC() }
+// Now returns the server's time, which differs from the client's by Config.Skew.
+func (s *Server) Now() time.Time { return time.Now().Add(s.Config.Skew).UTC() }
 
 func (s *Server) locked(f func()) {
 	s.mu.Lock()
@@ -173,16 +174,17 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		s.serveSigningPage(raw).write(w, false)
 		return
 	}
-	r, err := readRequest(raw, s.model.basePath)
+	r, err := readRequest(raw, s.model.BasePath)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if s.model.authRoutes != nil && strings.HasPrefix(raw.URL.Path, authPath+"/") {
+	if s.model.AuthRoutes != nil && strings.HasPrefix(raw.URL.Path, authPath+"/") {
 		s.serveAuth(raw, r).write(w, false)
 		return
 	}
-	account := s.accountFor(r.apiKey())
+	var account *Account
+	s.locked(func() { account = s.AccountFor(r.APIKey()) })
 	r.route = account.api.find(raw)
 	var fault Fault
 	var there, back time.Duration
@@ -192,7 +194,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	rep := account.answer(r, fault)
-	s.sleep(rep.takes + back + fault.Delay)
+	s.sleep(rep.WorkTime + back + fault.Delay)
 	if fault.LoseReply {
 		panic(http.ErrAbortHandler)
 	}
@@ -202,27 +204,29 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 // authPath holds the routes of a vendor's OAuth server.
 const authPath = "/oauth"
 
-func (s *Server) serveAuth(raw *http.Request, r *request) *reply {
-	rep := jsonReply(http.StatusNotFound, object{"error": "not_found"})
+func (s *Server) serveAuth(raw *http.Request, r *Request) *Reply {
+	rep := JSONReply(http.StatusNotFound, Object{"error": "not_found"})
 	if matched := s.auth.find(raw); matched.handle != nil {
 		s.locked(func() {
-			r.now = s.now()
+			r.Now = s.Now()
 			rep = matched.handle(r)
 		})
 	}
 	return rep
 }
 
-// leg is the time of one direction of a round trip.
-func (s *Server) leg() time.Duration { return time.Duration(s.random.Int64N(int64(s.cfg.Latency) + 1)) }
+// leg returns a random network delay for one direction of a round trip.
+func (s *Server) leg() time.Duration {
+	return time.Duration(s.Random.Int64N(int64(s.Config.Latency) + 1))
+}
 
 // answer builds the reply. If the fault discards the real reply and delays the work, the
 // work runs in the background, so that the client sees the failure first.
-func (a *Account) answer(r *request, fault Fault) *reply {
-	var rep *reply
+func (a *Account) answer(r *Request, fault Fault) *Reply {
+	var rep *Reply
 	a.locked(func() { rep = a.receive(r, fault) })
 	if rep == nil {
-		work := func() (rep *reply) {
+		work := func() (rep *Reply) {
 			a.sleep(fault.CommitAfter)
 			a.locked(func() { rep = a.commit(r) })
 			return rep
@@ -241,32 +245,32 @@ func (a *Account) answer(r *request, fault Fault) *reply {
 		if rep == nil {
 			rep = a.scripted(r, fault)
 		}
-		if rep.status == http.StatusTooManyRequests || rep.overLimit {
+		if rep.Status == http.StatusTooManyRequests || rep.OverLimit {
 			a.stats.Refused++
 		}
-		a.vendor.finish(r, rep)
-		rep.header.Set("Date", a.now().Format(http.TimeFormat))
+		a.vendor.Finish(r, rep)
+		rep.Header.Set("Date", a.Now().Format(http.TimeFormat))
 	})
 	return rep
 }
 
 // receive runs the checks that come before the work: the limiters, a scripted error, the
 // API key and the idempotency key. It returns nil if the request passes them all.
-func (a *Account) receive(r *request, fault Fault) *reply {
+func (a *Account) receive(r *Request, fault Fault) *Reply {
 	a.stats.Requests++
 	a.catchUpNeighbour()
-	r.now = a.now()
+	r.Now = a.Now()
 	if fault.StatusCode == http.StatusTooManyRequests && !fault.AfterWork {
 		return a.scripted(r, fault)
 	}
-	refusal := a.vendor.admit(r)
+	refusal := a.vendor.Admit(r)
 	if refusal != nil {
 		return refusal
 	}
 	if fault.StatusCode != 0 && !fault.AfterWork {
 		return a.scripted(r, fault)
 	}
-	refusal = a.authenticate(r)
+	refusal = a.Authenticate(r)
 	if refusal != nil {
 		return refusal
 	}
@@ -274,12 +278,12 @@ func (a *Account) receive(r *request, fault Fault) *reply {
 }
 
 // commit does the request's work and starts the delivery of its webhooks.
-func (a *Account) commit(r *request) *reply {
-	a.host = r.host
-	r.now = a.now()
+func (a *Account) commit(r *Request) *Reply {
+	a.host = r.Host
+	r.Now = a.Now()
 	handle := r.route.handle
 	if handle == nil {
-		handle = a.vendor.notFound
+		handle = a.vendor.NotFound
 	}
 	rep := handle(r)
 	a.settleKey(r, rep)

@@ -13,18 +13,26 @@ import (
 // signingPath comes before the token in a signing link.
 const signingPath = "/sign/"
 
-func (r *recipient) token() string {
-	return "token" + strings.Repeat("n", r.linksEnded) + r.id[:8] + strconv.Itoa(r.number)
+// Token returns the secret part of r's signing link.
+func (r *Recipient) Token() string {
+	return "token" + strings.Repeat("n", r.linksEnded) + r.ID[:8] + strconv.Itoa(r.Number)
 }
 
-// endLink gives r a new signing link, and makes the old one unknown.
-func (s *Server) endLink(r *recipient) {
-	delete(s.byToken, r.token())
+// ReplaceLink gives r a new signing link, and makes the old one unknown.
+func (s *Server) ReplaceLink(r *Recipient) {
+	s.RevokeLink(r)
 	r.linksEnded++
-	s.byToken[r.token()] = r
+	s.ActivateLink(r)
 }
 
-func (r *recipient) link(host string) string { return "http://" + host + signingPath + r.token() }
+// ActivateLink makes r's signing link work.
+func (s *Server) ActivateLink(r *Recipient) { s.byToken[r.Token()] = r }
+
+// RevokeLink stops r's signing link from working.
+func (s *Server) RevokeLink(r *Recipient) { delete(s.byToken, r.Token()) }
+
+// Link returns the signing link that is mailed to r.
+func (r *Recipient) Link(host string) string { return "http://" + host + signingPath + r.Token() }
 
 // act runs change under the lock, and delivers its webhooks before it returns.
 func (s *Server) act(change func() error) (err error) {
@@ -37,28 +45,29 @@ func (s *Server) act(change func() error) (err error) {
 	return err
 }
 
-// actAs is act for the first recipient of a pending envelope who has the address and is eligible.
-func (s *Server) actAs(envelopeID, email string, eligible func(*recipient) bool, change func(*Account, *recipient)) error {
+// actAs calls change through act. It picks the first eligible recipient with the given address in a
+// pending envelope.
+func (s *Server) actAs(envelopeID, email string, eligible func(*Recipient) bool, change func(*Account, *Recipient)) error {
 	return s.act(func() error {
 		a := s.ownerOf(envelopeID)
-		e := a.byID[envelopeID]
-		if e == nil || e.state != pending {
+		e := a.EnvelopeByID[envelopeID]
+		if e == nil || e.State != Pending {
 			return fmt.Errorf("the mock has no pending envelope %q", envelopeID)
 		}
-		i := slices.IndexFunc(e.recipients, func(r *recipient) bool { return strings.EqualFold(r.email, email) && eligible(r) })
+		i := slices.IndexFunc(e.Recipients, func(r *Recipient) bool { return strings.EqualFold(r.Email, email) && eligible(r) })
 		if i < 0 {
 			return fmt.Errorf("envelope %q is not waiting for %q", envelopeID, email)
 		}
-		change(a, e.recipients[i])
+		change(a, e.Recipients[i])
 		return nil
 	})
 }
 
-func (s *Server) canSign(r *recipient) bool { return r.awaited() && !r.expired(s.now()) }
+func (s *Server) canSign(r *Recipient) bool { return r.Awaited() && !r.Expired(s.Now()) }
 
 // Sign signs for a recipient.
 func (s *Server) Sign(envelopeID, email string) error {
-	return s.actAs(envelopeID, email, s.canSign, func(a *Account, r *recipient) { a.record(r, signed) })
+	return s.actAs(envelopeID, email, s.canSign, func(a *Account, r *Recipient) { a.record(r, Signed) })
 }
 
 // Decline is Sign for a refusal.
@@ -68,9 +77,9 @@ func (s *Server) Decline(envelopeID, email string) error {
 
 // DeclineWithReason is Decline with the signer's reason.
 func (s *Server) DeclineWithReason(envelopeID, email, reason string) error {
-	return s.actAs(envelopeID, email, s.canSign, func(a *Account, r *recipient) {
-		r.reason = reason
-		a.record(r, declined)
+	return s.actAs(envelopeID, email, s.canSign, func(a *Account, r *Recipient) {
+		r.Reason = reason
+		a.record(r, Declined)
 	})
 }
 
@@ -79,36 +88,37 @@ func (s *Server) View(envelopeID, email string) error {
 	return s.actAs(envelopeID, email, s.canSign, (*Account).view)
 }
 
-func (a *Account) view(r *recipient) {
-	if r.opened.IsZero() {
-		r.opened = a.now()
-		a.publish(viewed, r.envelope, r)
+func (a *Account) view(r *Recipient) {
+	if r.Opened.IsZero() {
+		r.Opened = a.Now()
+		a.PublishEvent(EventViewed, r.Envelope, r)
 	}
 }
 
 // Expire ends a recipient's link now. As a vendor's periodic job would, it reports that
 // link together with the envelope's other links that have run out.
 func (s *Server) Expire(envelopeID, email string) error {
-	unreported := func(r *recipient) bool { return r.state == pending && r.expiryReported.IsZero() }
-	return s.actAs(envelopeID, email, unreported, func(a *Account, r *recipient) {
-		now := a.now()
-		if !r.expired(now) {
-			r.expires = now
+	unreported := func(r *Recipient) bool { return r.State == Pending && r.ExpiryReported.IsZero() }
+	return s.actAs(envelopeID, email, unreported, func(a *Account, r *Recipient) {
+		now := a.Now()
+		if !r.Expired(now) {
+			r.Expires = now
 		}
-		due := slices.DeleteFunc(slices.Clone(r.envelope.recipients), func(p *recipient) bool { return !unreported(p) || !p.expired(now) })
+		due := slices.DeleteFunc(slices.Clone(r.Envelope.Recipients), func(p *Recipient) bool { return !unreported(p) || !p.Expired(now) })
 		for _, p := range due {
-			p.expiryReported = now
+			p.ExpiryReported = now
 		}
 		for _, p := range due {
-			a.publish(lapsed, p.envelope, p)
+			a.PublishEvent(EventExpired, p.Envelope, p)
 		}
 	})
 }
 
-// openLink views the envelope as the holder of a token, or says why the link does not work.
-func (s *Server) openLink(token string) (*Account, *recipient, error) {
+// openLink finds the recipient whom token belongs to, and records that they viewed the envelope. It
+// returns an error if the link no longer works.
+func (s *Server) openLink(token string) (*Account, *Recipient, error) {
 	if brief := s.briefLinks[token]; brief != nil {
-		if !s.now().Before(brief.expires) {
+		if !s.Now().Before(brief.Expires) {
 			return nil, nil, errors.New("the signing link has expired")
 		}
 		token = brief.token
@@ -117,16 +127,16 @@ func (s *Server) openLink(token string) (*Account, *recipient, error) {
 	if r == nil {
 		return nil, nil, errors.New("the signing link is unknown, or its recipient was removed")
 	}
-	e := r.envelope
+	e := r.Envelope
 	switch {
-	case e.state != pending || !e.deleted.IsZero():
-		return nil, nil, fmt.Errorf("the mock has no pending envelope %q", e.id)
-	case r.expired(s.now()):
+	case e.State != Pending || !e.Deleted.IsZero():
+		return nil, nil, fmt.Errorf("the mock has no pending envelope %q", e.ID)
+	case r.Expired(s.Now()):
 		return nil, nil, errors.New("the signing link has expired")
-	case !r.awaited():
-		return nil, nil, fmt.Errorf("envelope %q is not waiting for %q", e.id, r.email)
+	case !r.Awaited():
+		return nil, nil, fmt.Errorf("envelope %q is not waiting for %q", e.ID, r.Email)
 	}
-	a := s.ownerOf(e.id)
+	a := s.ownerOf(e.ID)
 	a.view(r)
 	return a, r, nil
 }
@@ -143,10 +153,10 @@ func (s *Server) SignAt(link string) (returnURL string, err error) {
 		if err != nil {
 			return err
 		}
-		a.record(r, signed)
-		returnURL = r.envelope.returnURL
+		a.record(r, Signed)
+		returnURL = r.Envelope.ReturnURL
 		if brief := s.briefLinks[token]; brief != nil {
-			returnURL = brief.returnURL
+			returnURL = brief.ReturnURL
 		}
 		return nil
 	})
@@ -154,27 +164,43 @@ func (s *Server) SignAt(link string) (returnURL string, err error) {
 }
 
 // record stores that r has signed or declined, and moves the envelope on.
-func (a *Account) record(r *recipient, outcome string) {
-	e := r.envelope
-	r.state, r.acted = outcome, a.now()
-	for _, other := range e.recipients { // keep signing times a millisecond apart, even in virtual time
-		if other != r && !other.acted.Before(r.acted.Truncate(time.Millisecond)) {
-			r.acted = other.acted.Add(time.Millisecond)
+func (a *Account) record(r *Recipient, outcome string) {
+	e := r.Envelope
+	r.State, r.Acted = outcome, a.Now()
+	for _, other := range e.Recipients { // keep signing times a millisecond apart, even in virtual time
+		if other != r && !other.Acted.Before(r.Acted.Truncate(time.Millisecond)) {
+			r.Acted = other.Acted.Add(time.Millisecond)
 		}
 	}
-	if outcome == declined {
-		e.state, e.finished = declined, r.acted
+	if outcome == Declined {
+		e.State, e.Finished = Declined, r.Acted
 	}
-	for i, f := range e.fields {
-		e.fields[i].filled = f.filled || outcome == signed && f.recipient == r.number
+	for i, f := range e.Fields {
+		e.Fields[i].Filled = f.Filled || outcome == Signed && f.RecipientNumber == r.Number
 	}
-	a.publish(outcome, e, r)
-	everyoneSigned := !slices.ContainsFunc(e.recipients, func(r *recipient) bool { return r.state != signed })
+	a.PublishEvent(outcome, e, r)
+	everyoneSigned := !slices.ContainsFunc(e.Recipients, func(r *Recipient) bool { return r.State != Signed })
 	switch {
 	case everyoneSigned && e.sealable():
-		e.state, e.finished = signed, r.acted
-		a.publish(completed, e, r)
-	case e.sequential && outcome == signed:
-		a.inviteAwaited(e)
+		e.State, e.Finished = Signed, r.Acted
+		a.PublishEvent(EventCompleted, e, r)
+	case e.Sequential && outcome == Signed:
+		a.InviteAwaited(e)
 	}
+}
+
+// After runs work under the server's lock after a delay, and delivers the webhooks that work queues.
+// Closing the server cancels it.
+func (s *Server) After(delay time.Duration, work func()) {
+	s.busy.Go(func() {
+		s.sleep(delay)
+		select {
+		case <-s.closed:
+		default:
+			_ = s.act(func() error {
+				work()
+				return nil
+			})
+		}
+	})
 }

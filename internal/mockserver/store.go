@@ -12,193 +12,191 @@ import (
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 )
 
-// The states of envelopes and recipients, which each vendor puts in its own words.
+// The states of envelopes and recipients, which each vendor translates to its own names.
 const (
-	draft     = "draft"
-	pending   = "pending"
-	signed    = "signed"
-	declined  = "declined"
-	cancelled = "cancelled"
+	Draft     = "draft"
+	Pending   = "pending"
+	Signed    = "signed"
+	Declined  = "declined"
+	Cancelled = "cancelled"
 )
 
-// store holds one account's data.
-type store struct {
-	envelopes  []*envelope // oldest first
-	byID       map[string]*envelope
-	recipients map[string]*recipient
-	outbox     []*Message
+// Envelope is a set of files sent out for signing, or a template for one.
+type Envelope struct {
+	ID, Title, ExternalID      string
+	Number                     int
+	State                      string
+	IsTemplate, Sequential     bool
+	OneAtATime                 bool // if Sequential, recipients with the same Order also sign in turn, oldest first
+	Files                      []File
+	Recipients                 []*Recipient
+	Fields                     []Field
+	Lifetime                   time.Duration
+	Created, Finished, Deleted time.Time
+	Subject, Message           string
+	ReturnURL                  string    // where a signer lands after signing
+	Silent                     bool      // nobody is mailed
+	Source                     *Envelope // the template that it was made from, or nil
+	History                    []Event
+	Original                   *Envelope // set only in a copy made by AsListed
 }
 
-type envelope struct {
-	id, title, externalID, folder string
-	number                        int
-	state                         string
-	template, sequential          bool
-	oneAtATime                    bool // in sequence, of two recipients with one order the older goes first
-	files                         []file
-	recipients                    []*recipient
-	fields                        []field
-	lifetime                      time.Duration
-	created, finished, deleted    time.Time
-	subject, message              string
-	returnURL                     string    // where a signer lands after signing
-	silent                        bool      // nobody is mailed
-	source                        *envelope // the template that it was made from, or nil
-	history                       []event
-	original                      *envelope // what a lagging list copied this from, or nil
-}
-
-type file struct {
-	id, name string
-	data     []byte
+// File is one PDF in an envelope.
+type File struct {
+	ID, Name string
+	Data     []byte
 	sum      [sha256.Size]byte
 }
 
-type recipient struct {
-	envelope          *envelope
-	number            int
-	id                string
-	email, name, role string
-	cc                bool
-	order             int
-	state             string
-	mailed, acted     time.Time
-	opened, expires   time.Time
-	expiryReported    time.Time
-	reason            string         // for declining
+// Recipient is a signer or a CC of an envelope, or a slot of a template.
+type Recipient struct {
+	Envelope          *Envelope
+	Number            int
+	ID                string
+	Email, Name, Role string
+	CC                bool
+	Order             int
+	State             string
+	Mailed, Acted     time.Time
+	Opened, Expires   time.Time
+	ExpiryReported    time.Time
+	Reason            string         // for declining
 	linksEnded        int            // how many earlier links have stopped working
-	sentMarks         []time.Time    // when the vendor marks the recipient as sent, once for each mail
 	former            []formerPerson // oldest first
-	original          *recipient     // what a lagging list copied this from, or nil
+	Original          *Recipient     // set only in a copy made by AsListed
 }
 
-// event is one entry in an envelope's history.
-type event struct {
-	kind string
-	at   time.Time
-	who  recipient // a copy from that time, or zero
+// Event is one entry in an envelope's history.
+type Event struct {
+	Kind string
+	At   time.Time
+	Who  Recipient // a copy from that time, or zero
 }
 
-// The kinds of event that are not also states.
+// The kinds of event. Signed, Declined and Cancelled are kinds of event too.
 const (
-	created     = "created"
-	distributed = "distributed"
-	invited     = "invited"
-	reminded    = "reminded"
-	viewed      = "viewed"
-	lapsed      = "expired"
-	bounced     = "bounced"
-	completed   = "completed"
-	added       = "added"
-	removed     = "removed"
+	EventDistributed = "distributed"
+	EventInvited     = "invited"
+	EventReminded    = "reminded"
+	EventViewed      = "viewed"
+	EventExpired     = "expired"
+	EventBounced     = "bounced"
+	EventCompleted   = "completed"
 )
 
-func (a *Account) log(kind string, e *envelope, r *recipient) {
-	entry := event{kind: kind, at: a.now()}
+// LogEvent adds an event to the envelope's history without sending a webhook. r may be nil.
+func (a *Account) LogEvent(kind string, e *Envelope, r *Recipient) {
+	entry := Event{Kind: kind, At: a.Now()}
 	if r != nil {
-		entry.who = *r
+		entry.Who = *r
 	}
-	e.history = append(e.history, entry)
+	e.History = append(e.History, entry)
 }
 
-// publish adds an event to the envelope's history and queues its webhooks.
-func (a *Account) publish(kind string, e *envelope, r *recipient) {
-	a.log(kind, e, r)
-	a.vendor.announce(kind, e, r)
+// PublishEvent adds an event to the envelope's history and queues its webhooks.
+func (a *Account) PublishEvent(kind string, e *Envelope, r *Recipient) {
+	a.LogEvent(kind, e, r)
+	a.vendor.Announce(kind, e, r)
 }
 
-func newStore() store {
-	return store{byID: map[string]*envelope{}, recipients: map[string]*recipient{}}
-}
-
-func (s *Server) next() int {
+// NextNumber returns a number that no account on this server has used.
+func (s *Server) NextNumber() int {
 	s.serial++
 	return s.serial
 }
 
-func (s *Server) uuid() string {
-	return fmt.Sprintf("%08x-0000-4000-8000-%012x", s.random.Uint32(), s.next())
+// NewUUID returns a new UUID that depends only on the seed and the calls so far.
+func (s *Server) NewUUID() string {
+	return fmt.Sprintf("%08x-0000-4000-8000-%012x", s.Random.Uint32(), s.NextNumber())
 }
 
-func (s *Server) letters() string {
+// RandomLetters returns 16 random lower-case letters, for use in an id.
+func (s *Server) RandomLetters() string {
 	word := make([]byte, 16)
 	for i := range word {
-		word[i] = "abcdefhiklmnorstuvwxyz"[s.random.IntN(22)]
+		word[i] = "abcdefhiklmnorstuvwxyz"[s.Random.IntN(22)]
 	}
 	return string(word)
 }
 
-func (a *Account) keep(e *envelope) {
-	e.number, e.created = a.next(), a.now()
-	a.envelopes, a.byID[e.id] = append(a.envelopes, e), e
-	if !e.template {
+// Store numbers e, sets its creation time and adds it to the account.
+func (a *Account) Store(e *Envelope) {
+	e.Number, e.Created = a.NextNumber(), a.Now()
+	a.Envelopes, a.EnvelopeByID[e.ID] = append(a.Envelopes, e), e
+	if !e.IsTemplate {
 		a.stats.Envelopes++
 	}
 }
 
-func (s *Server) addFile(e *envelope, id, name string, data []byte) {
+// AddFile adds a PDF to e.
+func (s *Server) AddFile(e *Envelope, id, name string, data []byte) {
 	sum := sha256.Sum256(data)
 	if s.pdfs[sum] == nil {
 		s.pdfs[sum] = data
 	}
-	e.files = append(e.files, file{id, name, s.pdfs[sum], sum})
+	e.Files = append(e.Files, File{id, name, s.pdfs[sum], sum})
 }
 
-func (a *Account) addRecipient(e *envelope, r recipient) *recipient {
-	r.envelope, r.number, r.id, r.state = e, a.next(), a.uuid(), pending
-	if r.cc {
-		r.state = signed
+// AddRecipient adds a copy of r to e, with a new number, id and signing link. A CC starts as Signed,
+// so that nobody waits for them.
+func (a *Account) AddRecipient(e *Envelope, r Recipient) *Recipient {
+	r.Envelope, r.Number, r.ID, r.State = e, a.NextNumber(), a.NewUUID(), Pending
+	if r.CC {
+		r.State = Signed
 	}
-	a.byToken[r.token()] = &r
-	e.recipients, a.recipients[r.id] = append(e.recipients, &r), &r
+	a.ActivateLink(&r)
+	e.Recipients, a.RecipientByID[r.ID] = append(e.Recipients, &r), &r
 	return &r
 }
 
-// recipient returns the recipient with the given number, or nil.
-func (e *envelope) recipient(number int) *recipient {
-	for _, r := range e.recipients {
-		if r.number == number {
+// RecipientByNumber returns the recipient with the given number, or nil.
+func (e *Envelope) RecipientByNumber(number int) *Recipient {
+	for _, r := range e.Recipients {
+		if r.Number == number {
 			return r
 		}
 	}
 	return nil
 }
 
-func (e *envelope) isOpen() bool { return e.state == draft || e.state == pending }
+// IsOpen reports whether e is a draft or is waiting for signatures.
+func (e *Envelope) IsOpen() bool { return e.State == Draft || e.State == Pending }
 
-// renew starts the lifetime of r's link again.
-func (r *recipient) renew(now time.Time) {
-	r.expires, r.expiryReported = now.Add(r.envelope.lifetime), time.Time{}
+// Renew starts the lifetime of r's link again.
+func (r *Recipient) Renew(now time.Time) {
+	r.Expires, r.ExpiryReported = now.Add(r.Envelope.Lifetime), time.Time{}
 }
 
-// awaited reports whether it is r's turn.
-func (r *recipient) awaited() bool {
-	e := r.envelope
-	return r.state == pending && (!e.sequential || !slices.ContainsFunc(e.recipients, func(before *recipient) bool {
-		earlier := before.order < r.order || e.oneAtATime && before.order == r.order && before.number < r.number
-		return earlier && before.state != signed
+// Awaited reports whether it is r's turn.
+func (r *Recipient) Awaited() bool {
+	e := r.Envelope
+	return r.State == Pending && (!e.Sequential || !slices.ContainsFunc(e.Recipients, func(before *Recipient) bool {
+		earlier := before.Order < r.Order || e.OneAtATime && before.Order == r.Order && before.Number < r.Number
+		return earlier && before.State != Signed
 	}))
 }
 
-func (r *recipient) expired(now time.Time) bool {
-	return r.state == pending && !r.expires.IsZero() && !now.Before(r.expires)
+// Expired reports whether r's link ran out before r signed or declined.
+func (r *Recipient) Expired(now time.Time) bool {
+	return r.State == Pending && !r.Expires.IsZero() && !now.Before(r.Expires)
 }
 
-// open sends an envelope on a vendor that has no drafts.
-func (a *Account) open(e *envelope) {
-	e.state = pending
-	a.keep(e)
-	for _, r := range e.recipients {
-		r.expires = a.now().Add(e.lifetime)
+// SendWithoutDraft stores e as pending, starts its links' lifetime and invites the first signers.
+func (a *Account) SendWithoutDraft(e *Envelope) {
+	e.State = Pending
+	a.Store(e)
+	for _, r := range e.Recipients {
+		r.Expires = a.Now().Add(e.Lifetime)
 	}
-	a.inviteAwaited(e)
+	a.InviteAwaited(e)
 }
 
-func (a *Account) inviteAwaited(e *envelope) {
-	for _, r := range e.recipients {
-		if r.awaited() && r.mailed.IsZero() && !e.silent {
-			a.mail(r, false)
-			a.vendor.announce(invited, e, r)
+// InviteAwaited mails an invitation to each recipient whose turn it is and who has not had one.
+func (a *Account) InviteAwaited(e *Envelope) {
+	for _, r := range e.Recipients {
+		if r.Awaited() && r.Mailed.IsZero() && !e.Silent {
+			a.MailToSign(r, false)
+			a.vendor.Announce(EventInvited, e, r)
 		}
 	}
 }
@@ -208,51 +206,65 @@ func (a *Account) inviteAwaited(e *envelope) {
 func (s *Server) AddEnvelope(email string) (envelopeID, recipientID string) {
 	var hooks []webhook
 	s.locked(func() {
-		e := &envelope{id: s.uuid(), lifetime: 14 * day}
-		s.addFile(e, e.id, "document.pdf", samplepdf.New())
-		signer := s.first.addRecipient(e, recipient{email: email})
-		s.first.open(e)
-		envelopeID, recipientID = e.id, signer.id
+		e := &Envelope{ID: s.NewUUID(), Lifetime: 14 * Day}
+		s.AddFile(e, e.ID, "document.pdf", samplepdf.New())
+		signer := s.first.AddRecipient(e, Recipient{Email: email})
+		s.first.SendWithoutDraft(e)
+		envelopeID, recipientID = e.ID, signer.ID
 		hooks = s.takeWebhooks()
 	})
 	s.deliver(hooks)
 	return envelopeID, recipientID
 }
 
-const day = 24 * time.Hour
+// Day is 24 hours.
+const Day = 24 * time.Hour
 
-func (f file) signed() []byte { return append(slices.Clip(f.data), "% signed at the mock\n"...) }
+// SignedData returns the PDF with a comment added that stands for the signatures.
+func (f File) SignedData() []byte { return append(slices.Clip(f.Data), "% signed at the mock\n"...) }
 
-// shows reports whether text may be on the page. The mock does not parse PDFs, so
+// MayContain reports whether text may be on the page. The mock does not parse PDFs, so
 // it assumes that a compressed file contains any text.
-func (f file) shows(text string) bool {
-	return bytes.Contains(f.data, []byte(text)) || bytes.Contains(f.data, []byte("/FlateDecode"))
+func (f File) MayContain(text string) bool {
+	return bytes.Contains(f.Data, []byte(text)) || bytes.Contains(f.Data, []byte("/FlateDecode"))
 }
 
 var pageCountPattern = regexp.MustCompile(`/Count (\d+)`)
 
-// lacksPage reports whether the file is known to end before the given page. The mock
+// LacksPage reports whether the file is known to end before the given page. The mock
 // does not parse PDFs, so it assumes that a file with no readable count has every page.
-func (f file) lacksPage(page int) bool {
+func (f File) LacksPage(page int) bool {
 	if page <= 1 {
 		return false
 	}
 	pages := 0
-	for _, match := range pageCountPattern.FindAllSubmatch(f.data, -1) {
+	for _, match := range pageCountPattern.FindAllSubmatch(f.Data, -1) {
 		count, _ := strconv.Atoi(string(match[1]))
 		pages = max(pages, count)
 	}
 	return pages > 0 && page > pages
 }
 
-func auditTrail(e *envelope) []byte {
-	lines := []string{"Audit trail of " + e.id}
-	for _, r := range e.recipients {
-		lines = append(lines, r.email+": "+r.state)
+// AuditTrail returns a PDF that lists the state of each recipient.
+func AuditTrail(e *Envelope) []byte {
+	lines := []string{"Audit trail of " + e.ID}
+	for _, r := range e.Recipients {
+		lines = append(lines, r.Email+": "+r.State)
 	}
 	return samplepdf.New(lines...)
 }
 
-func isPDF(data []byte) bool { return bytes.Contains(data[:min(len(data), 1024)], []byte("%PDF-")) }
+// IsPDF reports whether data has a PDF header in its first 1024 bytes.
+func IsPDF(data []byte) bool { return bytes.Contains(data[:min(len(data), 1024)], []byte("%PDF-")) }
 
-var emailPattern = regexp.MustCompile(`^[^@\s]+@[^@\s]+\.[^@\s]+$`)
+// EmailPattern matches what the mocks accept as an email address.
+var EmailPattern = regexp.MustCompile(`^[^@\s]+@[^@\s]+\.[^@\s]+$`)
+
+// SearchedTexts returns the texts that a search looks in.
+func (e *Envelope) SearchedTexts() []string {
+	texts := []string{e.ExternalID, e.Title}
+	for _, r := range e.Recipients {
+		texts = append(texts, r.Email, r.Name)
+	}
+	return texts
+}

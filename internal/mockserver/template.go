@@ -30,11 +30,11 @@ func (s *Server) AddTemplate(t Template) string { return s.first.AddTemplate(t) 
 // AddTemplate stores a template and returns its id. It panics if a field names a slot that t lacks.
 func (a *Account) AddTemplate(t Template) (id string) {
 	a.locked(func() {
-		e := &envelope{id: "envelope_" + a.letters(), template: true, state: draft, lifetime: 14 * day}
-		a.addFile(e, "envelope_item_"+a.letters(), t.Title+".pdf", samplepdf.New(t.Title))
+		e := &Envelope{ID: "envelope_" + a.RandomLetters(), IsTemplate: true, State: Draft, Lifetime: 14 * Day}
+		a.AddFile(e, "envelope_item_"+a.RandomLetters(), t.Title+".pdf", samplepdf.New(t.Title))
 		a.layOut(e, t)
-		a.keep(e)
-		id = e.id
+		a.Store(e)
+		id = e.ID
 	})
 	return id
 }
@@ -43,8 +43,8 @@ func (a *Account) AddTemplate(t Template) (id string) {
 func (s *Server) ChangeTemplate(id string, t Template) {
 	s.locked(func() {
 		a := s.ownerOf(id)
-		e := a.byID[id]
-		if e == nil || !e.template {
+		e := a.EnvelopeByID[id]
+		if e == nil || !e.IsTemplate {
 			panic(fmt.Sprintf("mock: there is no template %q", id))
 		}
 		a.layOut(e, t)
@@ -52,50 +52,50 @@ func (s *Server) ChangeTemplate(id string, t Template) {
 }
 
 // layOut gives a template t's title, slots and fields. A slot or a field that it already had keeps its id.
-func (a *Account) layOut(e *envelope, t Template) {
-	oldSlots, oldFields := e.recipients, e.fields
-	e.title, e.recipients, e.fields = t.Title, nil, nil
-	addField := func(f field) {
-		same := slices.IndexFunc(oldFields, func(old field) bool {
-			return old.recipient == f.recipient && old.kind == f.kind && old.label == f.label
+func (a *Account) layOut(e *Envelope, t Template) {
+	oldSlots, oldFields := e.Recipients, e.Fields
+	e.Title, e.Recipients, e.Fields = t.Title, nil, nil
+	addField := func(f Field) {
+		same := slices.IndexFunc(oldFields, func(old Field) bool {
+			return old.RecipientNumber == f.RecipientNumber && old.Kind == f.Kind && old.Label == f.Label
 		})
 		if same >= 0 {
-			f.number = oldFields[same].number
+			f.Number = oldFields[same].Number
 		} else {
-			f.number = a.next()
+			f.Number = a.NextNumber()
 		}
-		e.fields = append(e.fields, f)
+		e.Fields = append(e.Fields, f)
 	}
 	for _, slot := range t.Slots {
-		same := slices.IndexFunc(oldSlots, func(old *recipient) bool { return old.name == slot })
+		same := slices.IndexFunc(oldSlots, func(old *Recipient) bool { return old.Name == slot })
 		if same >= 0 {
-			e.recipients = append(e.recipients, oldSlots[same])
+			e.Recipients = append(e.Recipients, oldSlots[same])
 		} else {
-			a.addRecipient(e, recipient{email: "placeholder@example.com", name: slot, role: "SIGNER"})
+			a.AddRecipient(e, Recipient{Email: "placeholder@example.com", Name: slot, Role: "SIGNER"})
 		}
-		addField(field{recipient: e.recipients[len(e.recipients)-1].number, kind: "SIGNATURE", box: defaultBox()})
+		addField(Field{RecipientNumber: e.Recipients[len(e.Recipients)-1].Number, Kind: "SIGNATURE", Box: DefaultBox()})
 	}
 	var fields []TemplateField
 	for _, label := range t.Labels {
 		fields = append(fields, TemplateField{Label: label})
 	}
 	for _, f := range append(fields, t.Fields...) {
-		addField(field{
-			recipient: slotNumber(e, f.Slot), kind: strings.ToUpper(cmp.Or(f.Type, "text")), label: f.Label,
-			box: defaultBox(), options: slices.Clone(f.Options), readOnly: f.ReadOnly, required: f.Required,
+		addField(Field{
+			RecipientNumber: slotNumber(e, f.Slot), Kind: strings.ToUpper(cmp.Or(f.Type, "text")), Label: f.Label,
+			Box: DefaultBox(), Options: slices.Clone(f.Options), ReadOnly: f.ReadOnly, Required: f.Required,
 		})
 	}
 }
 
 // slotNumber returns the number of the named slot. An empty name means the first slot, if there is one.
-func slotNumber(template *envelope, name string) int {
-	for _, slot := range template.recipients {
-		if name == "" || name == slot.name {
-			return slot.number
+func slotNumber(template *Envelope, name string) int {
+	for _, slot := range template.Recipients {
+		if name == "" || name == slot.Name {
+			return slot.Number
 		}
 	}
 	if name != "" {
-		panic(fmt.Sprintf("mock: template %q has a field for the slot %q, which is not in Slots", template.title, name))
+		panic(fmt.Sprintf("mock: template %q has a field for the slot %q, which is not in Slots", template.Title, name))
 	}
 	return 0
 }
@@ -103,14 +103,14 @@ func slotNumber(template *envelope, name string) int {
 // Values is documented at signpacetest.Server.Values.
 func (s *Server) Values(envelopeID string) (values map[string]string) {
 	s.locked(func() {
-		e := s.ownerOf(envelopeID).byID[envelopeID]
+		e := s.ownerOf(envelopeID).EnvelopeByID[envelopeID]
 		if e == nil {
 			return
 		}
 		values = map[string]string{}
-		for _, f := range e.fields {
-			if len(f.values) > 0 {
-				values[cmp.Or(f.templateLabel, f.label)] = strings.Join(f.values, ", ")
+		for _, f := range e.Fields {
+			if len(f.Values) > 0 {
+				values[cmp.Or(f.TemplateLabel, f.Label)] = strings.Join(f.Values, ", ")
 			}
 		}
 	})

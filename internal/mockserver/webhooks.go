@@ -17,10 +17,16 @@ type webhook struct {
 	body   []byte
 }
 
-// queueWebhook holds a delivery until the lock is released.
-func (s *Server) queueWebhook(body object, headers func(body []byte) http.Header) {
+// QueueJSONWebhook is [Server.QueueWebhook] for a JSON body. headers gets the encoded body, so that it
+// can sign it.
+func (s *Server) QueueJSONWebhook(body Object, headers func(body []byte) http.Header) {
 	encoded, _ := json.Marshal(body) // only plain values get here
-	s.webhooks = append(s.webhooks, webhook{headers(encoded), encoded})
+	s.QueueWebhook(headers(encoded), encoded)
+}
+
+// QueueWebhook queues a webhook, which the server delivers after it releases its lock.
+func (s *Server) QueueWebhook(header http.Header, body []byte) {
+	s.webhooks = append(s.webhooks, webhook{header, body})
 }
 
 func (s *Server) takeWebhooks() []webhook {
@@ -36,8 +42,8 @@ func (s *Server) deliver(hooks []webhook) {
 			req.Header.Set("Content-Type", "application/json")
 			maps.Copy(req.Header, hook.header)
 			answer := httptest.NewRecorder()
-			s.cfg.Webhook.ServeHTTP(answer, req)
-			if answer.Code < http.StatusMultipleChoices && strings.Contains(answer.Body.String(), s.model.webhookReply) {
+			s.Config.Webhook.ServeHTTP(answer, req)
+			if answer.Code < http.StatusMultipleChoices && strings.Contains(answer.Body.String(), s.model.WebhookReply) {
 				break
 			}
 		}

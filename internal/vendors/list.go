@@ -2,6 +2,12 @@ package vendors
 
 import (
 	"github.com/signpace/signpace/internal/mockserver"
+	dailyquotamock "github.com/signpace/signpace/internal/mockserver/dailyquota"
+	documensomock "github.com/signpace/signpace/internal/mockserver/documenso"
+	docusignmock "github.com/signpace/signpace/internal/mockserver/docusign"
+	dropboxsignmock "github.com/signpace/signpace/internal/mockserver/dropboxsign"
+	letssignmock "github.com/signpace/signpace/internal/mockserver/letssign"
+	signkoimock "github.com/signpace/signpace/internal/mockserver/signkoi"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/docusign"
@@ -16,7 +22,7 @@ func All() List {
 		{
 			Name:               "letssign",
 			Provider:           letssign.New(),
-			Mocks:              []mockserver.Model{mockserver.LetsSign()},
+			Mocks:              []mockserver.Model{letssignmock.Model()},
 			ProbePath:          "/v1/me",
 			RequestsPerFileRow: 1, RequestsPerTemplateRow: 1,
 			Quota: QuotaOfEnvelopes,
@@ -24,7 +30,7 @@ func All() List {
 		{
 			Name:               "documenso",
 			Provider:           documenso.New(),
-			Mocks:              []mockserver.Model{mockserver.Documenso(), mockserver.DocumensoLegacy()},
+			Mocks:              []mockserver.Model{documensomock.Model(), documensomock.LegacyModel()},
 			ProbePath:          "/envelope?perPage=1",
 			ProbeBeforePlan:    true, // newer servers allow ten times the profile's limit
 			RequestsPerFileRow: 4, RequestsPerTemplateRow: 4,
@@ -33,7 +39,7 @@ func All() List {
 		{
 			Name:               "docusign",
 			Provider:           docusign.New(),
-			Mocks:              []mockserver.Model{mockserver.Docusign(), mockserver.DocusignAlternate()},
+			Mocks:              []mockserver.Model{docusignmock.Model(), docusignmock.AlternateModel()},
 			ProbePath:          "/templates?count=1",
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
 			RequestsPerFileRow: 3, RequestsPerTemplateRow: 3,
@@ -46,7 +52,7 @@ func All() List {
 			Provider:           dropboxsign.New(),
 			ForMock:            dropboxsign.New(dropboxsign.WithClientID("mock-client-id")),
 			InTestMode:         dropboxsign.New(dropboxsign.WithTestMode()),
-			Mocks:              []mockserver.Model{mockserver.DropboxSign(), mockserver.DropboxSignAlternate()},
+			Mocks:              []mockserver.Model{dropboxsignmock.Model(), dropboxsignmock.AlternateModel()},
 			ProbePath:          "/account",
 			RequestsPerFileRow: 2, RequestsPerTemplateRow: 2,
 			Quota: QuotaOfEnvelopes,
@@ -57,13 +63,13 @@ func All() List {
 		{
 			Name:      "signkoi",
 			Provider:  signkoi.New(),
-			Mocks:     []mockserver.Model{mockserver.SignKoi()},
+			Mocks:     []mockserver.Model{signkoimock.Model()},
 			ProbePath: "/v1",
 		},
 		{
 			Name:      "dailyquota",
 			Provider:  dailyquota.New(),
-			Mocks:     []mockserver.Model{mockserver.DailyQuota()},
+			Mocks:     []mockserver.Model{dailyquotamock.Model()},
 			ProbePath: "/v1/envelopes",
 			Quota:     QuotaOfCalls,
 		},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
+	docusignmock "github.com/signpace/signpace/internal/mockserver/docusign"
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/docusign"
 )
@@ -30,8 +31,8 @@ type account struct {
 // onEachMock runs test in virtual time on both models, and on the behaviours that neither has.
 func onEachMock(t *testing.T, cfg mockserver.Config, test func(*testing.T, *account)) {
 	t.Helper()
-	replaying := mockserver.DocusignWith("replaying", mockserver.DocusignSwitches{ReplayRepeat: true, SecondSendFails: true})
-	for _, model := range []mockserver.Model{mockserver.Docusign(), mockserver.DocusignAlternate(), replaying} {
+	replaying := docusignmock.ModelWith("replaying", docusignmock.Switches{ReplayRepeat: true, SecondSendFails: true})
+	for _, model := range []mockserver.Model{docusignmock.Model(), docusignmock.AlternateModel(), replaying} {
 		t.Run(model.Name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				mock, err := mockserver.New(model, cfg)

@@ -1,50 +1,53 @@
-package mockserver
+// Package dailyquota is the mock of an API that has a daily quota.
+package dailyquota
 
 import (
 	"cmp"
 	"net/http"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// DailyQuota is the mock of an API with a rolling minute and a daily allowance. The
+// Model returns the mock of an API with a rolling minute and a daily allowance. The
 // names of the daily headers are not documented, so the mock's end in -Daily.
-func DailyQuota() Model {
-	return Model{Name: "dailyquota", limit: 300, newLimiter: NewRolling, newVendor: newDailyQuota}
+func Model() mockserver.Model {
+	return mockserver.Model{Name: "dailyquota", Limit: 300, NewLimiter: mockserver.NewRolling, NewVendor: newMock}
 }
 
-type dailyQuota struct {
-	sparse
-	daily Limiter
+type mock struct {
+	mockserver.GenericAPI
+	daily mockserver.Limiter
 }
 
-func newDailyQuota(a *Account) vendor {
-	return &dailyQuota{sparse{a}, NewClock(cmp.Or(a.cfg.Calls.Limit, 50_000), cmp.Or(a.cfg.Calls.Window, day))}
+func newMock(a *mockserver.Account) mockserver.Vendor {
+	return &mock{mockserver.GenericAPI{Account: a}, mockserver.NewClock(cmp.Or(a.Config.Calls.Limit, 50_000), cmp.Or(a.Config.Calls.Window, mockserver.Day))}
 }
 
-func (d *dailyQuota) admit(r *request) *reply {
-	r.decision = d.limiter.Take(r.now)
-	if !r.decision.Allowed {
-		return d.failure(r, http.StatusTooManyRequests, "", "Too Many Requests").retryAfter(r.decision.RetryAt.Sub(r.now))
+func (d *mock) Admit(r *mockserver.Request) *mockserver.Reply {
+	r.Decision = d.Limiter.Take(r.Now)
+	if !r.Decision.Allowed {
+		return d.Failure(r, http.StatusTooManyRequests, "", "Too Many Requests").WithRetryAfter(r.Decision.RetryAt.Sub(r.Now))
 	}
-	r.quota = d.daily.Take(r.now)
-	if !r.quota.Allowed {
-		return d.failure(r, http.StatusTooManyRequests, "daily-quota-exceeded", "The daily quota is used up.").retryAfter(r.quota.RetryAt.Sub(r.now))
+	r.SecondDecision = d.daily.Take(r.Now)
+	if !r.SecondDecision.Allowed {
+		return d.Failure(r, http.StatusTooManyRequests, "daily-quota-exceeded", "The daily quota is used up.").WithRetryAfter(r.SecondDecision.RetryAt.Sub(r.Now))
 	}
 	return nil
 }
 
-func (*dailyQuota) finish(r *request, rep *reply) {
-	for suffix, decision := range map[string]Decision{"": r.decision, "-Daily": r.quota} {
+func (*mock) Finish(r *mockserver.Request, rep *mockserver.Reply) {
+	for suffix, decision := range map[string]mockserver.Decision{"": r.Decision, "-Daily": r.SecondDecision} {
 		if decision.Limit > 0 {
-			rep.count("X-RateLimit", suffix, decision)
-			rep.header.Set("X-RateLimit-Reset"+suffix, secondsUp(max(decision.Reset.Sub(r.now), 0)))
+			rep.SetLimitHeaders("X-RateLimit", suffix, decision)
+			rep.Header.Set("X-RateLimit-Reset"+suffix, mockserver.CeilSeconds(max(decision.Reset.Sub(r.Now), 0)))
 		}
 	}
 }
 
-func (*dailyQuota) failure(r *request, status int, code, message string) *reply {
-	body := object{"statusCode": status, "message": message, "error": http.StatusText(status), "timestamp": stamp(r.now), "path": r.path}
+func (*mock) Failure(r *mockserver.Request, status int, code, message string) *mockserver.Reply {
+	body := mockserver.Object{"statusCode": status, "message": message, "error": http.StatusText(status), "timestamp": mockserver.Timestamp(r.Now), "path": r.Path}
 	if code != "" {
 		body["code"] = code
 	}
-	return jsonReply(status, body)
+	return mockserver.JSONReply(status, body)
 }

@@ -1,4 +1,4 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
 const (
@@ -23,7 +25,7 @@ type recipientInput struct {
 }
 
 func (in recipientInput) malformed() bool {
-	return in.Email != "" && !emailPattern.MatchString(in.Email) ||
+	return in.Email != "" && !mockserver.EmailPattern.MatchString(in.Email) ||
 		!slices.Contains([]string{"SIGNER", "APPROVER", "VIEWER", "CC", "ASSISTANT"}, in.Role) ||
 		slices.ContainsFunc(in.Fields, func(f fieldInput) bool { return f.Page < 1 })
 }
@@ -36,104 +38,107 @@ type payloadInput struct {
 	PrefillFields                                 []prefillInput
 }
 
-func (d *documenso) newEnvelope(in payloadInput, title string) *envelope {
-	return &envelope{
-		id: "envelope_" + d.letters(), title: title, externalID: strings.TrimSpace(in.ExternalID), folder: in.FolderID,
-		state: draft, lifetime: 90 * day,
+func (d *mock) newEnvelope(in payloadInput, title string) *mockserver.Envelope {
+	e := &mockserver.Envelope{
+		ID: "envelope_" + d.RandomLetters(), Title: title, ExternalID: strings.TrimSpace(in.ExternalID),
+		State: mockserver.Draft, Lifetime: 90 * mockserver.Day,
 	}
+	d.folders[e.ID] = in.FolderID
+	return e
 }
 
-func (d *documenso) addPerson(e *envelope, in recipientInput) *recipient {
-	return d.addRecipient(e, recipient{
-		email: strings.ToLower(strings.TrimSpace(in.Email)), name: in.Name, role: in.Role, cc: in.Role == "CC", order: in.SigningOrder,
+func (d *mock) addPerson(e *mockserver.Envelope, in recipientInput) *mockserver.Recipient {
+	return d.AddRecipient(e, mockserver.Recipient{
+		Email: strings.ToLower(strings.TrimSpace(in.Email)), Name: in.Name, Role: in.Role, CC: in.Role == "CC", Order: in.SigningOrder,
 	})
 }
 
 var tagPattern = regexp.MustCompile(`(?i)\{\{\s*([a-z_]+)\s*,\s*r(\d+)`)
 
-// addTaggedFields gives each tag's field to the first recipient who has the address of the
-// one that the tag names, even if that is a CC. The position of such a field is made up.
-func (d *documenso) addTaggedFields(e *envelope, item file) {
-	for _, tag := range tagPattern.FindAllSubmatch(item.data[:min(len(item.data), 1<<20)], -1) {
+// addTaggedFields adds a field for each tag in the file. A tag names a recipient, but the field goes
+// to the first recipient with that address, even a CC. The mock makes up the field's position.
+func (d *mock) addTaggedFields(e *mockserver.Envelope, item mockserver.File) {
+	for _, tag := range tagPattern.FindAllSubmatch(item.Data[:min(len(item.Data), 1<<20)], -1) {
 		n, _ := strconv.Atoi(string(tag[2]))
-		if n < 1 || n > len(e.recipients) {
+		if n < 1 || n > len(e.Recipients) {
 			continue
 		}
-		owner := e.recipients[n-1]
-		if owner.email != "" {
-			owner = e.recipients[slices.IndexFunc(e.recipients, func(p *recipient) bool { return p.email == owner.email })]
+		owner := e.Recipients[n-1]
+		if owner.Email != "" {
+			owner = e.Recipients[slices.IndexFunc(e.Recipients, func(p *mockserver.Recipient) bool { return p.Email == owner.Email })]
 		}
-		d.addField(e, owner.number, fieldInput{Type: strings.ToUpper(string(tag[1])), EnvelopeItemID: item.id, box: defaultBox()})
+		d.addField(e, owner.Number, fieldInput{Type: strings.ToUpper(string(tag[1])), EnvelopeItemID: item.ID, Box: mockserver.DefaultBox()})
 	}
 }
 
-func (d *documenso) create(r *request) *reply {
+func (d *mock) create(r *mockserver.Request) *mockserver.Reply {
 	var in payloadInput
-	if json.Unmarshal(r.part("payload").data, &in) != nil || in.Title == "" || len(in.ExternalID) > 255 || in.Meta.malformed() ||
+	if json.Unmarshal(r.Part("payload").Data, &in) != nil || in.Title == "" || len(in.ExternalID) > 255 || in.Meta.malformed() ||
 		in.Type != "DOCUMENT" && in.Type != "TEMPLATE" || slices.ContainsFunc(in.Recipients, recipientInput.malformed) {
 		return d.invalidInput(r)
 	}
-	uploads := slices.DeleteFunc(slices.Clone(r.parts), func(p part) bool { return p.name != "files" && p.name != "files[]" })
+	uploads := slices.DeleteFunc(slices.Clone(r.Parts), func(p mockserver.Part) bool { return p.Name != "files" && p.Name != "files[]" })
 	if refusal := d.checkUploads(r, uploads); refusal != nil {
 		return refusal
 	}
 	e := d.newEnvelope(in, in.Title)
 	in.Meta.apply(e)
-	if e.template = in.Type == "TEMPLATE"; !e.template {
+	if e.IsTemplate = in.Type == "TEMPLATE"; !e.IsTemplate {
 		if refusal := d.charge(r, d.documents); refusal != nil {
 			return refusal
 		}
 	}
 	for _, upload := range uploads {
-		d.addFile(e, "envelope_item_"+d.letters(), upload.filename, upload.data)
+		d.AddFile(e, "envelope_item_"+d.RandomLetters(), upload.Filename, upload.Data)
 	}
 	for _, person := range in.Recipients {
 		owner := d.addPerson(e, person)
 		for _, f := range person.Fields {
-			d.addField(e, owner.number, f)
+			d.addField(e, owner.Number, f)
 		}
 	}
-	for _, item := range e.files {
+	for _, item := range e.Files {
 		d.addTaggedFields(e, item)
 	}
-	d.keep(e)
-	d.publish(created, e, nil)
-	return ok(object{"id": e.id})
+	d.Store(e)
+	d.PublishEvent(eventCreated, e, nil)
+	return mockserver.OK(mockserver.Object{"id": e.ID})
 }
 
-func (d *documenso) checkUploads(r *request, uploads []part) *reply {
+func (d *mock) checkUploads(r *mockserver.Request, uploads []mockserver.Part) *mockserver.Reply {
 	if len(uploads) > maxItems {
 		return d.badRequest(r, "ENVELOPE_ITEM_LIMIT_EXCEEDED", fmt.Sprintf("An envelope takes %d items at most", maxItems))
 	}
 	for _, upload := range uploads {
 		switch {
-		case len(upload.data) > maxItemSize:
+		case len(upload.Data) > maxItemSize:
 			return d.invalidInput(r)
-		case upload.contentType != "application/pdf":
-			return d.badRequest(r, "UNSUPPORTED_FILE_TYPE", "Unsupported file type: "+upload.contentType)
-		case !isPDF(upload.data):
+		case upload.ContentType != "application/pdf":
+			return d.badRequest(r, "UNSUPPORTED_FILE_TYPE", "Unsupported file type: "+upload.ContentType)
+		case !mockserver.IsPDF(upload.Data):
 			return d.badRequest(r, "INVALID_DOCUMENT_FILE", "The document is not a valid PDF")
 		}
 	}
 	return nil
 }
 
-// use leaves the template's own address on any recipient that the payload omits.
-func (d *documenso) use(r *request) *reply {
+// use creates an envelope from a template. A recipient whom the payload omits keeps the template's
+// address.
+func (d *mock) use(r *mockserver.Request) *mockserver.Reply {
 	var in payloadInput
-	if json.Unmarshal(r.part("payload").data, &in) != nil || in.Override.malformed() || len(in.ExternalID) > 255 {
+	if json.Unmarshal(r.Part("payload").Data, &in) != nil || in.Override.malformed() || len(in.ExternalID) > 255 {
 		return d.invalidInput(r)
 	}
-	template := d.byID[in.EnvelopeID]
-	if template == nil || !template.template {
-		return d.failure(r, http.StatusNotFound, "", "Template not found")
+	template := d.EnvelopeByID[in.EnvelopeID]
+	if template == nil || !template.IsTemplate {
+		return d.Failure(r, http.StatusNotFound, "", "Template not found")
 	}
 	for _, given := range in.Recipients {
-		if !slices.ContainsFunc(template.recipients, func(slot *recipient) bool { return slot.number == given.ID }) {
+		if !slices.ContainsFunc(template.Recipients, func(slot *mockserver.Recipient) bool { return slot.Number == given.ID }) {
 			return d.badRequest(r, "INVALID_BODY", fmt.Sprintf("Recipient with ID %d not found in the template.", given.ID))
 		}
 	}
-	fields, refusal := d.prefill(r, template.fields, in.PrefillFields)
+	fields, refusal := d.prefill(r, template.Fields, in.PrefillFields)
 	if refusal != nil {
 		return refusal
 	}
@@ -141,39 +146,39 @@ func (d *documenso) use(r *request) *reply {
 	if refusal != nil {
 		return refusal
 	}
-	in.ExternalID = cmp.Or(in.ExternalID, template.externalID)
-	e := d.newEnvelope(in, cmp.Or(in.Override.Title, template.title))
-	e.source, e.sequential, e.silent = template, template.sequential, template.silent
-	e.subject, e.message, e.returnURL = template.subject, template.message, template.returnURL
+	in.ExternalID = cmp.Or(in.ExternalID, template.ExternalID)
+	e := d.newEnvelope(in, cmp.Or(in.Override.Title, template.Title))
+	e.Source, e.Sequential, e.Silent = template, template.Sequential, template.Silent
+	e.Subject, e.Message, e.ReturnURL = template.Subject, template.Message, template.ReturnURL
 	in.Override.SigningOrder = "" // the order is always the template's
 	in.Override.apply(e)
 	d.copyTemplate(e, template, in, fields)
-	d.keep(e)
-	d.publish(created, e, nil)
-	if in.DistributeDocument && d.distribute(r, e, targetInput{}).status != http.StatusOK {
-		return d.badRequest(r, "DOCUMENT_SEND_FAILED", "DOCUMENT_SEND_FAILED") // and the draft stays
+	d.Store(e)
+	d.PublishEvent(eventCreated, e, nil)
+	if in.DistributeDocument && d.distribute(r, e, targetInput{}).Status != http.StatusOK {
+		return d.badRequest(r, "DOCUMENT_SEND_FAILED", "DOCUMENT_SEND_FAILED") // the draft is not removed
 	}
-	return ok(object{"id": e.id, "recipients": links(r, e)})
+	return mockserver.OK(mockserver.Object{"id": e.ID, "recipients": links(r, e)})
 }
 
-func (d *documenso) copyTemplate(e, template *envelope, in payloadInput, fields []field) {
+func (d *mock) copyTemplate(e, template *mockserver.Envelope, in payloadInput, fields []mockserver.Field) {
 	items := map[string]string{}
-	for _, f := range template.files {
-		items[f.id] = "envelope_item_" + d.letters()
-		d.addFile(e, items[f.id], strings.TrimSuffix(f.name, ".pdf"), f.data)
+	for _, f := range template.Files {
+		items[f.ID] = "envelope_item_" + d.RandomLetters()
+		d.AddFile(e, items[f.ID], strings.TrimSuffix(f.Name, ".pdf"), f.Data)
 	}
 	owners := map[int]int{}
-	for _, slot := range template.recipients {
-		person := recipientInput{Email: slot.email, Name: slot.name}
-		if i := slices.IndexFunc(in.Recipients, func(given recipientInput) bool { return given.ID == slot.number }); i >= 0 {
+	for _, slot := range template.Recipients {
+		person := recipientInput{Email: slot.Email, Name: slot.Name}
+		if i := slices.IndexFunc(in.Recipients, func(given recipientInput) bool { return given.ID == slot.Number }); i >= 0 {
 			person = in.Recipients[i]
 		}
-		person.Role, person.SigningOrder = slot.role, slot.order
-		owners[slot.number] = d.addPerson(e, person).number
+		person.Role, person.SigningOrder = slot.Role, slot.Order
+		owners[slot.Number] = d.addPerson(e, person).Number
 	}
 	for _, f := range fields {
-		f.number, f.recipient = d.next(), owners[f.recipient]
-		f.fileID = items[f.fileID]
-		e.fields = append(e.fields, f)
+		f.Number, f.RecipientNumber = d.NextNumber(), owners[f.RecipientNumber]
+		f.FileID = items[f.FileID]
+		e.Fields = append(e.Fields, f)
 	}
 }

@@ -1,44 +1,58 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func (d *documenso) announce(kind string, e *envelope, r *recipient) {
+// The kinds of event that only Documenso records.
+const (
+	eventCreated = "created"
+	eventAdded   = "added"
+	eventRemoved = "removed"
+)
+
+func (d *mock) Announce(kind string, e *mockserver.Envelope, r *mockserver.Recipient) {
 	switch kind {
-	case viewed: // also if the sender passed the link on
-		r.mailed = cmp.Or(r.mailed, d.now())
+	case mockserver.EventViewed: // also if the sender passed the link on
+		r.Mailed = cmp.Or(r.Mailed, d.Now())
 		d.markSentIn(r, 0)
-	case invited: // the turn has passed to r, whom the server marks before it mails
+	case mockserver.EventInvited: // it is now r's turn; here the server sets SENT before the mail leaves
 		d.markSentIn(r, 0)
-		d.markSentIn(r, d.mailTime(invited))
-	case completed:
-		for _, p := range e.recipients {
-			d.notify(p, MailCompletion, "")
+		d.markSentIn(r, d.mailTime(mockserver.EventInvited))
+	case mockserver.EventCompleted:
+		for _, p := range e.Recipients {
+			d.Notify(p, mockserver.MailCompletion, "")
 		}
 	}
-	if d.cfg.Webhook == nil {
+	if d.Config.Webhook == nil {
 		return
 	}
 	events := map[string][]string{
-		created: {"DOCUMENT_CREATED"}, distributed: {"DOCUMENT_SENT"}, reminded: {"DOCUMENT_REMINDER_SENT"}, viewed: {"DOCUMENT_OPENED"},
-		signed: {"DOCUMENT_RECIPIENT_COMPLETED", "DOCUMENT_SIGNED"}, declined: {"DOCUMENT_REJECTED"}, lapsed: {"RECIPIENT_EXPIRED"},
-		completed: {"DOCUMENT_COMPLETED"}, cancelled: {"DOCUMENT_CANCELLED"},
+		eventCreated:                {"DOCUMENT_CREATED"},
+		mockserver.EventDistributed: {"DOCUMENT_SENT"},
+		mockserver.EventReminded:    {"DOCUMENT_REMINDER_SENT"},
+		mockserver.EventViewed:      {"DOCUMENT_OPENED"},
+		mockserver.Signed:           {"DOCUMENT_RECIPIENT_COMPLETED", "DOCUMENT_SIGNED"},
+		mockserver.Declined:         {"DOCUMENT_REJECTED"},
+		mockserver.EventExpired:     {"RECIPIENT_EXPIRED"},
+		mockserver.EventCompleted:   {"DOCUMENT_COMPLETED"}, mockserver.Cancelled: {"DOCUMENT_CANCELLED"},
 	}
 	for _, name := range events[kind] {
-		d.queueWebhook(object{"event": name, "payload": d.webhookPayload(e), "createdAt": stamp(d.now())}, func([]byte) http.Header {
-			return http.Header{"X-Documenso-Secret": {d.cfg.WebhookSecret}}
+		d.QueueJSONWebhook(mockserver.Object{"event": name, "payload": d.webhookPayload(e), "createdAt": mockserver.Timestamp(d.Now())}, func([]byte) http.Header {
+			return http.Header{"X-Documenso-Secret": {d.Config.WebhookSecret}}
 		})
 	}
 }
 
 // webhookPayload describes the whole envelope, and does not say which recipient the event is about.
-func (d *documenso) webhookPayload(e *envelope) object {
+func (d *mock) webhookPayload(e *mockserver.Envelope) mockserver.Object {
 	payload := d.listForm(e)
-	payload["id"], payload["envelopeId"] = e.number, e.id
+	payload["id"], payload["envelopeId"] = e.Number, e.ID
 	payload["documentMeta"], payload["Recipient"] = settingsForm(e), payload["recipients"]
 	for _, key := range []string{"secondaryId", "type", "folderId"} {
 		delete(payload, key)
@@ -47,44 +61,47 @@ func (d *documenso) webhookPayload(e *envelope) object {
 }
 
 // auditLog lists a few of the real server's 40 or so types of entry.
-func (d *documenso) auditLog(r *request) *reply {
-	e := d.byID[r.pathValue("first")]
+func (d *mock) auditLog(r *mockserver.Request) *mockserver.Reply {
+	e := d.EnvelopeByID[r.PathValue("first")]
 	switch {
 	case e == nil:
-		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
-	case e.template:
+		return d.Failure(r, http.StatusNotFound, "", "Envelope not found")
+	case e.IsTemplate:
 		return d.badRequest(r, "INVALID_REQUEST", "Templates have no audit log")
 	}
 	types := map[string]string{
-		created: "DOCUMENT_CREATED", distributed: "DOCUMENT_SENT", invited: "EMAIL_SENT", reminded: "EMAIL_SENT",
-		viewed: "DOCUMENT_OPENED", signed: "DOCUMENT_RECIPIENT_COMPLETED", completed: "DOCUMENT_COMPLETED",
-		added: "RECIPIENT_CREATED", removed: "RECIPIENT_DELETED",
+		eventCreated:                "DOCUMENT_CREATED",
+		mockserver.EventDistributed: "DOCUMENT_SENT",
+		mockserver.EventInvited:     "EMAIL_SENT",
+		mockserver.EventReminded:    "EMAIL_SENT",
+		mockserver.EventViewed:      "DOCUMENT_OPENED", mockserver.Signed: "DOCUMENT_RECIPIENT_COMPLETED", mockserver.EventCompleted: "DOCUMENT_COMPLETED",
+		eventAdded: "RECIPIENT_CREATED", eventRemoved: "RECIPIENT_DELETED",
 	}
-	var entries []object
-	history := slices.Clone(e.history)
-	slices.SortStableFunc(history, func(a, b event) int { return d.loggedAt(a).Compare(d.loggedAt(b)) })
+	var entries []mockserver.Object
+	history := slices.Clone(e.History)
+	slices.SortStableFunc(history, func(a, b mockserver.Event) int { return d.loggedAt(a).Compare(d.loggedAt(b)) })
 	for i, entry := range history {
-		if types[entry.kind] != "" && d.hasPassed(d.loggedAt(entry)) {
-			entries = append(entries, object{
-				"id": fmt.Sprintf("log%d-%d", e.number, i), "envelopeId": e.id, "createdAt": stamp(d.loggedAt(entry)),
-				"type": types[entry.kind], "data": auditData(e, entry),
+		if types[entry.Kind] != "" && d.hasPassed(d.loggedAt(entry)) {
+			entries = append(entries, mockserver.Object{
+				"id": fmt.Sprintf("log%d-%d", e.Number, i), "envelopeId": e.ID, "createdAt": mockserver.Timestamp(d.loggedAt(entry)),
+				"type": types[entry.Kind], "data": auditData(e, entry),
 			})
 		}
 	}
-	return pageOf(d, r, "50", entries, func(object) bool { return true }, func(entry object) object { return entry })
+	return pageOf(d, r, "50", entries, func(mockserver.Object) bool { return true }, func(entry mockserver.Object) mockserver.Object { return entry })
 }
 
-func auditData(e *envelope, entry event) object {
-	who := entry.who
-	data := object{"recipientEmail": who.email, "recipientName": who.name, "recipientId": who.number, "recipientRole": who.role}
-	switch entry.kind {
-	case created:
-		return object{"title": e.title, "source": object{"type": documensoSource(e)}}
-	case distributed, completed:
-		return object{}
-	case invited, reminded:
-		data["emailType"] = cmp.Or(map[string]string{"APPROVER": "APPROVE_REQUEST"}[who.role], "SIGNING_REQUEST")
-		data["isResending"] = entry.kind == reminded
+func auditData(e *mockserver.Envelope, entry mockserver.Event) mockserver.Object {
+	who := entry.Who
+	data := mockserver.Object{"recipientEmail": who.Email, "recipientName": who.Name, "recipientId": who.Number, "recipientRole": who.Role}
+	switch entry.Kind {
+	case eventCreated:
+		return mockserver.Object{"title": e.Title, "source": mockserver.Object{"type": sourceOf(e)}}
+	case mockserver.EventDistributed, mockserver.EventCompleted:
+		return mockserver.Object{}
+	case mockserver.EventInvited, mockserver.EventReminded:
+		data["emailType"] = cmp.Or(map[string]string{"APPROVER": "APPROVE_REQUEST"}[who.Role], "SIGNING_REQUEST")
+		data["isResending"] = entry.Kind == mockserver.EventReminded
 	}
 	return data
 }

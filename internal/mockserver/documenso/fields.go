@@ -1,4 +1,4 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
@@ -9,13 +9,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
 type fieldInput struct {
 	Type, Placeholder, EnvelopeItemID string
 	Identifier                        any // a file's name or index
 	RecipientID                       int
-	box
+	mockserver.Box
 	FieldMeta fieldMetaInput
 }
 
@@ -26,7 +28,7 @@ type fieldMetaInput struct {
 		Value   string
 		Checked bool
 	}
-	all object
+	all mockserver.Object
 }
 
 func (in *fieldMetaInput) UnmarshalJSON(data []byte) error {
@@ -34,122 +36,122 @@ func (in *fieldMetaInput) UnmarshalJSON(data []byte) error {
 	return cmp.Or(json.Unmarshal(data, (*known)(in)), json.Unmarshal(data, &in.all))
 }
 
-func (d *documenso) addField(e *envelope, owner int, in fieldInput) field {
+func (d *mock) addField(e *mockserver.Envelope, owner int, in fieldInput) mockserver.Field {
 	meta := in.FieldMeta
-	f := field{
-		number: d.next(), recipient: owner, fileID: in.EnvelopeItemID, kind: in.Type, box: in.box,
-		label: meta.Label, readOnly: meta.ReadOnly, required: meta.Required, extra: meta.all,
+	f := mockserver.Field{
+		Number: d.NextNumber(), RecipientNumber: owner, FileID: in.EnvelopeItemID, Kind: in.Type, Box: in.Box,
+		Label: meta.Label, ReadOnly: meta.ReadOnly, Required: meta.Required, Settings: meta.all,
 	}
 	if in.Placeholder != "" {
-		f.box = defaultBox()
+		f.Box = mockserver.DefaultBox()
 		f.Width, f.Height = cmp.Or(in.Width, f.Width), cmp.Or(in.Height, f.Height)
 	}
-	for i, item := range e.files {
-		if f.fileID == "" && (in.Identifier == item.name || in.Identifier == float64(i)) {
-			f.fileID = item.id
+	for i, item := range e.Files {
+		if f.FileID == "" && (in.Identifier == item.Name || in.Identifier == float64(i)) {
+			f.FileID = item.ID
 		}
 	}
 	if value := cmp.Or(meta.Text, meta.Value, meta.DefaultValue); value != "" {
-		f.values = []string{value}
+		f.Values = []string{value}
 	}
 	for _, option := range meta.Values {
-		f.options = append(f.options, option.Value)
+		f.Options = append(f.Options, option.Value)
 		if option.Checked {
-			f.values = append(f.values, option.Value)
+			f.Values = append(f.Values, option.Value)
 		}
 	}
-	e.fields = append(e.fields, f)
+	e.Fields = append(e.Fields, f)
 	return f
 }
 
-func (d *documenso) addFields(r *request, e *envelope, in targetInput) *reply {
+func (d *mock) addFields(r *mockserver.Request, e *mockserver.Envelope, in targetInput) *mockserver.Reply {
 	refusal := d.checkOpen(r, e)
 	if refusal != nil {
 		return refusal
 	}
 	for _, f := range in.Data {
-		item, owner := e.fileOf(field{fileID: f.EnvelopeItemID}), e.recipient(f.RecipientID)
+		item, owner := e.FileOf(mockserver.Field{FileID: f.EnvelopeItemID}), e.RecipientByNumber(f.RecipientID)
 		switch {
-		case item.id == "" || owner == nil:
+		case item.ID == "" || owner == nil:
 			return d.badRequest(r, "INVALID_REQUEST", "The field's item or recipient is not on the envelope")
 		case f.Placeholder == "" && f.Page < 1:
 			return d.invalidInput(r)
-		case !item.shows(f.Placeholder):
+		case !item.MayContain(f.Placeholder):
 			return d.badRequest(r, "INVALID_BODY", fmt.Sprintf("Placeholder %q not found in PDF", f.Placeholder))
 		}
 	}
-	added := []object{}
+	added := []mockserver.Object{}
 	for _, f := range in.Data {
 		added = append(added, fieldForm(e, d.addField(e, f.RecipientID, f)))
 	}
-	return ok(object{"data": added})
+	return mockserver.OK(mockserver.Object{"data": added})
 }
 
-func (d *documenso) removeField(r *request, _ *envelope, in targetInput) *reply {
-	for _, e := range slices.Backward(d.envelopes) {
-		if i := slices.IndexFunc(e.fields, func(f field) bool { return f.number == in.FieldID }); i >= 0 {
-			e.fields = slices.Delete(e.fields, i, i+1)
-			return ok(object{"success": true})
+func (d *mock) removeField(r *mockserver.Request, _ *mockserver.Envelope, in targetInput) *mockserver.Reply {
+	for _, e := range slices.Backward(d.Envelopes) {
+		if i := slices.IndexFunc(e.Fields, func(f mockserver.Field) bool { return f.Number == in.FieldID }); i >= 0 {
+			e.Fields = slices.Delete(e.Fields, i, i+1)
+			return mockserver.OK(mockserver.Object{"success": true})
 		}
 	}
-	return d.failure(r, http.StatusNotFound, "", "Field not found")
+	return d.Failure(r, http.StatusNotFound, "", "Field not found")
 }
 
 // fieldForm gives the position and size as strings, although requests give them as numbers.
-func fieldForm(e *envelope, f field) object {
+func fieldForm(e *mockserver.Envelope, f mockserver.Field) mockserver.Object {
 	decimal := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
-	return object{
-		"id": f.number, "envelopeId": e.id, "envelopeItemId": e.fileOf(f).id, "recipientId": f.recipient, "type": f.kind,
+	return mockserver.Object{
+		"id": f.Number, "envelopeId": e.ID, "envelopeItemId": e.FileOf(f).ID, "recipientId": f.RecipientNumber, "type": f.Kind,
 		"page": f.Page, "positionX": decimal(f.PositionX), "positionY": decimal(f.PositionY), "width": decimal(f.Width), "height": decimal(f.Height),
-		"customText": customText(f), "inserted": f.filled, "fieldMeta": fieldMetaForm(f),
+		"customText": customText(f), "inserted": f.Filled, "fieldMeta": fieldMetaForm(f),
 	}
 }
 
 // customText is a filled field's value. A radio group or a checkbox shows the indexes of the chosen options.
-func customText(f field) string {
-	if !f.filled || len(f.values) == 0 {
+func customText(f mockserver.Field) string {
+	if !f.Filled || len(f.Values) == 0 {
 		return ""
 	}
 	var chosen []string
-	for i, option := range f.options {
-		if slices.Contains(f.values, option) {
+	for i, option := range f.Options {
+		if slices.Contains(f.Values, option) {
 			chosen = append(chosen, strconv.Itoa(i))
 		}
 	}
-	switch f.kind {
+	switch f.Kind {
 	case "RADIO":
 		return strings.Join(chosen, ",")
 	case "CHECKBOX":
 		return "[" + strings.Join(chosen, ",") + "]"
 	case "DATE":
-		return cmp.Or(f.shown, f.values[0])
+		return cmp.Or(f.DisplayValue, f.Values[0])
 	}
-	return f.values[0]
+	return f.Values[0]
 }
 
-func fieldMetaForm(f field) object {
-	meta := object{}
-	maps.Copy(meta, f.extra)
-	meta["type"] = strings.ToLower(f.kind)
+func fieldMetaForm(f mockserver.Field) mockserver.Object {
+	meta := mockserver.Object{}
+	maps.Copy(meta, f.Settings)
+	meta["type"] = strings.ToLower(f.Kind)
 	delete(meta, "label")
-	if f.label != "" {
-		meta["label"] = f.label
+	if f.Label != "" {
+		meta["label"] = f.Label
 	}
-	if f.readOnly {
+	if f.ReadOnly {
 		meta["readOnly"] = true
 	}
-	if f.required {
+	if f.Required {
 		meta["required"] = true
 	}
-	valueKey := map[string]string{"TEXT": "text", "NUMBER": "value", "DROPDOWN": "defaultValue"}[f.kind]
-	if valueKey != "" && len(f.values) > 0 {
-		meta[valueKey] = f.values[0]
+	valueKey := map[string]string{"TEXT": "text", "NUMBER": "value", "DROPDOWN": "defaultValue"}[f.Kind]
+	if valueKey != "" && len(f.Values) > 0 {
+		meta[valueKey] = f.Values[0]
 	}
-	var options []object
-	for i, option := range f.options {
-		form := object{"value": option}
-		if f.kind != "DROPDOWN" {
-			form["id"], form["checked"] = i+1, slices.Contains(f.values, option)
+	var options []mockserver.Object
+	for i, option := range f.Options {
+		form := mockserver.Object{"value": option}
+		if f.Kind != "DROPDOWN" {
+			form["id"], form["checked"] = i+1, slices.Contains(f.Values, option)
 		}
 		options = append(options, form)
 	}

@@ -1,43 +1,47 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// defaultMailDelay is how long the background job takes over an invitation.
+// defaultMailDelay is how long the server's background job takes to send an invitation.
 const defaultMailDelay = 500 * time.Millisecond
 
-// markSentIn makes r show as SENT after a delay. The server does that only when a mail has left,
-// so a distribute in the meantime mails r again.
-func (d *documenso) markSentIn(r *recipient, delay time.Duration) {
-	r.sentMarks = append(r.sentMarks, d.now().Add(delay))
+// markSentIn makes r show as SENT after a delay. The real server sets SENT only once the mail has
+// left, so a second distribute during the delay mails r again.
+func (d *mock) markSentIn(r *mockserver.Recipient, delay time.Duration) {
+	d.sentMarks[r.Number] = append(d.sentMarks[r.Number], d.Now().Add(delay))
 }
 
-func (d *documenso) markedSent(r *recipient) bool {
-	return r.cc || slices.ContainsFunc(r.sentMarks, d.hasPassed)
+func (d *mock) markedSent(r *mockserver.Recipient) bool {
+	return r.CC || slices.ContainsFunc(d.sentMarks[r.Number], d.hasPassed)
 }
 
-// markNotSent does not stop a mail in flight, which still marks r as SENT when it has left.
-func (d *documenso) markNotSent(r *recipient) {
-	r.mailed, r.sentMarks = time.Time{}, slices.DeleteFunc(r.sentMarks, d.hasPassed)
+// markNotSent resets r to NOT_SENT. A mail that is still in flight marks r as SENT again when it
+// leaves.
+func (d *mock) markNotSent(r *mockserver.Recipient) {
+	r.Mailed = time.Time{}
+	d.sentMarks[r.Number] = slices.DeleteFunc(d.sentMarks[r.Number], d.hasPassed)
 }
 
-func (d *documenso) hasPassed(at time.Time) bool { return !d.now().Before(at) }
+func (d *mock) hasPassed(at time.Time) bool { return !d.Now().Before(at) }
 
 // mailTime is how long an invitation or a reminder is in flight.
-func (d *documenso) mailTime(kind string) time.Duration {
-	if kind == reminded {
-		return d.cfg.MailDelay
+func (d *mock) mailTime(kind string) time.Duration {
+	if kind == mockserver.EventReminded {
+		return d.Config.MailDelay
 	}
-	return cmp.Or(d.cfg.MailDelay, defaultMailDelay)
+	return cmp.Or(d.Config.MailDelay, defaultMailDelay)
 }
 
 // loggedAt is when an entry appears in the audit log. For a mail, that is when it has left.
-func (d *documenso) loggedAt(entry event) time.Time {
-	if entry.kind == invited || entry.kind == reminded {
-		return entry.at.Add(d.mailTime(entry.kind))
+func (d *mock) loggedAt(entry mockserver.Event) time.Time {
+	if entry.Kind == mockserver.EventInvited || entry.Kind == mockserver.EventReminded {
+		return entry.At.Add(d.mailTime(entry.Kind))
 	}
-	return entry.at
+	return entry.At
 }

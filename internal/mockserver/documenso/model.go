@@ -1,4 +1,5 @@
-package mockserver
+// Package documenso is the mock of Documenso.
+package documenso
 
 import (
 	"cmp"
@@ -6,132 +7,138 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// Documenso is the mock of Documenso 2.17.0, including its misleading status codes.
-func Documenso() Model { return documensoModel("documenso", 1000, false) }
+// Model returns the mock of Documenso 2.17.0, including its misleading status codes.
+func Model() mockserver.Model { return newModel("documenso", 1000, false) }
 
-// DocumensoLegacy is [Documenso] with the limit, headers and 429 body that the vendor
+// LegacyModel is [Model] with the limit, headers and 429 body that the vendor
 // documents for older servers.
-func DocumensoLegacy() Model { return documensoModel("documenso-legacy", 100, true) }
+func LegacyModel() mockserver.Model { return newModel("documenso-legacy", 100, true) }
 
-func documensoModel(name string, limit int, legacy bool) Model {
-	newVendor := func(a *Account) vendor {
-		return &documenso{
+func newModel(name string, limit int, legacy bool) mockserver.Model {
+	newVendor := func(a *mockserver.Account) mockserver.Vendor {
+		return &mock{
 			Account: a, legacy: legacy,
-			calls: newAllowance(a.cfg.Calls), documents: newAllowance(a.cfg.Envelopes), mails: newAllowance(a.cfg.Mails),
+			calls: mockserver.NewQuota(a.Config.Calls), documents: mockserver.NewQuota(a.Config.Envelopes), mails: mockserver.NewQuota(a.Config.Mails),
+			folders: map[string]string{}, sentMarks: map[int][]time.Time{},
 		}
 	}
-	return Model{Name: name, basePath: "/api/v2", limit: limit, limitByAddress: true, newLimiter: NewClock, newVendor: newVendor}
+	return mockserver.Model{Name: name, BasePath: "/api/v2", Limit: limit, LimitByAddress: true, NewLimiter: mockserver.NewClock, NewVendor: newVendor}
 }
 
-type documenso struct {
-	*Account
+type mock struct {
+	*mockserver.Account
 	legacy                  bool
-	calls, documents, mails allowance
+	calls, documents, mails mockserver.Quota
 	search                  searchIndex
+
+	folders   map[string]string   // the folder id of each envelope, by envelope id
+	sentMarks map[int][]time.Time // by recipient number: when each mail marks the recipient as SENT
 }
 
-func (d *documenso) admit(r *request) *reply {
-	r.decision = d.limiter.Take(r.now)
-	if r.decision.Allowed {
+func (d *mock) Admit(r *mockserver.Request) *mockserver.Reply {
+	r.Decision = d.Limiter.Take(r.Now)
+	if r.Decision.Allowed {
 		return nil
 	}
-	return d.failure(r, http.StatusTooManyRequests, "", "").retryAfter(r.decision.RetryAt.Sub(r.now))
+	return d.Failure(r, http.StatusTooManyRequests, "", "").WithRetryAfter(r.Decision.RetryAt.Sub(r.Now))
 }
 
-// finish reports the limit per IP address. If the reply already reports one of the
+// Finish reports the limit per IP address. If the reply already reports one of the
 // organisation's limits, each header lists both, with the address's value first.
-func (d *documenso) finish(r *request, rep *reply) {
-	rep.header.Set("X-Request-Id", d.uuid())
-	if r.decision.Limit == 0 {
+func (d *mock) Finish(r *mockserver.Request, rep *mockserver.Reply) {
+	rep.Header.Set("X-Request-Id", d.NewUUID())
+	if r.Decision.Limit == 0 {
 		return
 	}
-	for name, value := range d.limitHeaders(r.decision) {
-		rep.header.Set(name, strings.Join(append([]string{value}, rep.header.Values(name)...), ", "))
+	for name, value := range d.limitHeaders(r.Decision) {
+		rep.Header.Set(name, strings.Join(append([]string{value}, rep.Header.Values(name)...), ", "))
 	}
 }
 
-func (d *documenso) limitHeaders(decision Decision) map[string]string {
+func (d *mock) limitHeaders(decision mockserver.Decision) map[string]string {
 	reset := strconv.FormatInt(decision.Reset.Add(time.Second-1).Unix(), 10)
 	if d.legacy {
-		reset, _ = stamp(decision.Reset).(string)
+		reset, _ = mockserver.Timestamp(decision.Reset).(string)
 	}
 	return map[string]string{
 		"X-RateLimit-Limit": strconv.Itoa(decision.Limit), "X-RateLimit-Remaining": strconv.Itoa(decision.Remaining), "X-RateLimit-Reset": reset,
 	}
 }
 
-func isDownload(r *request) bool { return strings.HasSuffix(r.path, "/download") }
+func isDownload(r *mockserver.Request) bool { return strings.HasSuffix(r.Path, "/download") }
 
-func (d *documenso) failure(r *request, status int, code, message string) *reply {
+func (d *mock) Failure(r *mockserver.Request, status int, code, message string) *mockserver.Reply {
 	switch {
 	case status == http.StatusTooManyRequests && code == "" && d.legacy:
-		return jsonReply(status, object{"error": "Too Many Requests", "message": "Rate limit exceeded."})
+		return mockserver.JSONReply(status, mockserver.Object{"error": "Too Many Requests", "message": "Rate limit exceeded."})
 	case status == http.StatusTooManyRequests && code == "":
-		return jsonReply(status, object{"error": "Too many requests, please try again later."})
+		return mockserver.JSONReply(status, mockserver.Object{"error": "Too many requests, please try again later."})
 	case isDownload(r) && code == "":
-		return jsonReply(status, object{"error": message})
+		return mockserver.JSONReply(status, mockserver.Object{"error": message})
 	case isDownload(r):
-		return jsonReply(status, object{"error": message, "code": code})
+		return mockserver.JSONReply(status, mockserver.Object{"error": message, "code": code})
 	}
 	code = cmp.Or(code, map[int]string{http.StatusUnauthorized: "UNAUTHORIZED", http.StatusNotFound: "NOT_FOUND"}[status], "INTERNAL_SERVER_ERROR")
-	data := object{"code": code, "httpStatus": status}
+	data := mockserver.Object{"code": code, "httpStatus": status}
 	outer := code
-	if framework := code == "BAD_REQUEST" || code == "PARSE_ERROR" || message == "Not found" || r.apiKey() == ""; !framework {
+	if framework := code == "BAD_REQUEST" || code == "PARSE_ERROR" || message == "Not found" || r.APIKey() == ""; !framework {
 		outer = "INTERNAL_SERVER_ERROR"
 	}
 	if outer != code {
-		data["appError"] = object{"code": code, "message": message}
+		data["appError"] = mockserver.Object{"code": code, "message": message}
 	}
-	return jsonReply(status, object{"message": message, "code": outer, "data": data})
+	return mockserver.JSONReply(status, mockserver.Object{"message": message, "code": outer, "data": data})
 }
 
-// expiredKey answers 400 with a body that says 401, or 500 on a download, as the real server does.
-func (d *documenso) expiredKey(r *request) *reply {
+// RefuseExpiredKey answers 400 with a body that says 401, or 500 on a download, as the real server does.
+func (d *mock) RefuseExpiredKey(r *mockserver.Request) *mockserver.Reply {
 	if isDownload(r) {
-		return d.failure(r, http.StatusInternalServerError, "EXPIRED_CODE", "Something went wrong")
+		return d.Failure(r, http.StatusInternalServerError, "EXPIRED_CODE", "Something went wrong")
 	}
-	rep := d.failure(r, http.StatusUnauthorized, "EXPIRED_CODE", "Expired token")
-	rep.status = http.StatusBadRequest
+	rep := d.Failure(r, http.StatusUnauthorized, "EXPIRED_CODE", "Expired token")
+	rep.Status = http.StatusBadRequest
 	return rep
 }
 
-func (d *documenso) badRequest(r *request, code, message string) *reply {
-	return d.failure(r, http.StatusBadRequest, code, message)
+func (d *mock) badRequest(r *mockserver.Request, code, message string) *mockserver.Reply {
+	return d.Failure(r, http.StatusBadRequest, code, message)
 }
 
-func (d *documenso) invalidInput(r *request) *reply {
+func (d *mock) invalidInput(r *mockserver.Request) *mockserver.Reply {
 	return d.badRequest(r, "BAD_REQUEST", "Input validation failed")
 }
 
-// mistake is the 500 with which the server answers some of a caller's mistakes.
-func (d *documenso) mistake(r *request, message string) *reply {
-	return d.failure(r, http.StatusInternalServerError, "", message)
+// mistake returns a 500, which is how the real server answers some invalid requests.
+func (d *mock) mistake(r *mockserver.Request, message string) *mockserver.Reply {
+	return d.Failure(r, http.StatusInternalServerError, "", message)
 }
 
 // charge counts against one of the organisation's limits, and returns its refusal or nil.
-func (d *documenso) charge(r *request, a allowance) *reply {
-	decision := a.take(r.now)
+func (d *mock) charge(r *mockserver.Request, a mockserver.Quota) *mockserver.Reply {
+	decision := a.Take(r.Now)
 	switch {
 	case decision.Allowed:
 		return nil
 	case isDownload(r):
-		return d.failure(r, http.StatusInternalServerError, "TOO_MANY_REQUESTS", "Something went wrong")
-	case a.monthly:
-		return d.failure(r, http.StatusTooManyRequests, "TOO_MANY_REQUESTS", "The account is over the fair use limits of its plan.")
+		return d.Failure(r, http.StatusInternalServerError, "TOO_MANY_REQUESTS", "Something went wrong")
+	case a.Monthly:
+		return d.Failure(r, http.StatusTooManyRequests, "TOO_MANY_REQUESTS", "The account is over the fair use limits of its plan.")
 	}
-	rep := d.failure(r, http.StatusTooManyRequests, "TOO_MANY_REQUESTS", "Too many requests, please try again later.")
+	rep := d.Failure(r, http.StatusTooManyRequests, "TOO_MANY_REQUESTS", "Too many requests, please try again later.")
 	for name, value := range d.limitHeaders(decision) {
-		rep.header.Set(name, value)
+		rep.Header.Set(name, value)
 	}
-	return rep.retryAfter(decision.RetryAt.Sub(r.now))
+	return rep.WithRetryAfter(decision.RetryAt.Sub(r.Now))
 }
 
-func (*documenso) keyed(*request) bool { return false }
+func (*mock) HonoursIdempotencyKey(*mockserver.Request) bool { return false }
 
-func (d *documenso) routes() routes {
-	return routes{
+func (d *mock) Routes() mockserver.Routes {
+	return mockserver.Routes{
 		"GET /envelope":                        d.metered(d.list),
 		"GET /envelope/{id}":                   d.metered(d.get),
 		"GET /envelope/{$}":                    d.metered(d.get), // an empty id is a 400
@@ -156,28 +163,28 @@ func (d *documenso) routes() routes {
 
 // routeRecord serves the audit log and the certificate. They share a pattern because
 // ServeMux would reject "{id}/audit-log/download" as conflicting with "item/{id}/download".
-func (d *documenso) routeRecord(r *request) *reply {
-	record := r.pathValue("record")
+func (d *mock) routeRecord(r *mockserver.Request) *mockserver.Reply {
+	record := r.PathValue("record")
 	if record != "audit-log" && record != "certificate" {
-		return d.notFound(r)
+		return d.NotFound(r)
 	}
 	return d.metered(d.downloadRecord)(r)
 }
 
 // routePair serves "recipient/{id}" and "{id}/audit-log", which ServeMux would reject as conflicting.
-func (d *documenso) routePair(r *request) *reply {
+func (d *mock) routePair(r *mockserver.Request) *mockserver.Reply {
 	switch {
-	case r.pathValue("first") == "recipient":
+	case r.PathValue("first") == "recipient":
 		return d.metered(d.getRecipient)(r)
-	case r.pathValue("second") == "audit-log":
+	case r.PathValue("second") == "audit-log":
 		return d.metered(d.auditLog)(r)
 	}
-	return d.notFound(r)
+	return d.NotFound(r)
 }
 
 // metered counts a request against the organisation's limit on calls before handling it.
-func (d *documenso) metered(handle handler) handler {
-	return func(r *request) *reply {
+func (d *mock) metered(handle mockserver.Handler) mockserver.Handler {
+	return func(r *mockserver.Request) *mockserver.Reply {
 		refusal := d.charge(r, d.calls)
 		if refusal != nil {
 			return refusal
@@ -186,6 +193,6 @@ func (d *documenso) metered(handle handler) handler {
 	}
 }
 
-func (d *documenso) notFound(r *request) *reply {
-	return d.failure(r, http.StatusNotFound, "", "Not found")
+func (d *mock) NotFound(r *mockserver.Request) *mockserver.Reply {
+	return d.Failure(r, http.StatusNotFound, "", "Not found")
 }

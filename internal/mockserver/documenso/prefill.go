@@ -1,4 +1,4 @@
-package mockserver
+package documenso
 
 import (
 	"encoding/json"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
 type prefillInput struct {
@@ -26,14 +28,14 @@ func (in prefillInput) values() (values []string, valid bool) {
 }
 
 // prefill returns a copy of a template's fields with the given values, or a refusal.
-func (d *documenso) prefill(r *request, template []field, given []prefillInput) ([]field, *reply) {
+func (d *mock) prefill(r *mockserver.Request, template []mockserver.Field, given []prefillInput) ([]mockserver.Field, *mockserver.Reply) {
 	fields := slices.Clone(template)
 	for _, in := range given {
 		values, valid := in.values()
 		if !valid {
 			return nil, d.invalidInput(r)
 		}
-		i := slices.IndexFunc(fields, func(f field) bool { return f.number == in.ID })
+		i := slices.IndexFunc(fields, func(f mockserver.Field) bool { return f.Number == in.ID })
 		if i < 0 {
 			return nil, d.badRequest(r, "INVALID_BODY", fmt.Sprintf("Field %d does not exist in the template", in.ID))
 		}
@@ -46,27 +48,27 @@ func (d *documenso) prefill(r *request, template []field, given []prefillInput) 
 }
 
 // setPrefill stores values in f, or returns the server's message about what is wrong with them.
-func setPrefill(f *field, in prefillInput, values []string) (problem string) {
-	if !strings.EqualFold(f.kind, in.Type) {
-		return fmt.Sprintf("Field type mismatch for field %d", f.number)
+func setPrefill(f *mockserver.Field, in prefillInput, values []string) (problem string) {
+	if !strings.EqualFold(f.Kind, in.Type) {
+		return fmt.Sprintf("Field type mismatch for field %d", f.Number)
 	}
-	switch f.kind {
+	switch f.Kind {
 	case "RADIO", "CHECKBOX", "DROPDOWN":
 		for _, value := range values {
-			if !slices.Contains(f.options, value) {
-				return fmt.Sprintf("Value %q not found in options for %s field %d", value, f.kind, f.number)
+			if !slices.Contains(f.Options, value) {
+				return fmt.Sprintf("Value %q not found in options for %s field %d", value, f.Kind, f.Number)
 			}
 		}
 	case "DATE":
 		date, valid := parseJavaScriptDate(values[0])
 		if !valid {
-			return fmt.Sprintf("Invalid date value for field %d: %s", f.number, values[0])
+			return fmt.Sprintf("Invalid date value for field %d: %s", f.Number, values[0])
 		}
-		f.values, f.shown, f.filled = []string{date.Format(time.DateOnly)}, date.Format("2006-01-02 03:04 PM"), true
+		f.Values, f.DisplayValue, f.Filled = []string{date.Format(time.DateOnly)}, date.Format("2006-01-02 03:04 PM"), true
 		return ""
 	}
-	f.values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
-	f.templateLabel, f.label = f.label, in.Label // a prefill with no label erases the field's
+	f.Values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
+	f.TemplateLabel, f.Label = f.Label, in.Label // a prefill with no label erases the field's
 	return ""
 }
 

@@ -1,4 +1,4 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
@@ -8,41 +8,43 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func documensoStatus(e *envelope) string {
-	return cmp.Or(map[string]string{signed: "COMPLETED", declined: "REJECTED"}[e.state], strings.ToUpper(e.state))
+func statusOf(e *mockserver.Envelope) string {
+	return cmp.Or(map[string]string{mockserver.Signed: "COMPLETED", mockserver.Declined: "REJECTED"}[e.State], strings.ToUpper(e.State))
 }
 
-func documensoType(e *envelope) string {
-	if e.template {
+func typeOf(e *mockserver.Envelope) string {
+	if e.IsTemplate {
 		return "TEMPLATE"
 	}
 	return "DOCUMENT"
 }
 
-func documensoSource(e *envelope) string {
-	if e.source != nil {
+func sourceOf(e *mockserver.Envelope) string {
+	if e.Source != nil {
 		return "TEMPLATE"
 	}
-	return documensoType(e)
+	return typeOf(e)
 }
 
-func templateNumber(e *envelope) int {
-	if e.source == nil {
+func templateNumber(e *mockserver.Envelope) int {
+	if e.Source == nil {
 		return 0
 	}
-	return e.source.number
+	return e.Source.Number
 }
 
-func (d *documenso) recipientForm(r *recipient) object {
-	return object{
-		"id": r.number, "envelopeId": r.envelope.id, "email": r.email, "name": r.name, "role": r.role, "token": r.token(),
-		"signingOrder": orNull(r.order), "readStatus": either(r.opened.IsZero(), "NOT_OPENED", "OPENED"),
+func (d *mock) recipientForm(r *mockserver.Recipient) mockserver.Object {
+	return mockserver.Object{
+		"id": r.Number, "envelopeId": r.Envelope.ID, "email": r.Email, "name": r.Name, "role": r.Role, "token": r.Token(),
+		"signingOrder": mockserver.OrNull(r.Order), "readStatus": either(r.Opened.IsZero(), "NOT_OPENED", "OPENED"),
 		"sendStatus":    either(d.markedSent(r), "SENT", "NOT_SENT"),
-		"signingStatus": cmp.Or(map[string]string{signed: "SIGNED", declined: "REJECTED"}[r.state], "NOT_SIGNED"),
-		"signedAt":      stamp(r.acted), "rejectionReason": orNull(r.reason),
-		"expiresAt": stamp(r.expires), "expirationNotifiedAt": stamp(r.expiryReported),
+		"signingStatus": cmp.Or(map[string]string{mockserver.Signed: "SIGNED", mockserver.Declined: "REJECTED"}[r.State], "NOT_SIGNED"),
+		"signedAt":      mockserver.Timestamp(r.Acted), "rejectionReason": mockserver.OrNull(r.Reason),
+		"expiresAt": mockserver.Timestamp(r.Expires), "expirationNotifiedAt": mockserver.Timestamp(r.ExpiryReported),
 	}
 }
 
@@ -53,30 +55,30 @@ func either(condition bool, yes, no string) string {
 	return no
 }
 
-func coreForm(e *envelope) object {
-	return object{
-		"id": e.id, "secondaryId": strings.ToLower(documensoType(e)) + "_" + strconv.Itoa(e.number), "type": documensoType(e),
-		"externalId": orNull(e.externalID), "title": e.title, "status": documensoStatus(e), "folderId": orNull(e.folder),
-		"source": documensoSource(e), "createdAt": stamp(e.created), "completedAt": stamp(e.finished), "deletedAt": stamp(e.deleted),
+func (d *mock) coreForm(e *mockserver.Envelope) mockserver.Object {
+	return mockserver.Object{
+		"id": e.ID, "secondaryId": strings.ToLower(typeOf(e)) + "_" + strconv.Itoa(e.Number), "type": typeOf(e),
+		"externalId": mockserver.OrNull(e.ExternalID), "title": e.Title, "status": statusOf(e), "folderId": mockserver.OrNull(d.folders[e.ID]),
+		"source": sourceOf(e), "createdAt": mockserver.Timestamp(e.Created), "completedAt": mockserver.Timestamp(e.Finished), "deletedAt": mockserver.Timestamp(e.Deleted),
 	}
 }
 
-func (d *documenso) listForm(e *envelope) object {
-	recipients := []object{}
-	for _, r := range e.recipients {
+func (d *mock) listForm(e *mockserver.Envelope) mockserver.Object {
+	recipients := []mockserver.Object{}
+	for _, r := range e.Recipients {
 		recipients = append(recipients, d.recipientForm(r))
 	}
-	form := coreForm(e)
-	form["recipients"], form["templateId"] = recipients, orNull(templateNumber(e))
+	form := d.coreForm(e)
+	form["recipients"], form["templateId"] = recipients, mockserver.OrNull(templateNumber(e))
 	return form
 }
 
-func (d *documenso) fullForm(e *envelope) object {
-	items, fields := []object{}, []object{}
-	for i, f := range e.files {
-		items = append(items, object{"id": f.id, "envelopeId": e.id, "title": f.name, "order": i + 1})
+func (d *mock) fullForm(e *mockserver.Envelope) mockserver.Object {
+	items, fields := []mockserver.Object{}, []mockserver.Object{}
+	for i, f := range e.Files {
+		items = append(items, mockserver.Object{"id": f.ID, "envelopeId": e.ID, "title": f.Name, "order": i + 1})
 	}
-	for _, f := range e.fields {
+	for _, f := range e.Fields {
 		fields = append(fields, fieldForm(e, f))
 	}
 	full := d.listForm(e)
@@ -84,29 +86,29 @@ func (d *documenso) fullForm(e *envelope) object {
 	return full
 }
 
-func links(r *request, e *envelope) []object {
-	list := []object{}
-	for _, p := range slices.Backward(e.recipients) { // the server keeps no order here
-		list = append(list, object{
-			"id": p.number, "name": p.name, "email": p.email, "role": p.role, "signingOrder": orNull(p.order),
-			"token": p.token(), "signingUrl": signingURL(r, p),
+func links(r *mockserver.Request, e *mockserver.Envelope) []mockserver.Object {
+	list := []mockserver.Object{}
+	for _, p := range slices.Backward(e.Recipients) { // the server keeps no order here
+		list = append(list, mockserver.Object{
+			"id": p.Number, "name": p.Name, "email": p.Email, "role": p.Role, "signingOrder": mockserver.OrNull(p.Order),
+			"token": p.Token(), "signingUrl": p.Link(r.Host),
 		})
 	}
 	return list
 }
 
-func (d *documenso) get(r *request) *reply {
-	if !strings.HasPrefix(r.pathValue("id"), "envelope_") {
+func (d *mock) get(r *mockserver.Request) *mockserver.Reply {
+	if !strings.HasPrefix(r.PathValue("id"), "envelope_") {
 		return d.badRequest(r, "INVALID_BODY", "Invalid envelope ID")
 	}
-	e := d.byID[r.pathValue("id")]
+	e := d.EnvelopeByID[r.PathValue("id")]
 	if e == nil {
-		return d.failure(r, http.StatusNotFound, "", "Envelope could not be found")
+		return d.Failure(r, http.StatusNotFound, "", "Envelope could not be found")
 	}
-	return ok(d.fullForm(e))
+	return mockserver.OK(d.fullForm(e))
 }
 
-func (d *documenso) getMany(r *request) *reply {
+func (d *mock) getMany(r *mockserver.Request) *mockserver.Reply {
 	var body struct {
 		IDs struct {
 			Type string
@@ -115,7 +117,7 @@ func (d *documenso) getMany(r *request) *reply {
 	}
 	var ids []string
 	var numbers []int
-	err := json.Unmarshal(r.body, &body)
+	err := json.Unmarshal(r.Body, &body)
 	switch body.IDs.Type {
 	case "envelopeId":
 		err = cmp.Or(err, json.Unmarshal(body.IDs.IDs, &ids))
@@ -129,32 +131,32 @@ func (d *documenso) getMany(r *request) *reply {
 		return d.badRequest(r, "INVALID_BODY", "Invalid envelope ID")
 	}
 	for _, number := range numbers {
-		i, found := slices.BinarySearchFunc(d.envelopes, number, func(e *envelope, n int) int { return cmp.Compare(e.number, n) })
-		if found && d.envelopes[i].template == (body.IDs.Type == "templateId") {
-			ids = append(ids, d.envelopes[i].id)
+		i, found := slices.BinarySearchFunc(d.Envelopes, number, func(e *mockserver.Envelope, n int) int { return cmp.Compare(e.Number, n) })
+		if found && d.Envelopes[i].IsTemplate == (body.IDs.Type == "templateId") {
+			ids = append(ids, d.Envelopes[i].ID)
 		}
 	}
-	data := []object{}
+	data := []mockserver.Object{}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		if e := d.byID[id]; e != nil {
+		if e := d.EnvelopeByID[id]; e != nil {
 			data = append(data, d.fullForm(e))
 		}
 	}
-	return ok(object{"data": data})
+	return mockserver.OK(mockserver.Object{"data": data})
 }
 
-// pageOf answers with the requested page of the items that match. They are given oldest first.
-func pageOf[T any](d *documenso, r *request, defaultSize string, items []T, matches func(T) bool, form func(T) object) *reply {
-	page, pageErr := strconv.Atoi(cmp.Or(r.query.Get("page"), "1"))
-	perPage, perPageErr := strconv.Atoi(cmp.Or(r.query.Get("perPage"), defaultSize))
+// pageOf answers with the requested page of the items that match. items must be oldest first.
+func pageOf[T any](d *mock, r *mockserver.Request, defaultSize string, items []T, matches func(T) bool, form func(T) mockserver.Object) *mockserver.Reply {
+	page, pageErr := strconv.Atoi(cmp.Or(r.Query.Get("page"), "1"))
+	perPage, perPageErr := strconv.Atoi(cmp.Or(r.Query.Get("perPage"), defaultSize))
 	if cmp.Or(pageErr, perPageErr) != nil || page < 1 || page > 1e6 || perPage < 1 || perPage > 100 {
 		return d.invalidInput(r)
 	}
 	ordered := slices.Backward(items)
-	if r.query.Get("orderByDirection") == "asc" {
+	if r.Query.Get("orderByDirection") == "asc" {
 		ordered = slices.All(items)
 	}
-	data, count := []object{}, 0
+	data, count := []mockserver.Object{}, 0
 	for _, item := range ordered {
 		if !matches(item) {
 			continue
@@ -164,31 +166,31 @@ func pageOf[T any](d *documenso, r *request, defaultSize string, items []T, matc
 		}
 		count++
 	}
-	return ok(object{"data": data, "count": count, "currentPage": page, "perPage": perPage, "totalPages": (count + perPage - 1) / perPage})
+	return mockserver.OK(mockserver.Object{"data": data, "count": count, "currentPage": page, "perPage": perPage, "totalPages": (count + perPage - 1) / perPage})
 }
 
-func (d *documenso) list(r *request) *reply {
-	if !slices.Contains([]string{"", "DRAFT", "PENDING", "COMPLETED", "REJECTED", "CANCELLED"}, r.query.Get("status")) {
+func (d *mock) list(r *mockserver.Request) *mockserver.Reply {
+	if !slices.Contains([]string{"", "DRAFT", "PENDING", "COMPLETED", "REJECTED", "CANCELLED"}, r.Query.Get("status")) {
 		return d.invalidInput(r)
 	}
-	return pageOf(d, r, "10", d.lagging(d.search.candidates(d.envelopes, r.query.Get("query"))), d.filter(r), d.listForm)
+	return pageOf(d, r, "10", d.AsListed(d.search.candidates(d.Envelopes, r.Query.Get("query"))), d.filter(r), d.listForm)
 }
 
-func (d *documenso) filter(r *request) func(*envelope) bool {
-	kind, status, folder := r.query.Get("type"), r.query.Get("status"), r.query.Get("folderId")
-	onlyExpired, like := r.query.Get("hasExpiredRecipients") == "true", likePattern(r.query.Get("query"))
-	source, template := r.query.Get("source"), r.query.Get("templateId")
-	return func(e *envelope) bool {
-		if source != "" && source != documensoSource(e) || template != "" && template != strconv.Itoa(templateNumber(e)) {
+func (d *mock) filter(r *mockserver.Request) func(*mockserver.Envelope) bool {
+	kind, status, folder := r.Query.Get("type"), r.Query.Get("status"), r.Query.Get("folderId")
+	onlyExpired, like := r.Query.Get("hasExpiredRecipients") == "true", likePattern(r.Query.Get("query"))
+	source, template := r.Query.Get("source"), r.Query.Get("templateId")
+	return func(e *mockserver.Envelope) bool {
+		if source != "" && source != sourceOf(e) || template != "" && template != strconv.Itoa(templateNumber(e)) {
 			return false
 		}
-		if !e.deleted.IsZero() || e.folder != folder || kind != "" && kind != documensoType(e) || status != "" && status != documensoStatus(e) {
+		if !e.Deleted.IsZero() || d.folders[e.ID] != folder || kind != "" && kind != typeOf(e) || status != "" && status != statusOf(e) {
 			return false
 		}
-		if onlyExpired && !slices.ContainsFunc(e.recipients, func(p *recipient) bool { return p.expired(r.now) }) {
+		if onlyExpired && !slices.ContainsFunc(e.Recipients, func(p *mockserver.Recipient) bool { return p.Expired(r.Now) }) {
 			return false
 		}
-		return slices.ContainsFunc(e.searchedTexts(), like)
+		return slices.ContainsFunc(e.SearchedTexts(), like)
 	}
 }
 
@@ -220,34 +222,36 @@ func likePattern(query string) func(string) bool {
 
 // download serves one file. Until everyone has signed, a request for the signed version
 // gets the unsigned content under the signed file's name, as on the real server.
-func (d *documenso) download(r *request) *reply {
-	version := cmp.Or(r.query.Get("version"), "signed")
+func (d *mock) download(r *mockserver.Request) *mockserver.Reply {
+	version := cmp.Or(r.Query.Get("version"), "signed")
 	if !slices.Contains([]string{"signed", "original", "pending"}, version) {
-		return jsonReply(http.StatusBadRequest, object{"success": false, "error": []object{{"path": []string{"version"}, "message": "Invalid enum value."}}})
+		return mockserver.JSONReply(http.StatusBadRequest, mockserver.Object{
+			"success": false, "error": []mockserver.Object{{"path": []string{"version"}, "message": "Invalid enum value."}},
+		})
 	}
-	for _, e := range d.envelopes {
-		for _, f := range e.files {
-			switch signedName := strings.TrimSuffix(f.name, ".pdf") + "_signed.pdf"; {
-			case f.id != r.pathValue("id"):
+	for _, e := range d.Envelopes {
+		for _, f := range e.Files {
+			switch signedName := strings.TrimSuffix(f.Name, ".pdf") + "_signed.pdf"; {
+			case f.ID != r.PathValue("id"):
 			case version != "signed":
-				return pdfReply("attachment", f.name, f.data)
-			case e.state == signed:
-				return pdfReply("attachment", signedName, f.signed())
+				return mockserver.PDFReply("attachment", f.Name, f.Data)
+			case e.State == mockserver.Signed:
+				return mockserver.PDFReply("attachment", signedName, f.SignedData())
 			default:
-				return pdfReply("attachment", signedName, f.data)
+				return mockserver.PDFReply("attachment", signedName, f.Data)
 			}
 		}
 	}
-	return d.failure(r, http.StatusNotFound, "", "Envelope item not found")
+	return d.Failure(r, http.StatusNotFound, "", "Envelope item not found")
 }
 
-func (d *documenso) downloadRecord(r *request) *reply {
-	e := d.byID[r.pathValue("id")]
+func (d *mock) downloadRecord(r *mockserver.Request) *mockserver.Reply {
+	e := d.EnvelopeByID[r.PathValue("id")]
 	switch {
 	case e == nil:
-		return d.failure(r, http.StatusNotFound, "", "Document not found")
-	case r.pathValue("record") == "certificate" && e.state != signed && e.state != declined:
-		return d.failure(r, http.StatusInternalServerError, "DOCUMENT_NOT_COMPLETE", "Something went wrong")
+		return d.Failure(r, http.StatusNotFound, "", "Document not found")
+	case r.PathValue("record") == "certificate" && e.State != mockserver.Signed && e.State != mockserver.Declined:
+		return d.Failure(r, http.StatusInternalServerError, "DOCUMENT_NOT_COMPLETE", "Something went wrong")
 	}
-	return pdfReply("attachment", "audit-log.pdf", auditTrail(e))
+	return mockserver.PDFReply("attachment", "audit-log.pdf", mockserver.AuditTrail(e))
 }

@@ -1,4 +1,4 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
 // withRecipients gives handle an open envelope and the recipients in the request.
-func (d *documenso) withRecipients(handle func(*request, *envelope, []recipientInput) *reply) handler {
-	return func(r *request) *reply {
+func (d *mock) withRecipients(handle func(*mockserver.Request, *mockserver.Envelope, []recipientInput) *mockserver.Reply) mockserver.Handler {
+	return func(r *mockserver.Request) *mockserver.Reply {
 		var in struct {
 			EnvelopeID string
 			Data       []recipientInput
@@ -23,10 +25,10 @@ func (d *documenso) withRecipients(handle func(*request, *envelope, []recipientI
 			}
 			return p.malformed()
 		}
-		if json.Unmarshal(r.body, &in) != nil || slices.ContainsFunc(in.Data, malformed) {
+		if json.Unmarshal(r.Body, &in) != nil || slices.ContainsFunc(in.Data, malformed) {
 			return d.invalidInput(r)
 		}
-		e := d.byID[in.EnvelopeID]
+		e := d.EnvelopeByID[in.EnvelopeID]
 		refusal := d.checkOpen(r, e)
 		if refusal != nil {
 			return refusal
@@ -36,107 +38,107 @@ func (d *documenso) withRecipients(handle func(*request, *envelope, []recipientI
 	}
 }
 
-func (d *documenso) checkOpen(r *request, e *envelope) *reply {
+func (d *mock) checkOpen(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
 	switch {
 	case e == nil:
-		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
-	case !e.isOpen():
+		return d.Failure(r, http.StatusNotFound, "", "Envelope not found")
+	case !e.IsOpen():
 		return d.badRequest(r, "INVALID_REQUEST", "Envelope already complete")
 	}
 	return nil
 }
 
 // checkUntouched refuses a change to someone who has signed or has a filled field, even a prefilled one.
-func (d *documenso) checkUntouched(r *request, p *recipient) *reply {
-	filled := slices.ContainsFunc(p.envelope.fields, func(f field) bool { return f.recipient == p.number && f.filled })
-	if !p.cc && (p.state != pending || filled) {
+func (d *mock) checkUntouched(r *mockserver.Request, p *mockserver.Recipient) *mockserver.Reply {
+	filled := slices.ContainsFunc(p.Envelope.Fields, func(f mockserver.Field) bool { return f.RecipientNumber == p.Number && f.Filled })
+	if !p.CC && (p.State != mockserver.Pending || filled) {
 		return d.badRequest(r, "INVALID_REQUEST", "Cannot modify a recipient who has already interacted with the document")
 	}
 	return nil
 }
 
-func (d *documenso) addRecipients(_ *request, e *envelope, people []recipientInput) *reply {
-	forms := []object{}
+func (d *mock) addRecipients(_ *mockserver.Request, e *mockserver.Envelope, people []recipientInput) *mockserver.Reply {
+	forms := []mockserver.Object{}
 	for _, in := range people {
 		p := d.addPerson(e, in)
-		d.log(added, e, p)
+		d.LogEvent(eventAdded, e, p)
 		forms = append(forms, d.recipientForm(p))
 	}
-	return ok(object{"data": forms})
+	return mockserver.OK(mockserver.Object{"data": forms})
 }
 
-// updateRecipients keeps each token, so a link that went to the old address still signs.
-// It also keeps whether that link was opened.
-func (d *documenso) updateRecipients(r *request, e *envelope, people []recipientInput) *reply {
+// updateRecipients changes recipients but keeps their tokens, so a link that went to the old address
+// still works. It also keeps the record of whether that link was opened.
+func (d *mock) updateRecipients(r *mockserver.Request, e *mockserver.Envelope, people []recipientInput) *mockserver.Reply {
 	for _, in := range people {
-		p := e.recipient(in.ID)
+		p := e.RecipientByNumber(in.ID)
 		if p == nil {
-			return d.failure(r, http.StatusNotFound, "", fmt.Sprintf("Recipient with id %d not found", in.ID))
+			return d.Failure(r, http.StatusNotFound, "", fmt.Sprintf("Recipient with id %d not found", in.ID))
 		}
 		refusal := d.checkUntouched(r, p)
 		if refusal != nil {
 			return refusal
 		}
 	}
-	updated := []object{}
+	updated := []mockserver.Object{}
 	for _, in := range people {
-		p := e.recipient(in.ID)
-		d.changePerson(p, cmp.Or(strings.ToLower(in.Email), p.email), cmp.Or(in.Name, p.name))
-		p.role, p.order = cmp.Or(in.Role, p.role), cmp.Or(in.SigningOrder, p.order)
-		p.cc, p.state = p.role == "CC", either(p.role == "CC", signed, pending)
+		p := e.RecipientByNumber(in.ID)
+		d.ChangePerson(p, cmp.Or(strings.ToLower(in.Email), p.Email), cmp.Or(in.Name, p.Name))
+		p.Role, p.Order = cmp.Or(in.Role, p.Role), cmp.Or(in.SigningOrder, p.Order)
+		p.CC, p.State = p.Role == "CC", either(p.Role == "CC", mockserver.Signed, mockserver.Pending)
 		d.markNotSent(p)
 		updated = append(updated, d.recipientForm(p))
 	}
-	return ok(object{"data": updated})
+	return mockserver.OK(mockserver.Object{"data": updated})
 }
 
 // findRecipient returns the recipient with the given number in any envelope, or nil.
-func (d *documenso) findRecipient(number int) *recipient {
-	for _, e := range slices.Backward(d.envelopes) {
-		if p := e.recipient(number); p != nil && d.byID[e.id] != nil {
+func (d *mock) findRecipient(number int) *mockserver.Recipient {
+	for _, e := range slices.Backward(d.Envelopes) {
+		if p := e.RecipientByNumber(number); p != nil && d.EnvelopeByID[e.ID] != nil {
 			return p
 		}
 	}
 	return nil
 }
 
-func (d *documenso) removeRecipient(r *request, _ *envelope, in targetInput) *reply {
+func (d *mock) removeRecipient(r *mockserver.Request, _ *mockserver.Envelope, in targetInput) *mockserver.Reply {
 	p := d.findRecipient(in.RecipientID)
 	if p == nil {
-		return d.failure(r, http.StatusNotFound, "", "Recipient not found")
+		return d.Failure(r, http.StatusNotFound, "", "Recipient not found")
 	}
-	e := p.envelope
+	e := p.Envelope
 	refusal := cmp.Or(d.checkOpen(r, e), d.checkUntouched(r, p))
 	if refusal != nil {
 		return refusal
 	}
-	if !p.cc && d.markedSent(p) {
-		d.notify(p, MailRemoval, "")
+	if !p.CC && d.markedSent(p) {
+		d.Notify(p, mockserver.MailRemoval, "")
 	}
-	d.log(removed, e, p)
-	e.recipients = slices.DeleteFunc(e.recipients, func(other *recipient) bool { return other == p })
-	e.fields = slices.DeleteFunc(e.fields, func(f field) bool { return f.recipient == p.number })
-	delete(d.recipients, p.id)
-	delete(d.byToken, p.token())
-	return ok(object{"success": true})
+	d.LogEvent(eventRemoved, e, p)
+	e.Recipients = slices.DeleteFunc(e.Recipients, func(other *mockserver.Recipient) bool { return other == p })
+	e.Fields = slices.DeleteFunc(e.Fields, func(f mockserver.Field) bool { return f.RecipientNumber == p.Number })
+	delete(d.RecipientByID, p.ID)
+	d.RevokeLink(p)
+	return mockserver.OK(mockserver.Object{"success": true})
 }
 
-func (d *documenso) getRecipient(r *request) *reply {
-	number, err := strconv.Atoi(r.pathValue("second"))
+func (d *mock) getRecipient(r *mockserver.Request) *mockserver.Reply {
+	number, err := strconv.Atoi(r.PathValue("second"))
 	if err != nil {
 		return d.invalidInput(r)
 	}
 	p := d.findRecipient(number)
 	if p == nil {
-		return d.failure(r, http.StatusNotFound, "", "Recipient not found")
+		return d.Failure(r, http.StatusNotFound, "", "Recipient not found")
 	}
-	fields := []object{}
-	for _, f := range p.envelope.fields {
-		if f.recipient == number {
-			fields = append(fields, fieldForm(p.envelope, f))
+	fields := []mockserver.Object{}
+	for _, f := range p.Envelope.Fields {
+		if f.RecipientNumber == number {
+			fields = append(fields, fieldForm(p.Envelope, f))
 		}
 	}
 	form := d.recipientForm(p)
 	form["fields"] = fields
-	return ok(form)
+	return mockserver.OK(form)
 }

@@ -1,6 +1,10 @@
-package mockserver
+package documenso
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
+)
 
 // trigramLength is the length, in bytes, of the pieces of text that a searchIndex lists.
 const trigramLength = 3
@@ -9,13 +13,13 @@ const trigramLength = 3
 // each send would otherwise make a test's time grow with the square of its sends.
 // Code that changes the searched texts of a stored envelope must reset the index to its zero value.
 type searchIndex struct {
-	byTrigram map[string][]*envelope // oldest first
-	indexed   int                    // how many of the account's envelopes are in byTrigram
+	byTrigram map[string][]*mockserver.Envelope // oldest first
+	indexed   int                               // how many of the account's envelopes are in byTrigram
 }
 
 // candidates returns the envelopes of all that may match the SQL pattern ILIKE '%query%',
 // oldest first. The caller must still check each one. Between calls, all may only grow.
-func (x *searchIndex) candidates(all []*envelope, query string) []*envelope {
+func (x *searchIndex) candidates(all []*mockserver.Envelope, query string) []*mockserver.Envelope {
 	literals := strings.FieldsFunc(strings.ToLower(strings.TrimSpace(query)), func(c rune) bool { return strings.ContainsRune(`%_\`, c) })
 	if len(literals) == 0 {
 		return all
@@ -38,11 +42,11 @@ func (x *searchIndex) candidates(all []*envelope, query string) []*envelope {
 	return shortest
 }
 
-func (x *searchIndex) add(e *envelope) {
+func (x *searchIndex) add(e *mockserver.Envelope) {
 	if x.byTrigram == nil {
-		x.byTrigram = map[string][]*envelope{}
+		x.byTrigram = map[string][]*mockserver.Envelope{}
 	}
-	text := strings.ToLower(strings.Join(e.searchedTexts(), "\n"))
+	text := strings.ToLower(strings.Join(e.SearchedTexts(), "\n"))
 	for i := range len(text) - trigramLength + 1 {
 		trigram := text[i : i+trigramLength]
 		list := x.byTrigram[trigram]
@@ -50,13 +54,4 @@ func (x *searchIndex) add(e *envelope) {
 			x.byTrigram[trigram] = append(list, e)
 		}
 	}
-}
-
-// searchedTexts returns the texts that a search looks in.
-func (e *envelope) searchedTexts() []string {
-	texts := []string{e.externalID, e.title}
-	for _, r := range e.recipients {
-		texts = append(texts, r.email, r.name)
-	}
-	return texts
 }

@@ -1,9 +1,11 @@
-package mockserver
+package documenso
 
 import (
 	"encoding/json"
 	"net/http"
 	"slices"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
 // targetInput is the JSON body of the calls that act on one envelope.
@@ -16,126 +18,128 @@ type targetInput struct {
 	Data                 []fieldInput
 }
 
-// withTarget gives handle the envelope, or nil if there is none.
-func (d *documenso) withTarget(handle func(*request, *envelope, targetInput) *reply) handler {
-	return func(r *request) *reply {
+// withTarget decodes the body and calls handle with the envelope that it names, or with nil if there
+// is none.
+func (d *mock) withTarget(handle func(*mockserver.Request, *mockserver.Envelope, targetInput) *mockserver.Reply) mockserver.Handler {
+	return func(r *mockserver.Request) *mockserver.Reply {
 		var in targetInput
-		if json.Unmarshal(r.body, &in) != nil {
+		if json.Unmarshal(r.Body, &in) != nil {
 			return d.badRequest(r, "PARSE_ERROR", "Failed to parse request body")
 		}
-		return handle(r, d.byID[in.EnvelopeID], in)
+		return handle(r, d.EnvelopeByID[in.EnvelopeID], in)
 	}
 }
 
-func (d *documenso) checkSendable(r *request, e *envelope) *reply {
+func (d *mock) checkSendable(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
 	switch {
-	case e == nil || e.template:
+	case e == nil || e.IsTemplate:
 		return d.mistake(r, "Document not found")
-	case len(e.recipients) == 0:
+	case len(e.Recipients) == 0:
 		return d.mistake(r, "Document has no recipients")
-	case e.state != draft && e.state != pending:
+	case e.State != mockserver.Draft && e.State != mockserver.Pending:
 		return d.mistake(r, "Can not send completed document")
 	}
 	return nil
 }
 
-// distribute answers 200 also when the email limit makes it drop the mail.
-func (d *documenso) distribute(r *request, e *envelope, in targetInput) *reply {
+// distribute sends an envelope. It answers 200 even if the email limit makes it drop the mail.
+func (d *mock) distribute(r *mockserver.Request, e *mockserver.Envelope, in targetInput) *mockserver.Reply {
 	if in.Meta.malformed() {
 		return d.invalidInput(r)
 	}
 	if refusal := d.checkSendable(r, e); refusal != nil {
 		return refusal
 	}
-	for _, p := range e.recipients {
-		if p.role == "SIGNER" && !slices.ContainsFunc(e.fields, func(f field) bool { return f.recipient == p.number && f.kind == "SIGNATURE" }) {
+	for _, p := range e.Recipients {
+		if p.Role == "SIGNER" && !slices.ContainsFunc(e.Fields, func(f mockserver.Field) bool { return f.RecipientNumber == p.Number && f.Kind == "SIGNATURE" }) {
 			return d.badRequest(r, "MISSING_SIGNATURE_FIELD", "Signers must have at least one signature field.")
 		}
 	}
 	in.Meta.apply(e)
-	if e.state == draft {
-		d.log(distributed, e, nil)
+	if e.State == mockserver.Draft {
+		d.LogEvent(mockserver.EventDistributed, e, nil)
 	}
-	e.state, e.oneAtATime = pending, true
-	for i, f := range e.fields {
-		if owner := e.recipient(f.recipient); f.kind == "EMAIL" && owner != nil {
-			e.fields[i].values = []string{owner.email}
+	e.State, e.OneAtATime = mockserver.Pending, true
+	for i, f := range e.Fields {
+		if owner := e.RecipientByNumber(f.RecipientNumber); f.Kind == "EMAIL" && owner != nil {
+			e.Fields[i].Values = []string{owner.Email}
 		}
-		e.fields[i].filled = f.filled || len(e.fields[i].values) > 0
+		e.Fields[i].Filled = f.Filled || len(e.Fields[i].Values) > 0
 	}
-	for _, p := range e.recipients {
-		if p.state == pending {
-			p.renew(r.now)
+	for _, p := range e.Recipients {
+		if p.State == mockserver.Pending {
+			p.Renew(r.Now)
 		}
-		if !e.silent && p.awaited() && !d.markedSent(p) && d.mails.take(r.now).Allowed {
-			d.mail(p, false)
-			d.markSentIn(p, d.mailTime(invited))
+		if !e.Silent && p.Awaited() && !d.markedSent(p) && d.mails.Take(r.Now).Allowed {
+			d.MailToSign(p, false)
+			d.markSentIn(p, d.mailTime(mockserver.EventInvited))
 		}
 	}
-	d.announce(distributed, e, nil)
-	return ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
+	d.Announce(mockserver.EventDistributed, e, nil)
+	return mockserver.OK(mockserver.Object{"success": true, "id": e.ID, "recipients": links(r, e)})
 }
 
-// redistribute mails those whom it names, whether or not it is their turn, before it answers.
-func (d *documenso) redistribute(r *request, e *envelope, in targetInput) *reply {
+// redistribute mails the recipients that the request names, even if it is not their turn. It answers
+// only after the mail has left.
+func (d *mock) redistribute(r *mockserver.Request, e *mockserver.Envelope, in targetInput) *mockserver.Reply {
 	if len(in.Recipients) == 0 {
 		return d.invalidInput(r)
 	}
 	if refusal := d.checkSendable(r, e); refusal != nil {
 		return refusal
 	}
-	if e.state == draft {
+	if e.State == mockserver.Draft {
 		return d.mistake(r, "Can not send draft document")
 	}
-	chosen := slices.DeleteFunc(slices.Clone(e.recipients), func(p *recipient) bool {
-		return p.state != pending || !slices.Contains(in.Recipients, p.number)
+	chosen := slices.DeleteFunc(slices.Clone(e.Recipients), func(p *mockserver.Recipient) bool {
+		return p.State != mockserver.Pending || !slices.Contains(in.Recipients, p.Number)
 	})
 	for _, p := range chosen {
-		p.renew(r.now)
-		if e.silent {
+		p.Renew(r.Now)
+		if e.Silent {
 			continue
 		}
 		if refusal := d.charge(r, d.mails); refusal != nil {
 			return refusal
 		}
 	}
-	rep := ok(object{"success": true, "id": e.id, "recipients": links(r, e)})
-	if !e.silent {
+	rep := mockserver.OK(mockserver.Object{"success": true, "id": e.ID, "recipients": links(r, e)})
+	if !e.Silent {
 		for _, p := range chosen {
-			d.mail(p, true)
-			d.markSentIn(p, d.mailTime(reminded))
-			rep.takes = d.mailTime(reminded)
+			d.MailToSign(p, true)
+			d.markSentIn(p, d.mailTime(mockserver.EventReminded))
+			rep.WorkTime = d.mailTime(mockserver.EventReminded)
 		}
-		d.announce(reminded, e, nil)
+		d.Announce(mockserver.EventReminded, e, nil)
 	}
 	return rep
 }
 
-func (d *documenso) cancel(r *request, e *envelope, in targetInput) *reply {
+func (d *mock) cancel(r *mockserver.Request, e *mockserver.Envelope, in targetInput) *mockserver.Reply {
 	switch {
 	case e == nil:
-		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
-	case e.state != pending:
+		return d.Failure(r, http.StatusNotFound, "", "Envelope not found")
+	case e.State != mockserver.Pending:
 		return d.badRequest(r, "INVALID_REQUEST", "Only pending documents can be cancelled")
 	}
-	e.state, e.finished = cancelled, r.now
-	for _, p := range e.recipients {
-		if p.state != declined && !p.mailed.IsZero() {
-			d.notify(p, MailCancellation, in.Reason)
+	e.State, e.Finished = mockserver.Cancelled, r.Now
+	for _, p := range e.Recipients {
+		if p.State != mockserver.Declined && !p.Mailed.IsZero() {
+			d.Notify(p, mockserver.MailCancellation, in.Reason)
 		}
 	}
-	d.announce(cancelled, e, nil)
-	return ok(object{"success": true})
+	d.Announce(mockserver.Cancelled, e, nil)
+	return mockserver.OK(mockserver.Object{"success": true})
 }
 
 // remove erases an open envelope, and only hides a finished one.
-func (d *documenso) remove(r *request, e *envelope, _ targetInput) *reply {
+func (d *mock) remove(r *mockserver.Request, e *mockserver.Envelope, _ targetInput) *mockserver.Reply {
 	if e == nil {
-		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
+		return d.Failure(r, http.StatusNotFound, "", "Envelope not found")
 	}
-	if e.deleted = r.now; e.isOpen() {
-		delete(d.byID, e.id)
+	if e.Deleted = r.Now; e.IsOpen() {
+		delete(d.EnvelopeByID, e.ID)
 	}
-	d.announce(cancelled, e, nil)
-	return ok(object{"success": true})
+	d.Announce(mockserver.Cancelled, e, nil)
+	return mockserver.OK(mockserver.Object{"success": true})
 }

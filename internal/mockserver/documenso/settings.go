@@ -1,4 +1,4 @@
-package mockserver
+package documenso
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
 // settingsInput is a request's "meta", or the "override" of a template's.
@@ -28,9 +30,9 @@ type periodInput struct {
 // duration takes a month as 30 days. It returns zero if no period was given.
 func (p periodInput) duration() time.Duration {
 	if p.Disabled {
-		return 100 * 365 * day
+		return 100 * 365 * mockserver.Day
 	}
-	return time.Duration(p.Amount*cmp.Or(map[string]int{"week": 7, "month": 30, "year": 365}[p.Unit], 1)) * day
+	return time.Duration(p.Amount*cmp.Or(map[string]int{"week": 7, "month": 30, "year": 365}[p.Unit], 1)) * mockserver.Day
 }
 
 func (in settingsInput) malformed() bool {
@@ -43,42 +45,43 @@ func (in settingsInput) malformed() bool {
 }
 
 // apply changes only the settings that were given.
-func (in settingsInput) apply(e *envelope) {
-	e.subject, e.message = cmp.Or(in.Subject, e.subject), cmp.Or(in.Message, e.message)
-	e.returnURL = cmp.Or(in.RedirectURL, e.returnURL)
-	e.lifetime = cmp.Or(in.EnvelopeExpirationPeriod.duration(), e.lifetime)
+func (in settingsInput) apply(e *mockserver.Envelope) {
+	e.Subject, e.Message = cmp.Or(in.Subject, e.Subject), cmp.Or(in.Message, e.Message)
+	e.ReturnURL = cmp.Or(in.RedirectURL, e.ReturnURL)
+	e.Lifetime = cmp.Or(in.EnvelopeExpirationPeriod.duration(), e.Lifetime)
 	if in.SigningOrder != "" {
-		e.sequential = in.SigningOrder == "SEQUENTIAL"
+		e.Sequential = in.SigningOrder == "SEQUENTIAL"
 	}
 	if in.DistributionMethod != "" {
-		e.silent = in.DistributionMethod == "NONE"
+		e.Silent = in.DistributionMethod == "NONE"
 	}
 }
 
-func settingsForm(e *envelope) object {
-	return object{
-		"signingOrder": either(e.sequential, "SEQUENTIAL", "PARALLEL"), "distributionMethod": either(e.silent, "NONE", "EMAIL"),
-		"subject": orNull(e.subject), "message": orNull(e.message), "redirectUrl": orNull(e.returnURL),
+func settingsForm(e *mockserver.Envelope) mockserver.Object {
+	return mockserver.Object{
+		"signingOrder": either(e.Sequential, "SEQUENTIAL", "PARALLEL"), "distributionMethod": either(e.Silent, "NONE", "EMAIL"),
+		"subject": mockserver.OrNull(e.Subject), "message": mockserver.OrNull(e.Message), "redirectUrl": mockserver.OrNull(e.ReturnURL),
 		"timezone": "Etc/UTC", "dateFormat": "yyyy-MM-dd hh:mm a",
 	}
 }
 
-// update leaves the links' expiry as it is. A new period applies from the next redistribute.
-func (d *documenso) update(r *request) *reply {
+// update changes an envelope's settings. Existing links keep their expiry, and a new period applies
+// from the next redistribute.
+func (d *mock) update(r *mockserver.Request) *mockserver.Reply {
 	var in struct {
 		EnvelopeID string
 		Data       struct{ Title, ExternalID string }
 		Meta       settingsInput
 	}
-	if json.Unmarshal(r.body, &in) != nil || in.Meta.malformed() {
+	if json.Unmarshal(r.Body, &in) != nil || in.Meta.malformed() {
 		return d.invalidInput(r)
 	}
-	e := d.byID[in.EnvelopeID]
+	e := d.EnvelopeByID[in.EnvelopeID]
 	if e == nil {
-		return d.failure(r, http.StatusNotFound, "", "Envelope not found")
+		return d.Failure(r, http.StatusNotFound, "", "Envelope not found")
 	}
 	in.Meta.apply(e)
-	e.title, e.externalID = cmp.Or(in.Data.Title, e.title), cmp.Or(strings.TrimSpace(in.Data.ExternalID), e.externalID)
+	e.Title, e.ExternalID = cmp.Or(in.Data.Title, e.Title), cmp.Or(strings.TrimSpace(in.Data.ExternalID), e.ExternalID)
 	d.search = searchIndex{}
-	return ok(coreForm(e))
+	return mockserver.OK(d.coreForm(e))
 }

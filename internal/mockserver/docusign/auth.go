@@ -1,4 +1,4 @@
-package mockserver
+package docusign
 
 import (
 	"encoding/base64"
@@ -7,23 +7,25 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// docusignUserWithoutConsent is the one user who must visit /oauth/auth before a grant succeeds.
-const docusignUserWithoutConsent = "no-consent"
+// userWithoutConsent is the one user who must visit /oauth/auth before a grant succeeds.
+const userWithoutConsent = "no-consent"
 
-// docusignAuth is Docusign's OAuth server. It knows no public key, so it checks no signature.
-type docusignAuth struct {
-	*Server
-	consented map[string]bool // by integration key, for docusignUserWithoutConsent
+// authServer is Docusign's OAuth server. It knows no public key, so it checks no signature.
+type authServer struct {
+	*mockserver.Server
+	consented map[string]bool // by integration key, for userWithoutConsent
 }
 
-func docusignAuthRoutes(s *Server) routes {
-	d := &docusignAuth{s, map[string]bool{}}
-	return routes{"POST /token": d.token, "GET /auth": d.consent, "GET /userinfo": d.userInfo}
+func authRoutes(s *mockserver.Server) mockserver.Routes {
+	d := &authServer{s, map[string]bool{}}
+	return mockserver.Routes{"POST /token": d.token, "GET /auth": d.consent, "GET /userinfo": d.userInfo}
 }
 
-type docusignClaims struct {
+type jwtClaims struct {
 	Issuer   string `json:"iss"`
 	Subject  string `json:"sub"`
 	Audience string `json:"aud"`
@@ -33,29 +35,29 @@ type docusignClaims struct {
 }
 
 // token answers a JWT grant with the first account's current key.
-func (d *docusignAuth) token(r *request) *reply {
-	form, err := url.ParseQuery(string(r.body))
-	isForm := err == nil && strings.HasPrefix(r.header.Get("Content-Type"), "application/x-www-form-urlencoded")
+func (d *authServer) token(r *mockserver.Request) *mockserver.Reply {
+	form, err := url.ParseQuery(string(r.Body))
+	isForm := err == nil && strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
 	if !isForm || form.Get("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer" {
 		return oauthRefusal("unsupported_grant_type", "")
 	}
-	claims, wellFormed := readDocusignAssertion(form.Get("assertion"))
+	claims, wellFormed := readAssertion(form.Get("assertion"))
 	switch {
 	case !wellFormed:
 		return oauthRefusal("invalid_grant", "no_valid_keys_or_signatures")
-	case claims.Issuer == "", claims.Audience != r.host:
+	case claims.Issuer == "", claims.Audience != r.Host:
 		return oauthRefusal("invalid_grant", "issuer_not_found")
 	case claims.Subject == "", strings.Contains(claims.Subject, "@"):
 		return oauthRefusal("invalid_grant", "user_not_found")
-	case claims.IssuedAt == 0, claims.Expires <= r.now.Unix():
+	case claims.IssuedAt == 0, claims.Expires <= r.Now.Unix():
 		return oauthRefusal("invalid_grant", "")
-	case !hasDocusignScopes(claims.Scope), claims.Subject == docusignUserWithoutConsent && !d.consented[claims.Issuer]:
+	case !hasScopes(claims.Scope), claims.Subject == userWithoutConsent && !d.consented[claims.Issuer]:
 		return oauthRefusal("consent_required", "")
 	}
-	return ok(object{"access_token": d.first.key, "token_type": "Bearer", "expires_in": 3600})
+	return mockserver.OK(mockserver.Object{"access_token": d.FirstAccount().APIKey, "token_type": "Bearer", "expires_in": 3600})
 }
 
-func readDocusignAssertion(assertion string) (claims docusignClaims, wellFormed bool) {
+func readAssertion(assertion string) (claims jwtClaims, wellFormed bool) {
 	var header struct {
 		Algorithm string `json:"alg"`
 	}
@@ -65,44 +67,42 @@ func readDocusignAssertion(assertion string) (claims docusignClaims, wellFormed 
 	}
 	segments := strings.Split(assertion, ".")
 	if len(segments) != 3 || !decode(segments[0], &header) || !decode(segments[1], &claims) {
-		return docusignClaims{}, false
+		return jwtClaims{}, false
 	}
 	return claims, header.Algorithm == "RS256" && segments[2] != ""
 }
 
-func hasDocusignScopes(scope string) bool {
+func hasScopes(scope string) bool {
 	scopes := strings.Fields(scope)
 	return slices.Contains(scopes, "signature") && slices.Contains(scopes, "impersonation")
 }
 
-// consent stands for the page on which a user signs in and accepts. A visit is enough.
-func (d *docusignAuth) consent(r *request) *reply {
-	app := r.query.Get("client_id")
-	if app == "" || r.query.Get("response_type") != "code" || r.query.Get("redirect_uri") == "" || !hasDocusignScopes(r.query.Get("scope")) {
+// consent stands in for the page on which a user signs in and gives consent. Any visit counts as
+// consent.
+func (d *authServer) consent(r *mockserver.Request) *mockserver.Reply {
+	app := r.Query.Get("client_id")
+	if app == "" || r.Query.Get("response_type") != "code" || r.Query.Get("redirect_uri") == "" || !hasScopes(r.Query.Get("scope")) {
 		return oauthRefusal("invalid_request", "")
 	}
 	d.consented[app] = true
-	return &reply{status: http.StatusOK, header: http.Header{"Content-Type": {"text/plain"}}, body: []byte("The mock has recorded your consent.\n")}
+	return &mockserver.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/plain"}}, Body: []byte("The mock has recorded your consent.\n")}
 }
 
-func (d *docusignAuth) userInfo(r *request) *reply {
-	account := d.byKey[r.apiKey()]
-	if account == nil {
-		account = d.first
+func (d *authServer) userInfo(r *mockserver.Request) *mockserver.Reply {
+	account := d.AccountFor(r.APIKey())
+	if account.Authenticate(r) != nil {
+		return mockserver.JSONReply(http.StatusUnauthorized, mockserver.Object{"error": "invalid_token"})
 	}
-	if account.authenticate(r) != nil {
-		return jsonReply(http.StatusUnauthorized, object{"error": "invalid_token"})
-	}
-	return ok(object{
+	return mockserver.OK(mockserver.Object{
 		"sub": "00000000-0000-4000-8000-000000000002", "name": "Mock Sender", "email": "sender@example.com",
-		"accounts": []object{{"account_id": docusignAccountID, "is_default": true, "base_uri": "http://" + r.host}},
+		"accounts": []mockserver.Object{{"account_id": accountID, "is_default": true, "base_uri": "http://" + r.Host}},
 	})
 }
 
-func oauthRefusal(code, description string) *reply {
-	body := object{"error": code}
+func oauthRefusal(code, description string) *mockserver.Reply {
+	body := mockserver.Object{"error": code}
 	if description != "" {
 		body["error_description"] = description
 	}
-	return jsonReply(http.StatusBadRequest, body)
+	return mockserver.JSONReply(http.StatusBadRequest, body)
 }

@@ -1,4 +1,4 @@
-package mockserver
+package docusign
 
 import (
 	"cmp"
@@ -11,41 +11,43 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-type docusignDefinition struct {
+type envelopeDefinition struct {
 	Status, TransactionID, EmailSubject, EmailBlurb, TemplateID string
 
 	Documents     []struct{ DocumentID, Name, DocumentBase64 string }
-	Recipients    docusignLists
-	TemplateRoles []docusignPerson
-	CustomFields  struct{ TextCustomFields []docusignCustomField }
+	Recipients    recipientLists
+	TemplateRoles []personInput
+	CustomFields  struct{ TextCustomFields []customField }
 	Notification  struct{ Expirations struct{ ExpireAfter string } }
 }
 
-type docusignLists struct{ Signers, CarbonCopies []docusignPerson }
+type recipientLists struct{ Signers, CarbonCopies []personInput }
 
-type docusignPerson struct {
+type personInput struct {
 	RecipientID, Email, Name, RoutingOrder, ClientUserID, RoleName string
 
-	Tabs map[string][]docusignTab
+	Tabs map[string][]tabInput
 }
 
-type docusignTab struct {
+type tabInput struct {
 	DocumentID, PageNumber, XPosition, YPosition, AnchorString, AnchorIgnoreIfNotPresent string
 	TabLabel, GroupName, Value, Selected                                                 string
 
-	Radios []docusignTab
+	Radios []tabInput
 }
 
-type docusignCustomField struct {
+type customField struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 	Show  string `json:"show,omitempty"`
 }
 
-// docusignNumber returns fallback for text that is not a whole number.
-func docusignNumber(text string, fallback int) int {
+// numberOr returns fallback for text that is not a whole number.
+func numberOr(text string, fallback int) int {
 	n, err := strconv.Atoi(text)
 	if err != nil {
 		return fallback
@@ -53,17 +55,17 @@ func docusignNumber(text string, fallback int) int {
 	return n
 }
 
-// docusignTooLong applies the limit that most of Docusign's texts have.
-func docusignTooLong(texts ...string) bool {
+// tooLong applies the limit that most of Docusign's texts have.
+func tooLong(texts ...string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool { return utf8.RuneCountInString(text) > 100 })
 }
 
-func (d *docusign) create(r *request) *reply {
-	body := r.body
-	if len(r.parts) > 0 {
-		body = r.parts[0].data
+func (d *mock) create(r *mockserver.Request) *mockserver.Reply {
+	body := r.Body
+	if len(r.Parts) > 0 {
+		body = r.Parts[0].Data
 	}
-	var def docusignDefinition
+	var def envelopeDefinition
 	if json.Unmarshal(body, &def) != nil {
 		return d.invalid("body")
 	}
@@ -85,8 +87,8 @@ func (d *docusign) create(r *request) *reply {
 			return refusal
 		}
 	}
-	d.keep(e)
-	d.details[e] = &docusignEnvelope{transactionID: def.TransactionID, customFields: def.CustomFields.TextCustomFields, flaw: flaw}
+	d.Store(e)
+	d.details[e] = &envelopeDetails{transactionID: def.TransactionID, customFields: def.CustomFields.TextCustomFields, flaw: flaw}
 	if def.TransactionID != "" {
 		d.byTransaction[def.TransactionID] = append(d.byTransaction[def.TransactionID], e)
 	}
@@ -99,35 +101,37 @@ func (d *docusign) create(r *request) *reply {
 	return d.summary(e)
 }
 
-func (d *docusign) chargeAllowance() *reply {
-	if d.allowance.take(d.now()).Allowed {
+func (d *mock) chargeAllowance() *mockserver.Reply {
+	if d.allowance.Take(d.Now()).Allowed {
 		return nil
 	}
 	return d.reject("ENVELOPE_ALLOWANCE_EXCEEDED", "The plan has no envelopes left.")
 }
 
 // transaction returns the envelopes that were created with the id in the last 7 days.
-func (d *docusign) transaction(id string) []*envelope {
-	return slices.DeleteFunc(slices.Clone(d.byTransaction[id]), func(e *envelope) bool { return d.now().Sub(e.created) > 7*day })
+func (d *mock) transaction(id string) []*mockserver.Envelope {
+	return slices.DeleteFunc(slices.Clone(d.byTransaction[id]), func(e *mockserver.Envelope) bool { return d.Now().Sub(e.Created) > 7*mockserver.Day })
 }
 
-func (d *docusign) summary(e *envelope) *reply {
-	return jsonReply(http.StatusCreated, object{"envelopeId": e.id, "status": docusignStatus(e), "statusDateTime": docusignTime(d.now()), "uri": "/envelopes/" + e.id})
+func (d *mock) summary(e *mockserver.Envelope) *mockserver.Reply {
+	return mockserver.JSONReply(http.StatusCreated, mockserver.Object{
+		"envelopeId": e.ID, "status": statusOf(e), "statusDateTime": formatTime(d.Now()), "uri": "/envelopes/" + e.ID,
+	})
 }
 
 // build makes a draft that is not yet stored, or the reply that refuses it.
-func (d *docusign) build(r *request, def docusignDefinition) (*envelope, *reply) {
+func (d *mock) build(r *mockserver.Request, def envelopeDefinition) (*mockserver.Envelope, *mockserver.Reply) {
 	switch {
-	case docusignTooLong(def.EmailSubject), def.EmailSubject == "" && def.TemplateID == "":
+	case tooLong(def.EmailSubject), def.EmailSubject == "" && def.TemplateID == "":
 		return nil, d.invalid("emailSubject")
 	case utf8.RuneCountInString(def.EmailBlurb) > 10_000:
 		return nil, d.invalid("emailBlurb")
-	case slices.ContainsFunc(def.CustomFields.TextCustomFields, func(f docusignCustomField) bool { return docusignTooLong(f.Name, f.Value) }):
+	case slices.ContainsFunc(def.CustomFields.TextCustomFields, func(f customField) bool { return tooLong(f.Name, f.Value) }):
 		return nil, d.invalid("customFields")
 	}
-	e := &envelope{
-		id: d.uuid(), state: draft, sequential: true, title: def.EmailSubject, subject: def.EmailSubject, message: def.EmailBlurb,
-		lifetime: time.Duration(docusignNumber(def.Notification.Expirations.ExpireAfter, 120)) * day,
+	e := &mockserver.Envelope{
+		ID: d.NewUUID(), State: mockserver.Draft, Sequential: true, Title: def.EmailSubject, Subject: def.EmailSubject, Message: def.EmailBlurb,
+		Lifetime: time.Duration(numberOr(def.Notification.Expirations.ExpireAfter, 120)) * mockserver.Day,
 	}
 	if def.TemplateID != "" {
 		return e, d.useTemplate(e, def)
@@ -137,15 +141,15 @@ func (d *docusign) build(r *request, def docusignDefinition) (*envelope, *reply)
 	}
 	for _, doc := range def.Documents {
 		data, _ := base64.StdEncoding.DecodeString(doc.DocumentBase64) // bad text is then not a PDF
-		for _, p := range r.parts {
-			if kind, params, _ := mime.ParseMediaType(p.disposition); kind == "file" && params["documentid"] == doc.DocumentID {
-				data = p.data
+		for _, p := range r.Parts {
+			if kind, params, _ := mime.ParseMediaType(p.Disposition); kind == "file" && params["documentid"] == doc.DocumentID {
+				data = p.Data
 			}
 		}
-		if !isPDF(data) {
+		if !mockserver.IsPDF(data) {
 			return nil, d.reject("UNABLE_TO_LOAD_DOCUMENT", "Document "+doc.DocumentID+" is missing or is not a PDF.")
 		}
-		d.addFile(e, doc.DocumentID, doc.Name, data)
+		d.AddFile(e, doc.DocumentID, doc.Name, data)
 	}
 	for i, p := range slices.Concat(def.Recipients.Signers, def.Recipients.CarbonCopies) {
 		if refusal := d.addPerson(e, p, i >= len(def.Recipients.Signers)); refusal != nil {
@@ -155,25 +159,25 @@ func (d *docusign) build(r *request, def docusignDefinition) (*envelope, *reply)
 	return e, nil
 }
 
-func (d *docusign) addPerson(e *envelope, p docusignPerson, cc bool) *reply {
-	order := docusignNumber(p.RoutingOrder, 1)
+func (d *mock) addPerson(e *mockserver.Envelope, p personInput, cc bool) *mockserver.Reply {
+	order := numberOr(p.RoutingOrder, 1)
 	switch {
-	case !emailPattern.MatchString(p.Email) || docusignTooLong(p.Email):
+	case !mockserver.EmailPattern.MatchString(p.Email) || tooLong(p.Email):
 		return d.reject("INVALID_EMAIL_ADDRESS_FOR_RECIPIENT", "A recipient's address is not valid.")
-	case p.Name == "" || docusignTooLong(p.Name):
+	case p.Name == "" || tooLong(p.Name):
 		return d.invalid("name")
 	case p.RecipientID == "" || d.recipientOf(e, p.RecipientID) != nil:
 		return d.reject("INVALID_RECIPIENT_ID", "Each recipient needs an id of their own.")
-	case slices.ContainsFunc(e.recipients, func(r *recipient) bool { return r.email == p.Email && r.name == p.Name && r.order == order }):
+	case slices.ContainsFunc(e.Recipients, func(r *mockserver.Recipient) bool { return r.Email == p.Email && r.Name == p.Name && r.Order == order }):
 		return d.reject("ENVELOPE_HAS_DUPLICATE_RECIPIENTS", "Two recipients have the same name, address and order.")
 	}
-	r := d.addRecipient(e, recipient{email: p.Email, name: p.Name, cc: cc, order: order})
-	d.people[r] = &docusignRecipient{id: p.RecipientID, clientUserID: p.ClientUserID, roleName: p.RoleName}
+	r := d.AddRecipient(e, mockserver.Recipient{Email: p.Email, Name: p.Name, CC: cc, Order: order})
+	d.people[r] = &recipientDetails{id: p.RecipientID, clientUserID: p.ClientUserID, roleName: p.RoleName}
 	return nil
 }
 
-func (d *docusign) recipientOf(e *envelope, id string) *recipient {
-	for _, r := range e.recipients {
+func (d *mock) recipientOf(e *mockserver.Envelope, id string) *mockserver.Recipient {
+	for _, r := range e.Recipients {
 		if d.person(r).id == id {
 			return r
 		}
@@ -182,7 +186,7 @@ func (d *docusign) recipientOf(e *envelope, id string) *recipient {
 }
 
 // checkTabs returns the reply that refuses a tab that can't be placed, or nil.
-func (d *docusign) checkTabs(e *envelope, def docusignDefinition) *reply {
+func (d *mock) checkTabs(e *mockserver.Envelope, def envelopeDefinition) *mockserver.Reply {
 	for _, p := range def.Recipients.Signers {
 		for _, tabs := range p.Tabs {
 			for _, t := range tabs {
@@ -195,72 +199,73 @@ func (d *docusign) checkTabs(e *envelope, def docusignDefinition) *reply {
 	return nil
 }
 
-func (d *docusign) checkTab(e *envelope, t docusignTab) *reply {
-	f := e.fileOf(field{fileID: t.DocumentID})
+func (d *mock) checkTab(e *mockserver.Envelope, t tabInput) *mockserver.Reply {
+	f := e.FileOf(mockserver.Field{FileID: t.DocumentID})
 	switch {
 	case t.AnchorString != "":
-		if t.AnchorIgnoreIfNotPresent == "false" && !slices.ContainsFunc(e.files, func(f file) bool { return f.shows(t.AnchorString) }) {
+		if t.AnchorIgnoreIfNotPresent == "false" && !slices.ContainsFunc(e.Files, func(f mockserver.File) bool { return f.MayContain(t.AnchorString) }) {
 			return d.invalid("anchorString")
 		}
-	case f.id == "":
+	case f.ID == "":
 		return d.reject("TAB_REFERS_TO_MISSING_DOCUMENT", "A tab names a document that the envelope lacks.")
-	case f.lacksPage(docusignNumber(t.PageNumber, 1)):
+	case f.LacksPage(numberOr(t.PageNumber, 1)):
 		return d.reject("TAB_PAGENUMBER_IS_NOT_IN_DOCUMENT", "A tab is on a page that its document lacks.")
-	case min(docusignNumber(t.XPosition, -1), docusignNumber(t.YPosition, -1)) < 0:
+	case min(numberOr(t.XPosition, -1), numberOr(t.YPosition, -1)) < 0:
 		return d.reject("TAB_OUT_OF_BOUNDS", "A tab's position must be in whole points, on the page.")
 	}
 	return nil
 }
 
-// useTemplate fills the template's roles. As at Docusign, a role that it lacks becomes a further signer.
-func (d *docusign) useTemplate(e *envelope, def docusignDefinition) *reply {
-	t := d.byID[def.TemplateID]
-	if t == nil || !t.template {
+// useTemplate fills the template's roles. As at Docusign, a role that the template lacks becomes an
+// extra signer.
+func (d *mock) useTemplate(e *mockserver.Envelope, def envelopeDefinition) *mockserver.Reply {
+	t := d.EnvelopeByID[def.TemplateID]
+	if t == nil || !t.IsTemplate {
 		return d.missing("TEMPLATE_ID_INVALID")
 	}
-	e.source, e.subject = t, cmp.Or(e.subject, t.title)
-	d.addFile(e, "1", t.files[0].name, t.files[0].data)
-	for _, slot := range t.recipients {
-		if !slices.ContainsFunc(def.TemplateRoles, func(p docusignPerson) bool { return p.RoleName == slot.name }) {
+	e.Source, e.Subject = t, cmp.Or(e.Subject, t.Title)
+	d.AddFile(e, "1", t.Files[0].Name, t.Files[0].Data)
+	for _, slot := range t.Recipients {
+		if !slices.ContainsFunc(def.TemplateRoles, func(p personInput) bool { return p.RoleName == slot.Name }) {
 			return d.reject("ENVELOPE_IS_INCOMPLETE", "A role of the template is not filled.")
 		}
 	}
 	for i, p := range def.TemplateRoles {
-		at := slices.IndexFunc(t.recipients, func(slot *recipient) bool { return slot.name == p.RoleName })
+		at := slices.IndexFunc(t.Recipients, func(slot *mockserver.Recipient) bool { return slot.Name == p.RoleName })
 		p.RecipientID = strconv.Itoa(i + 1)
 		if at >= 0 && !d.RenumberRoles {
-			p.RecipientID = d.person(t.recipients[at]).id
+			p.RecipientID = d.person(t.Recipients[at]).id
 		}
 		if refusal := d.addPerson(e, p, false); refusal != nil {
 			return refusal
 		}
-		for _, f := range t.fields {
-			if at >= 0 && f.recipient == t.recipients[at].number {
-				f.recipient, f.values = e.recipients[i].number, docusignValues(f, p.Tabs[docusignTabList(f)])
-				e.fields = append(e.fields, f)
+		for _, f := range t.Fields {
+			if at >= 0 && f.RecipientNumber == t.Recipients[at].Number {
+				f.RecipientNumber, f.Values = e.Recipients[i].Number, tabValues(f, p.Tabs[tabList(f)])
+				e.Fields = append(e.Fields, f)
 			}
 		}
 	}
 	return nil
 }
 
-// docusignValues returns what tabs put into f. A tab with an unknown label is dropped silently.
-func docusignValues(f field, tabs []docusignTab) (values []string) {
+// tabValues returns what tabs put into f. A tab with an unknown label is dropped silently.
+func tabValues(f mockserver.Field, tabs []tabInput) (values []string) {
 	for _, t := range tabs {
 		switch {
-		case f.kind == "CHECKBOX":
-			if t.Selected == "true" && slices.Contains(f.options, t.TabLabel) {
+		case f.Kind == "CHECKBOX":
+			if t.Selected == "true" && slices.Contains(f.Options, t.TabLabel) {
 				values = append(values, t.TabLabel)
-			} else if t.Selected == "true" && t.TabLabel == f.label {
+			} else if t.Selected == "true" && t.TabLabel == f.Label {
 				values = append(values, t.Selected)
 			}
-		case f.kind == "RADIO":
+		case f.Kind == "RADIO":
 			for _, radio := range t.Radios {
-				if t.GroupName == f.label && radio.Selected == "true" {
+				if t.GroupName == f.Label && radio.Selected == "true" {
 					values = []string{radio.Value}
 				}
 			}
-		case t.TabLabel == f.label:
+		case t.TabLabel == f.Label:
 			values = []string{t.Value}
 		}
 	}

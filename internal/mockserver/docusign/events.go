@@ -1,4 +1,4 @@
-package mockserver
+package docusign
 
 import (
 	"crypto/hmac"
@@ -6,52 +6,58 @@ import (
 	"encoding/base64"
 	"net/http"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func (d *docusign) announce(kind string, e *envelope, r *recipient) {
+func (d *mock) Announce(kind string, e *mockserver.Envelope, r *mockserver.Recipient) {
 	switch kind {
-	case lapsed: // at Docusign the whole envelope expires
+	case mockserver.EventExpired: // at Docusign the whole envelope expires
 		d.expireIfDue(e)
-	case bounced:
+	case mockserver.EventBounced:
 		d.person(r).bounced = true
-	case completed:
-		for _, p := range e.recipients {
+	case mockserver.EventCompleted:
+		for _, p := range e.Recipients {
 			if !d.inApp(p) {
-				d.notify(p, MailCompletion, "")
+				d.Notify(p, mockserver.MailCompletion, "")
 			}
 		}
 	}
-	if d.cfg.Webhook == nil {
+	if d.Config.Webhook == nil {
 		return
 	}
 	events := map[string][]string{
-		distributed: {"envelope-sent"}, invited: {"recipient-sent"}, viewed: {"recipient-delivered"}, signed: {"recipient-completed"},
-		declined: {"recipient-declined", "envelope-declined"}, bounced: {"recipient-autoresponded"},
-		completed: {"envelope-completed"}, cancelled: {"envelope-voided"},
+		mockserver.EventDistributed: {"envelope-sent"},
+		mockserver.EventInvited:     {"recipient-sent"},
+		mockserver.EventViewed:      {"recipient-delivered"},
+		mockserver.Signed:           {"recipient-completed"},
+		mockserver.Declined:         {"recipient-declined", "envelope-declined"}, mockserver.EventBounced: {"recipient-autoresponded"},
+		mockserver.EventCompleted: {"envelope-completed"}, mockserver.Cancelled: {"envelope-voided"},
 	}
 	for _, name := range events[kind] {
-		d.queueWebhook(d.webhookBody(name, e, r), d.webhookHeaders)
+		d.QueueJSONWebhook(d.webhookBody(name, e, r), d.webhookHeaders)
 	}
 }
 
-// webhookBody is that of a webhook that was set up to include the recipients and the custom fields.
-func (d *docusign) webhookBody(name string, e *envelope, r *recipient) object {
-	data := object{"accountId": docusignAccountID, "envelopeId": e.id, "envelopeSummary": d.envelopeForm(e, "recipients,custom_fields")}
+// webhookBody builds the body for a webhook that is configured to include recipients and custom
+// fields.
+func (d *mock) webhookBody(name string, e *mockserver.Envelope, r *mockserver.Recipient) mockserver.Object {
+	data := mockserver.Object{"accountId": accountID, "envelopeId": e.ID, "envelopeSummary": d.envelopeForm(e, "recipients,custom_fields")}
 	switch {
 	case !strings.HasPrefix(name, "recipient-"):
 	case d.WebhookGUIDs:
-		data["recipientId"] = r.id
+		data["recipientId"] = r.ID
 	default:
 		data["recipientId"] = d.person(r).id
 	}
-	return object{
-		"event": name, "apiVersion": "v2.1", "uri": d.BasePath() + "/envelopes/" + e.id, "retryCount": 0, "configurationId": 1,
-		"generatedDateTime": docusignTime(d.now()), "data": data,
+	return mockserver.Object{
+		"event": name, "apiVersion": "v2.1", "uri": d.BasePath() + "/envelopes/" + e.ID, "retryCount": 0, "configurationId": 1,
+		"generatedDateTime": formatTime(d.Now()), "data": data,
 	}
 }
 
-func (d *docusign) webhookHeaders(body []byte) http.Header {
-	mac := hmac.New(sha256.New, []byte(d.cfg.WebhookSecret))
+func (d *mock) webhookHeaders(body []byte) http.Header {
+	mac := hmac.New(sha256.New, []byte(d.Config.WebhookSecret))
 	mac.Write(body)
 	header := http.Header{}
 	header.Set("X-DocuSign-Signature-1", base64.StdEncoding.EncodeToString(mac.Sum(nil)))

@@ -1,4 +1,5 @@
-package mockserver
+// Package docusign is the mock of Docusign.
+package docusign
 
 import (
 	"cmp"
@@ -7,21 +8,23 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-const docusignAccountID = "00000000-0000-4000-8000-000000000001"
+const accountID = "00000000-0000-4000-8000-000000000001"
 
-// Docusign keeps its limits on one envelope secret, so the mock makes those two up.
+// Docusign does not publish its limits per envelope, so the mock makes up those two values.
 const (
-	docusignBurstWindow    = 30 * time.Second
-	docusignPollInterval   = 15 * time.Minute
-	docusignEnvelopeBurst  = 30
-	docusignEnvelopeHourly = 250
+	burstWindow    = 30 * time.Second
+	pollInterval   = 15 * time.Minute
+	envelopeBurst  = 30
+	envelopeHourly = 250
 )
 
-// DocusignSwitches chooses between behaviours where Docusign's own is not known. The zero value has
-// the likelier one of each.
-type DocusignSwitches struct {
+// Switches chooses between behaviours where Docusign's real one is not known. The zero value chooses
+// the likelier one each time.
+type Switches struct {
 	DemoBurst        bool // the burst limit is the demo server's 200, not 500
 	SlidingBurst     bool // the burst window slides, and is not fixed
 	Refuse429        bool // the account's limits refuse with 429 and a code in mixed case, not with 400
@@ -45,13 +48,13 @@ type DocusignSwitches struct {
 	WebhookGUIDs     bool // a webhook names a recipient by GUID, not by the sender's id
 }
 
-// Docusign is the mock of Docusign's eSignature API v2.1, with the likelier behaviour wherever the
+// Model returns the mock of Docusign's eSignature API v2.1, with the likelier behaviour wherever the
 // real one is not known.
-func Docusign() Model { return DocusignWith("docusign", DocusignSwitches{}) }
+func Model() mockserver.Model { return ModelWith("docusign", Switches{}) }
 
-// DocusignAlternate is [Docusign] with the other behaviour wherever the real one is not known.
-func DocusignAlternate() Model {
-	return DocusignWith("docusign-alternate", DocusignSwitches{
+// AlternateModel is [Model] with the other behaviour wherever the real one is not known.
+func AlternateModel() mockserver.Model {
+	return ModelWith("docusign-alternate", Switches{
 		DemoBurst: true, SlidingBurst: true, Refuse429: true, BareRefusals: true, RefusalsSpend: true, ListsCount: true,
 		NotFound404: true, UnknownIDFails: true, OmitEmptyList: true, RefuseRepeat: true, HideDrafts: true, StatusesOnly: true,
 		SecondSendMails: true, CheckOnSend: true, RenumberRoles: true, ResendNeedsEmail: true, LateCertificate: true,
@@ -59,78 +62,83 @@ func DocusignAlternate() Model {
 	})
 }
 
-// DocusignWith is [Docusign] with any choice of behaviours.
-func DocusignWith(name string, switches DocusignSwitches) Model {
-	newVendor := func(a *Account) vendor {
-		burstLimit, newBurst := 500, NewClock
+// ModelWith is [Model] with any choice of behaviours.
+func ModelWith(name string, switches Switches) mockserver.Model {
+	newVendor := func(a *mockserver.Account) mockserver.Vendor {
+		burstLimit, newBurst := 500, mockserver.NewClock
 		if switches.DemoBurst {
 			burstLimit = 200
 		}
 		if switches.SlidingBurst {
-			newBurst = NewRolling
+			newBurst = mockserver.NewRolling
 		}
-		return &docusign{
-			Account: a, DocusignSwitches: switches, burst: newBurst(burstLimit, docusignBurstWindow), allowance: newAllowance(a.cfg.Envelopes),
-			details: map[*envelope]*docusignEnvelope{}, people: map[*recipient]*docusignRecipient{},
-			byTransaction: map[string][]*envelope{}, byCustomField: map[string][]*envelope{},
-			envelopeLimits: map[string][2]Limiter{}, polled: map[string]time.Time{},
+		return &mock{
+			Account: a, Switches: switches, burst: newBurst(burstLimit, burstWindow), allowance: mockserver.NewQuota(a.Config.Envelopes),
+			details: map[*mockserver.Envelope]*envelopeDetails{}, people: map[*mockserver.Recipient]*recipientDetails{},
+			byTransaction: map[string][]*mockserver.Envelope{}, byCustomField: map[string][]*mockserver.Envelope{},
+			envelopeLimits: map[string][2]mockserver.Limiter{}, polled: map[string]time.Time{},
 		}
 	}
-	return Model{Name: name, basePath: "/restapi/v2.1/accounts/" + docusignAccountID, limit: 3000, window: time.Hour, newLimiter: NewClock, newVendor: newVendor, authRoutes: docusignAuthRoutes}
+	return mockserver.Model{
+		Name: name, BasePath: "/restapi/v2.1/accounts/" + accountID, Limit: 3000, Window: time.Hour,
+		NewLimiter: mockserver.NewClock, NewVendor: newVendor, AuthRoutes: authRoutes,
+	}
 }
 
-type docusign struct {
-	*Account
-	DocusignSwitches
-	burst     Limiter
-	allowance allowance
+type mock struct {
+	*mockserver.Account
+	Switches
+	burst     mockserver.Limiter
+	allowance mockserver.Quota
 
-	details       map[*envelope]*docusignEnvelope
-	people        map[*recipient]*docusignRecipient
-	byTransaction map[string][]*envelope
-	byCustomField map[string][]*envelope // by "name=value"
+	details       map[*mockserver.Envelope]*envelopeDetails
+	people        map[*mockserver.Recipient]*recipientDetails
+	byTransaction map[string][]*mockserver.Envelope
+	byCustomField map[string][]*mockserver.Envelope // by "name=value"
 
-	envelopeLimits map[string][2]Limiter // burst and hourly, by method and envelope id
-	polled         map[string]time.Time  // when each path was last read
+	envelopeLimits map[string][2]mockserver.Limiter // burst and hourly, by method and envelope id
+	polled         map[string]time.Time             // when each path was last read
 }
 
-// docusignEnvelope is what only Docusign keeps about an envelope.
-type docusignEnvelope struct {
+// envelopeDetails is what only Docusign keeps about an envelope.
+type envelopeDetails struct {
 	transactionID, voidedReason string
-	customFields                []docusignCustomField
+	customFields                []customField
 	sent                        time.Time
-	flaw                        *reply // the refusal that is put off until the draft is sent
+	flaw                        *mockserver.Reply // the refusal that is put off until the draft is sent
 }
 
-// docusignRecipient is what only Docusign keeps about a recipient.
-type docusignRecipient struct {
+// recipientDetails is what only Docusign keeps about a recipient.
+type recipientDetails struct {
 	id, clientUserID, roleName string
 	bounced                    bool
 }
 
-func (d *docusign) detailsOf(e *envelope) *docusignEnvelope {
-	e = cmp.Or(e.original, e)
+func (d *mock) detailsOf(e *mockserver.Envelope) *envelopeDetails {
+	e = cmp.Or(e.Original, e)
 	if d.details[e] == nil {
-		d.details[e] = &docusignEnvelope{}
+		d.details[e] = &envelopeDetails{}
 	}
 	return d.details[e]
 }
 
-func (d *docusign) person(r *recipient) *docusignRecipient {
-	r = cmp.Or(r.original, r)
+func (d *mock) person(r *mockserver.Recipient) *recipientDetails {
+	r = cmp.Or(r.Original, r)
 	if d.people[r] == nil {
-		d.people[r] = &docusignRecipient{id: r.id}
+		d.people[r] = &recipientDetails{id: r.ID}
 	}
 	return d.people[r]
 }
 
-func (d *docusign) routes() routes {
-	return routes{
-		"POST /envelopes":                          d.create,
-		"GET /envelopes":                           d.list,
-		"GET /envelopes/{id}":                      d.withEnvelope(d.get),
-		"PUT /envelopes/{id}":                      d.withEnvelope(d.update),
-		"GET /envelopes/{id}/recipients":           d.withEnvelope(func(_ *request, e *envelope) *reply { return ok(d.recipientsForm(e)) }),
+func (d *mock) Routes() mockserver.Routes {
+	return mockserver.Routes{
+		"POST /envelopes":     d.create,
+		"GET /envelopes":      d.list,
+		"GET /envelopes/{id}": d.withEnvelope(d.get),
+		"PUT /envelopes/{id}": d.withEnvelope(d.update),
+		"GET /envelopes/{id}/recipients": d.withEnvelope(func(_ *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+			return mockserver.OK(d.recipientsForm(e))
+		}),
 		"PUT /envelopes/{id}/recipients":           d.withEnvelope(d.updateRecipients),
 		"POST /envelopes/{id}/views/recipient":     d.withEnvelope(d.recipientView),
 		"GET /envelopes/{id}/documents/{document}": d.withEnvelope(d.download),
@@ -140,83 +148,88 @@ func (d *docusign) routes() routes {
 	}
 }
 
-// admit keeps the burst limiter's decision in r.quota, for finish to report.
-func (d *docusign) admit(r *request) *reply {
-	r.quota = d.burst.Take(r.now)
-	if r.quota.Allowed || d.RefusalsSpend {
-		r.decision = d.limiter.Take(r.now)
+// Admit applies the hourly and burst limits. It stores the burst limiter's decision in
+// r.SecondDecision, for Finish to report.
+func (d *mock) Admit(r *mockserver.Request) *mockserver.Reply {
+	r.SecondDecision = d.burst.Take(r.Now)
+	if r.SecondDecision.Allowed || d.RefusalsSpend {
+		r.Decision = d.Limiter.Take(r.Now)
 	}
 	switch {
-	case !r.quota.Allowed:
-		return d.refuse(r, "Burst_APIInvocation_Limit_Exceeded", fmt.Sprintf("Too many calls in 30 seconds. The burst limit is %d.", r.quota.Limit))
-	case !r.decision.Allowed:
-		return d.refuse(r, "Hourly_APIInvocation_Limit_Exceeded", fmt.Sprintf("Too many calls in this hour. The hourly limit is %d.", r.decision.Limit))
+	case !r.SecondDecision.Allowed:
+		return d.refuse(r, "Burst_APIInvocation_Limit_Exceeded", fmt.Sprintf("Too many calls in 30 seconds. The burst limit is %d.", r.SecondDecision.Limit))
+	case !r.Decision.Allowed:
+		return d.refuse(r, "Hourly_APIInvocation_Limit_Exceeded", fmt.Sprintf("Too many calls in this hour. The hourly limit is %d.", r.Decision.Limit))
 	}
 	return nil
 }
 
-func (d *docusign) refuse(r *request, code, message string) *reply {
+func (d *mock) refuse(r *mockserver.Request, code, message string) *mockserver.Reply {
 	if d.Refuse429 {
-		return d.failure(r, http.StatusTooManyRequests, code, message)
+		return d.Failure(r, http.StatusTooManyRequests, code, message)
 	}
-	return d.failure(r, http.StatusBadRequest, strings.ToUpper(code), message)
+	return d.Failure(r, http.StatusBadRequest, strings.ToUpper(code), message)
 }
 
-func (d *docusign) finish(r *request, rep *reply) {
-	rep.header.Set("X-DocuSign-TraceToken", d.uuid())
-	if rep.overLimit && d.BareRefusals {
+func (d *mock) Finish(r *mockserver.Request, rep *mockserver.Reply) {
+	rep.Header.Set("X-DocuSign-TraceToken", d.NewUUID())
+	if rep.OverLimit && d.BareRefusals {
 		return
 	}
-	if r.quota.Limit > 0 {
-		rep.count("X-BurstLimit", "", r.quota)
+	if r.SecondDecision.Limit > 0 {
+		rep.SetLimitHeaders("X-BurstLimit", "", r.SecondDecision)
 	}
-	if r.decision.Limit > 0 {
-		rep.count("X-RateLimit", "", r.decision)
-		rep.header.Set("X-RateLimit-Reset", strconv.FormatInt(r.decision.Reset.Add(time.Second-1).Unix(), 10))
+	if r.Decision.Limit > 0 {
+		rep.SetLimitHeaders("X-RateLimit", "", r.Decision)
+		rep.Header.Set("X-RateLimit-Reset", strconv.FormatInt(r.Decision.Reset.Add(time.Second-1).Unix(), 10))
 	}
 }
 
-func (*docusign) failure(_ *request, status int, code, message string) *reply {
+func (*mock) Failure(_ *mockserver.Request, status int, code, message string) *mockserver.Reply {
 	usual := map[int]string{
 		http.StatusBadRequest: "INVALID_REQUEST_PARAMETER", http.StatusUnauthorized: "USER_AUTHENTICATION_FAILED", http.StatusForbidden: "USER_LACKS_PERMISSIONS",
 		http.StatusNotFound: "RESOURCE_NOT_FOUND", http.StatusTooManyRequests: "BURST_APIINVOCATION_LIMIT_EXCEEDED",
 	}
 	code = cmp.Or(code, usual[status], "UNSPECIFIED_ERROR")
-	rep := jsonReply(status, docusignError(code, message))
-	rep.overLimit = strings.HasSuffix(strings.ToUpper(code), "_EXCEEDED")
+	rep := mockserver.JSONReply(status, errorBody(code, message))
+	rep.OverLimit = strings.HasSuffix(strings.ToUpper(code), "_EXCEEDED")
 	return rep
 }
 
-func docusignError(code, message string) object { return object{"errorCode": code, "message": message} }
-
-func (d *docusign) reject(code, message string) *reply {
-	return d.failure(nil, http.StatusBadRequest, code, message)
+func errorBody(code, message string) mockserver.Object {
+	return mockserver.Object{"errorCode": code, "message": message}
 }
 
-func (d *docusign) invalid(parameter string) *reply {
+func (d *mock) reject(code, message string) *mockserver.Reply {
+	return d.Failure(nil, http.StatusBadRequest, code, message)
+}
+
+func (d *mock) invalid(parameter string) *mockserver.Reply {
 	return d.reject("", "The parameter "+parameter+" is missing or not valid.")
 }
 
-func (d *docusign) missing(code string) *reply {
+func (d *mock) missing(code string) *mockserver.Reply {
 	rep := d.reject(code, "The account has nothing with that id.")
 	if d.NotFound404 {
-		rep.status = http.StatusNotFound
+		rep.Status = http.StatusNotFound
 	}
 	return rep
 }
 
-func (d *docusign) notFound(r *request) *reply {
-	return d.failure(r, http.StatusNotFound, "", "No resource has this URL.")
+func (d *mock) NotFound(r *mockserver.Request) *mockserver.Reply {
+	return d.Failure(r, http.StatusNotFound, "", "No resource has this URL.")
 }
 
-func (d *docusign) expiredKey(r *request) *reply { return d.invalidKey(r) }
+func (d *mock) RefuseExpiredKey(r *mockserver.Request) *mockserver.Reply {
+	return d.RefuseInvalidKey(r)
+}
 
-func (*docusign) keyed(*request) bool { return false }
+func (*mock) HonoursIdempotencyKey(*mockserver.Request) bool { return false }
 
 // find returns an envelope as it stands now, or nil.
-func (d *docusign) find(id string) *envelope {
-	e := d.byID[strings.ToLower(id)]
-	if e == nil || e.template {
+func (d *mock) find(id string) *mockserver.Envelope {
+	e := d.EnvelopeByID[strings.ToLower(id)]
+	if e == nil || e.IsTemplate {
 		return nil
 	}
 	d.expireIfDue(e)
@@ -224,38 +237,38 @@ func (d *docusign) find(id string) *envelope {
 }
 
 // withEnvelope finds the path's envelope, and applies the limits and the polling rule that go with it.
-func (d *docusign) withEnvelope(handle func(*request, *envelope) *reply) handler {
-	return func(r *request) *reply {
-		e := d.find(r.pathValue("id"))
+func (d *mock) withEnvelope(handle func(*mockserver.Request, *mockserver.Envelope) *mockserver.Reply) mockserver.Handler {
+	return func(r *mockserver.Request) *mockserver.Reply {
+		e := d.find(r.PathValue("id"))
 		if e == nil {
 			return d.missing("ENVELOPE_DOES_NOT_EXIST")
 		}
 		if refusal := d.chargeEnvelope(r, e); refusal != nil {
 			return refusal
 		}
-		if r.method == http.MethodGet && !strings.Contains(r.path, "/documents/") { // a download asks for no status
-			if r.now.Before(d.polled[r.path].Add(docusignPollInterval)) {
-				d.stats.PolledTooSoon++
+		if r.Method == http.MethodGet && !strings.Contains(r.Path, "/documents/") { // a download asks for no status
+			if r.Now.Before(d.polled[r.Path].Add(pollInterval)) {
+				d.CountEarlyPoll()
 			}
-			d.polled[r.path] = r.now
+			d.polled[r.Path] = r.Now
 		}
 		return handle(r, e)
 	}
 }
 
 // chargeEnvelope counts a GET or a PUT against one envelope's limits, and returns their refusal or nil.
-func (d *docusign) chargeEnvelope(r *request, e *envelope) *reply {
-	code := map[string]string{http.MethodGet: "_Envelope_Polling_Limit_Exceeded", http.MethodPut: "_APIInvocation_Envelope_Limit_Exceeded"}[r.method]
+func (d *mock) chargeEnvelope(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+	code := map[string]string{http.MethodGet: "_Envelope_Polling_Limit_Exceeded", http.MethodPut: "_APIInvocation_Envelope_Limit_Exceeded"}[r.Method]
 	if code == "" {
 		return nil
 	}
-	limits, known := d.envelopeLimits[r.method+e.id]
+	limits, known := d.envelopeLimits[r.Method+e.ID]
 	if !known {
-		limits = [2]Limiter{NewRolling(docusignEnvelopeBurst, docusignBurstWindow), NewClock(docusignEnvelopeHourly, time.Hour)}
-		d.envelopeLimits[r.method+e.id] = limits
+		limits = [2]mockserver.Limiter{mockserver.NewRolling(envelopeBurst, burstWindow), mockserver.NewClock(envelopeHourly, time.Hour)}
+		d.envelopeLimits[r.Method+e.ID] = limits
 	}
 	for i, period := range []string{"Burst", "Hourly"} {
-		if !limits[i].Take(r.now).Allowed {
+		if !limits[i].Take(r.Now).Allowed {
 			return d.reject(period+code, "Too many calls for this envelope.")
 		}
 	}

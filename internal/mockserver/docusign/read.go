@@ -1,4 +1,4 @@
-package mockserver
+package docusign
 
 import (
 	"cmp"
@@ -6,18 +6,20 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// docusignTime writes the zero time as nothing.
-func docusignTime(t time.Time) string {
+// formatTime formats t as Docusign does, and the zero time as "".
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
 	return t.UTC().Format("2006-01-02T15:04:05.0000000Z")
 }
 
-// docusignForm drops empty texts, as Docusign leaves out what is not set.
-func docusignForm(form object) object {
+// omitEmpty removes empty strings from form, because Docusign leaves out what is not set.
+func omitEmpty(form mockserver.Object) mockserver.Object {
 	for name, value := range form {
 		if value == "" {
 			delete(form, name)
@@ -26,26 +28,28 @@ func docusignForm(form object) object {
 	return form
 }
 
-func docusignHas(commaList, item string) bool {
+func listHas(commaList, item string) bool {
 	return slices.Contains(strings.Split(strings.ToLower(commaList), ","), item)
 }
 
-func docusignStatus(e *envelope) string {
-	if e.state == pending && !slices.ContainsFunc(e.recipients, func(r *recipient) bool { return !r.cc && r.opened.IsZero() }) {
+func statusOf(e *mockserver.Envelope) string {
+	if e.State == mockserver.Pending && !slices.ContainsFunc(e.Recipients, func(r *mockserver.Recipient) bool { return !r.CC && r.Opened.IsZero() }) {
 		return "delivered"
 	}
-	return map[string]string{draft: "created", pending: "sent", signed: "completed", declined: "declined", cancelled: "voided"}[e.state]
+	return map[string]string{
+		mockserver.Draft: "created", mockserver.Pending: "sent", mockserver.Signed: "completed", mockserver.Declined: "declined", mockserver.Cancelled: "voided",
+	}[e.State]
 }
 
-func (d *docusign) recipientStatus(r *recipient) string {
+func (d *mock) recipientStatus(r *mockserver.Recipient) string {
 	switch {
-	case r.envelope.state == draft, r.cc && r.envelope.state != signed, r.state == pending && !r.awaited():
+	case r.Envelope.State == mockserver.Draft, r.CC && r.Envelope.State != mockserver.Signed, r.State == mockserver.Pending && !r.Awaited():
 		return "created"
-	case r.state == signed:
+	case r.State == mockserver.Signed:
 		return "completed"
-	case r.state == declined:
+	case r.State == mockserver.Declined:
 		return "declined"
-	case !r.opened.IsZero():
+	case !r.Opened.IsZero():
 		return "delivered"
 	case d.person(r).bounced:
 		return "autoresponded"
@@ -53,111 +57,111 @@ func (d *docusign) recipientStatus(r *recipient) string {
 	return "sent"
 }
 
-func (d *docusign) get(r *request, e *envelope) *reply {
-	return ok(d.envelopeForm(e, r.query.Get("include")))
+func (d *mock) get(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+	return mockserver.OK(d.envelopeForm(e, r.Query.Get("include")))
 }
 
-func (d *docusign) envelopeForm(e *envelope, include string) object {
+func (d *mock) envelopeForm(e *mockserver.Envelope, include string) mockserver.Object {
 	details := d.detailsOf(e)
-	form := object{
-		"envelopeId": e.id, "status": docusignStatus(e), "emailSubject": e.subject, "emailBlurb": e.message, "voidedReason": details.voidedReason,
-		"createdDateTime": docusignTime(e.created), "sentDateTime": docusignTime(details.sent), "deletedDateTime": docusignTime(e.deleted),
+	form := mockserver.Object{
+		"envelopeId": e.ID, "status": statusOf(e), "emailSubject": e.Subject, "emailBlurb": e.Message, "voidedReason": details.voidedReason,
+		"createdDateTime": formatTime(e.Created), "sentDateTime": formatTime(details.sent), "deletedDateTime": formatTime(e.Deleted),
 	}
-	if e.state == draft { // a lagging list shows a sent envelope as a draft
+	if e.State == mockserver.Draft { // a lagging list shows a sent envelope as a draft
 		delete(form, "sentDateTime")
 	}
-	if len(e.recipients) > 0 {
-		form["expireDateTime"] = docusignTime(e.recipients[0].expires)
+	if len(e.Recipients) > 0 {
+		form["expireDateTime"] = formatTime(e.Recipients[0].Expires)
 	}
-	if e.state == signed {
-		form["completedDateTime"] = docusignTime(e.finished)
+	if e.State == mockserver.Signed {
+		form["completedDateTime"] = formatTime(e.Finished)
 	}
-	if docusignHas(include, "recipients") {
+	if listHas(include, "recipients") {
 		form["recipients"] = d.recipientsForm(e)
 	}
-	if docusignHas(include, "custom_fields") {
-		form["customFields"] = object{"textCustomFields": append([]docusignCustomField{}, details.customFields...)}
+	if listHas(include, "custom_fields") {
+		form["customFields"] = mockserver.Object{"textCustomFields": append([]customField{}, details.customFields...)}
 	}
-	if docusignHas(include, "documents") {
-		var documents []object
-		for _, f := range e.files {
-			documents = append(documents, object{"documentId": f.id, "name": f.name})
+	if listHas(include, "documents") {
+		var documents []mockserver.Object
+		for _, f := range e.Files {
+			documents = append(documents, mockserver.Object{"documentId": f.ID, "name": f.Name})
 		}
-		form["envelopeDocuments"] = append(documents, object{"documentId": "certificate", "name": "Summary"})
+		form["envelopeDocuments"] = append(documents, mockserver.Object{"documentId": "certificate", "name": "Summary"})
 	}
-	return docusignForm(form)
+	return omitEmpty(form)
 }
 
-func (d *docusign) recipientsForm(e *envelope) object {
-	signers, copies := []object{}, []object{}
-	for _, r := range e.recipients {
+func (d *mock) recipientsForm(e *mockserver.Envelope) mockserver.Object {
+	signers, copies := []mockserver.Object{}, []mockserver.Object{}
+	for _, r := range e.Recipients {
 		p := d.person(r)
-		form := object{
-			"recipientId": p.id, "recipientIdGuid": r.id, "email": r.email, "name": r.name, "roleName": p.roleName, "clientUserId": p.clientUserID,
-			"routingOrder": strconv.Itoa(max(r.order, 1)), "status": d.recipientStatus(r), "declinedReason": r.reason,
-			"sentDateTime": docusignTime(r.mailed), "deliveredDateTime": docusignTime(r.opened),
+		form := mockserver.Object{
+			"recipientId": p.id, "recipientIdGuid": r.ID, "email": r.Email, "name": r.Name, "roleName": p.roleName, "clientUserId": p.clientUserID,
+			"routingOrder": strconv.Itoa(max(r.Order, 1)), "status": d.recipientStatus(r), "declinedReason": r.Reason,
+			"sentDateTime": formatTime(r.Mailed), "deliveredDateTime": formatTime(r.Opened),
 		}
-		if r.state == signed {
-			form["signedDateTime"] = docusignTime(r.acted)
+		if r.State == mockserver.Signed {
+			form["signedDateTime"] = formatTime(r.Acted)
 		}
-		if r.cc {
-			copies = append(copies, docusignForm(form))
+		if r.CC {
+			copies = append(copies, omitEmpty(form))
 		} else {
-			signers = append(signers, docusignForm(form))
+			signers = append(signers, omitEmpty(form))
 		}
 	}
-	return object{"signers": signers, "carbonCopies": copies, "recipientCount": strconv.Itoa(len(e.recipients))}
+	return mockserver.Object{"signers": signers, "carbonCopies": copies, "recipientCount": strconv.Itoa(len(e.Recipients))}
 }
 
-func (d *docusign) list(r *request) *reply {
+func (d *mock) list(r *mockserver.Request) *mockserver.Reply {
 	switch {
-	case r.query.Has("envelope_ids"):
+	case r.Query.Has("envelope_ids"):
 		return d.listByIDs(r)
-	case r.query.Has("transaction_ids"):
+	case r.Query.Has("transaction_ids"):
 		return d.listByTransactions(r)
 	}
-	from, err := time.Parse(time.RFC3339, r.query.Get("from_date"))
+	from, err := time.Parse(time.RFC3339, r.Query.Get("from_date"))
 	if err != nil {
 		return d.invalid("from_date")
 	}
-	all := d.envelopes
-	if r.query.Has("custom_field") {
-		all = d.byCustomField[r.query.Get("custom_field")]
+	all := d.Envelopes
+	if r.Query.Has("custom_field") {
+		all = d.byCustomField[r.Query.Get("custom_field")]
 	}
 	for _, e := range all {
 		d.expireIfDue(e)
 	}
-	found := slices.DeleteFunc(slices.Clone(d.lagging(all)), func(e *envelope) bool {
-		changed := cmp.Or(e.finished, d.detailsOf(e).sent, e.created)
-		return e.template || !e.deleted.IsZero() || changed.Before(from) || !d.mentions(e, r.query.Get("search_text"))
+	found := slices.DeleteFunc(slices.Clone(d.AsListed(all)), func(e *mockserver.Envelope) bool {
+		changed := cmp.Or(e.Finished, d.detailsOf(e).sent, e.Created)
+		return e.IsTemplate || !e.Deleted.IsZero() || changed.Before(from) || !d.mentions(e, r.Query.Get("search_text"))
 	})
-	if r.query.Get("order") == "desc" {
+	if r.Query.Get("order") == "desc" {
 		slices.Reverse(found)
 	}
-	return ok(d.envelopePage(r, found))
+	return mockserver.OK(d.envelopePage(r, found))
 }
 
-func (d *docusign) mentions(e *envelope, search string) bool {
+func (d *mock) mentions(e *mockserver.Envelope, search string) bool {
 	if search == "" {
 		return true
 	}
-	texts := append(e.searchedTexts(), e.message)
+	texts := append(e.SearchedTexts(), e.Message)
 	for _, f := range d.detailsOf(e).customFields {
 		texts = append(texts, f.Value)
 	}
 	return d.contains(strings.Join(texts, "\n"), search)
 }
 
-func (d *docusign) contains(text, search string) bool {
+func (d *mock) contains(text, search string) bool {
 	if d.ExactSearch {
 		return strings.Contains(text, search)
 	}
 	return strings.Contains(strings.ToLower(text), strings.ToLower(search))
 }
 
-func (d *docusign) listByIDs(r *request) *reply {
-	var found []*envelope
-	for id := range strings.SplitSeq(r.query.Get("envelope_ids"), ",") {
+func (d *mock) listByIDs(r *mockserver.Request) *mockserver.Reply {
+	var found []*mockserver.Envelope
+	for id := range strings.SplitSeq(r.Query.Get("envelope_ids"), ",") {
 		e := d.find(id)
 		switch {
 		case e == nil && d.UnknownIDFails:
@@ -171,44 +175,44 @@ func (d *docusign) listByIDs(r *request) *reply {
 		}
 		found = append(found, e)
 	}
-	return ok(d.envelopePage(r, d.lagging(found)))
+	return mockserver.OK(d.envelopePage(r, d.AsListed(found)))
 }
 
-func (d *docusign) listByTransactions(r *request) *reply {
-	var found []*envelope
-	var statuses []object
-	for id := range strings.SplitSeq(r.query.Get("transaction_ids"), ",") {
-		matches := slices.DeleteFunc(d.lagging(d.transaction(id)), func(e *envelope) bool { return d.HideDrafts && e.state == draft })
+func (d *mock) listByTransactions(r *mockserver.Request) *mockserver.Reply {
+	var found []*mockserver.Envelope
+	var statuses []mockserver.Object
+	for id := range strings.SplitSeq(r.Query.Get("transaction_ids"), ",") {
+		matches := slices.DeleteFunc(d.AsListed(d.transaction(id)), func(e *mockserver.Envelope) bool { return d.HideDrafts && e.State == mockserver.Draft })
 		for _, e := range matches {
-			statuses = append(statuses, object{"transactionId": id, "envelopeId": e.id, "status": docusignStatus(e)})
+			statuses = append(statuses, mockserver.Object{"transactionId": id, "envelopeId": e.ID, "status": statusOf(e)})
 		}
 		if len(matches) == 0 {
-			statuses = append(statuses, object{"transactionId": id, "errorDetails": docusignError("ENVELOPE_DOES_NOT_EXIST", "No envelope has this id.")})
+			statuses = append(statuses, mockserver.Object{"transactionId": id, "errorDetails": errorBody("ENVELOPE_DOES_NOT_EXIST", "No envelope has this id.")})
 		}
 		found = append(found, matches...)
 	}
 	if d.StatusesOnly {
-		return ok(object{"envelopeTransactionStatuses": statuses})
+		return mockserver.OK(mockserver.Object{"envelopeTransactionStatuses": statuses})
 	}
-	return ok(d.envelopePage(r, found))
+	return mockserver.OK(d.envelopePage(r, found))
 }
 
 // envelopePage applies the status filter. Without one, it leaves drafts out.
-func (d *docusign) envelopePage(r *request, all []*envelope) object {
-	wanted := cmp.Or(r.query.Get("status"), "sent,delivered,completed,declined,voided")
-	all = slices.DeleteFunc(all, func(e *envelope) bool { return !docusignHas(wanted, docusignStatus(e)) })
-	return d.page(r, "envelopes", all, func(e *envelope) object { return d.envelopeForm(e, r.query.Get("include")) })
+func (d *mock) envelopePage(r *mockserver.Request, all []*mockserver.Envelope) mockserver.Object {
+	wanted := cmp.Or(r.Query.Get("status"), "sent,delivered,completed,declined,voided")
+	all = slices.DeleteFunc(all, func(e *mockserver.Envelope) bool { return !listHas(wanted, statusOf(e)) })
+	return d.page(r, "envelopes", all, func(e *mockserver.Envelope) mockserver.Object { return d.envelopeForm(e, r.Query.Get("include")) })
 }
 
-func (d *docusign) page(r *request, name string, all []*envelope, form func(*envelope) object) object {
-	count := min(max(docusignNumber(r.query.Get("count"), 1000), 1), 1000)
-	start := min(max(docusignNumber(r.query.Get("start_position"), 0), 0), len(all))
+func (d *mock) page(r *mockserver.Request, name string, all []*mockserver.Envelope, form func(*mockserver.Envelope) mockserver.Object) mockserver.Object {
+	count := min(max(numberOr(r.Query.Get("count"), 1000), 1), 1000)
+	start := min(max(numberOr(r.Query.Get("start_position"), 0), 0), len(all))
 	end := min(start+count, len(all))
-	items := []object{}
+	items := []mockserver.Object{}
 	for _, e := range all[start:end] {
 		items = append(items, form(e))
 	}
-	page := object{
+	page := mockserver.Object{
 		"resultSetSize": strconv.Itoa(len(items)), "totalSetSize": strconv.Itoa(len(all)),
 		"startPosition": strconv.Itoa(start), "endPosition": strconv.Itoa(end - 1),
 	}
@@ -219,29 +223,29 @@ func (d *docusign) page(r *request, name string, all []*envelope, form func(*env
 }
 
 // download also serves an unfinished envelope's files, unsigned.
-func (d *docusign) download(r *request, e *envelope) *reply {
-	id := r.pathValue("document")
+func (d *mock) download(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+	id := r.PathValue("document")
 	if id == "certificate" {
-		if d.LateCertificate && e.state != signed {
+		if d.LateCertificate && e.State != mockserver.Signed {
 			return d.wrongStatus()
 		}
-		return pdfReply("file", "Summary.pdf", auditTrail(e))
+		return mockserver.PDFReply("file", "Summary.pdf", mockserver.AuditTrail(e))
 	}
 	var pdf []byte
-	for _, f := range e.files {
+	for _, f := range e.Files {
 		switch {
-		case id != f.id && id != "combined":
-		case e.state == signed:
-			pdf = append(pdf, f.signed()...)
+		case id != f.ID && id != "combined":
+		case e.State == mockserver.Signed:
+			pdf = append(pdf, f.SignedData()...)
 		default:
-			pdf = append(pdf, f.data...)
+			pdf = append(pdf, f.Data...)
 		}
 	}
 	if pdf == nil {
 		return d.missing("DOCUMENT_DOES_NOT_EXIST")
 	}
-	if id == "combined" && r.query.Get("certificate") != "false" {
-		pdf = append(pdf, auditTrail(e)...)
+	if id == "combined" && r.Query.Get("certificate") != "false" {
+		pdf = append(pdf, mockserver.AuditTrail(e)...)
 	}
-	return pdfReply("file", id+".pdf", pdf)
+	return mockserver.PDFReply("file", id+".pdf", pdf)
 }

@@ -1,82 +1,84 @@
-package mockserver
+package docusign
 
 import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func (d *docusign) getTemplate(r *request) *reply {
-	t := d.byID[r.pathValue("id")]
-	if t == nil || !t.template {
+func (d *mock) getTemplate(r *mockserver.Request) *mockserver.Reply {
+	t := d.EnvelopeByID[r.PathValue("id")]
+	if t == nil || !t.IsTemplate {
 		return d.missing("TEMPLATE_ID_INVALID")
 	}
-	return ok(d.templateForm(t, true, docusignHas(r.query.Get("include"), "tabs")))
+	return mockserver.OK(d.templateForm(t, true, listHas(r.Query.Get("include"), "tabs")))
 }
 
-func (d *docusign) listTemplates(r *request) *reply {
-	found := slices.DeleteFunc(slices.Clone(d.envelopes), func(e *envelope) bool {
-		return !e.template || !d.contains(e.title, r.query.Get("search_text"))
+func (d *mock) listTemplates(r *mockserver.Request) *mockserver.Reply {
+	found := slices.DeleteFunc(slices.Clone(d.Envelopes), func(e *mockserver.Envelope) bool {
+		return !e.IsTemplate || !d.contains(e.Title, r.Query.Get("search_text"))
 	})
-	withRoles := docusignHas(r.query.Get("include"), "recipients")
-	return ok(d.page(r, "envelopeTemplates", found, func(t *envelope) object { return d.templateForm(t, withRoles, false) }))
+	withRoles := listHas(r.Query.Get("include"), "recipients")
+	return mockserver.OK(d.page(r, "envelopeTemplates", found, func(t *mockserver.Envelope) mockserver.Object { return d.templateForm(t, withRoles, false) }))
 }
 
-func (d *docusign) templateForm(t *envelope, withRoles, withTabs bool) object {
-	form := object{"templateId": t.id, "name": t.title, "documents": []object{{"documentId": "1", "name": t.files[0].name}}}
+func (d *mock) templateForm(t *mockserver.Envelope, withRoles, withTabs bool) mockserver.Object {
+	form := mockserver.Object{"templateId": t.ID, "name": t.Title, "documents": []mockserver.Object{{"documentId": "1", "name": t.Files[0].Name}}}
 	if !withRoles {
 		return form
 	}
-	signers := []object{}
-	for _, slot := range t.recipients {
-		role := object{"recipientId": d.person(slot).id, "roleName": slot.name, "routingOrder": "1"}
+	signers := []mockserver.Object{}
+	for _, slot := range t.Recipients {
+		role := mockserver.Object{"recipientId": d.person(slot).id, "roleName": slot.Name, "routingOrder": "1"}
 		if withTabs {
-			role["tabs"] = docusignTabsForm(t, slot)
+			role["tabs"] = tabsForm(t, slot)
 		}
 		signers = append(signers, role)
 	}
-	form["recipients"] = object{"signers": signers}
+	form["recipients"] = mockserver.Object{"signers": signers}
 	return form
 }
 
-func docusignTabList(f field) string {
+func tabList(f mockserver.Field) string {
 	lists := map[string]string{
 		"SIGNATURE": "signHereTabs", "NUMBER": "numberTabs", "DATE": "dateTabs", "DROPDOWN": "listTabs", "CHECKBOX": "checkboxTabs", "RADIO": "radioGroupTabs",
 	}
-	return cmp.Or(lists[f.kind], "textTabs")
+	return cmp.Or(lists[f.Kind], "textTabs")
 }
 
-func docusignTabsForm(t *envelope, slot *recipient) map[string][]object {
-	tabs := map[string][]object{}
-	for _, f := range t.fields {
-		if f.recipient == slot.number {
-			list := docusignTabList(f)
-			tabs[list] = append(tabs[list], docusignTabForms(f)...)
+func tabsForm(t *mockserver.Envelope, slot *mockserver.Recipient) map[string][]mockserver.Object {
+	tabs := map[string][]mockserver.Object{}
+	for _, f := range t.Fields {
+		if f.RecipientNumber == slot.Number {
+			list := tabList(f)
+			tabs[list] = append(tabs[list], tabForms(f)...)
 		}
 	}
 	return tabs
 }
 
-// docusignTabForms returns one tab, or for a checkbox with options a group that has a tab for each.
-func docusignTabForms(f field) []object {
-	locked := strconv.FormatBool(f.readOnly)
-	var options []object
-	for _, option := range f.options {
-		options = append(options, map[string]object{
-			"CHECKBOX": {"tabLabel": option, "tabGroupLabels": []string{f.label}, "locked": locked},
+// tabForms returns one tab, or for a checkbox with options a group that has a tab for each.
+func tabForms(f mockserver.Field) []mockserver.Object {
+	locked := strconv.FormatBool(f.ReadOnly)
+	var options []mockserver.Object
+	for _, option := range f.Options {
+		options = append(options, map[string]mockserver.Object{
+			"CHECKBOX": {"tabLabel": option, "tabGroupLabels": []string{f.Label}, "locked": locked},
 			"RADIO":    {"value": option, "locked": locked},
 			"DROPDOWN": {"value": option, "text": option},
-		}[f.kind])
+		}[f.Kind])
 	}
 	switch {
-	case f.kind == "SIGNATURE":
-		return []object{{"documentId": "1", "pageNumber": "1"}}
-	case f.kind == "CHECKBOX" && len(options) > 0:
+	case f.Kind == "SIGNATURE":
+		return []mockserver.Object{{"documentId": "1", "pageNumber": "1"}}
+	case f.Kind == "CHECKBOX" && len(options) > 0:
 		return options
-	case f.kind == "RADIO":
-		return []object{{"groupName": f.label, "radios": options}}
-	case f.kind == "DROPDOWN":
-		return []object{{"tabLabel": f.label, "locked": locked, "listItems": options}}
+	case f.Kind == "RADIO":
+		return []mockserver.Object{{"groupName": f.Label, "radios": options}}
+	case f.Kind == "DROPDOWN":
+		return []mockserver.Object{{"tabLabel": f.Label, "locked": locked, "listItems": options}}
 	}
-	return []object{{"tabLabel": f.label, "locked": locked}}
+	return []mockserver.Object{{"tabLabel": f.Label, "locked": locked}}
 }

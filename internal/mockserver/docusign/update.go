@@ -1,4 +1,4 @@
-package mockserver
+package docusign
 
 import (
 	"cmp"
@@ -7,26 +7,28 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-const docusignExpired = "Envelope has expired."
+const expiredReason = "Envelope has expired."
 
 // update sends, voids or resends an envelope.
-func (d *docusign) update(r *request, e *envelope) *reply {
+func (d *mock) update(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
 	var body struct{ Status, VoidedReason string }
-	if json.Unmarshal(r.body, &body) != nil {
+	if json.Unmarshal(r.Body, &body) != nil {
 		return d.invalid("body")
 	}
 	switch status := strings.ToLower(body.Status); {
 	case status == "voided" && body.VoidedReason == "":
 		return d.invalid("voidedReason")
-	case status == "voided" && e.state != pending:
+	case status == "voided" && e.State != mockserver.Pending:
 		return d.reject("ENVELOPE_CANNOT_VOID_INVALID_STATE", "Only an envelope in progress can be voided.")
 	case status == "voided":
 		d.void(e, body.VoidedReason)
-	case !e.isOpen() || !e.deleted.IsZero():
+	case !e.IsOpen() || !e.Deleted.IsZero():
 		return d.wrongStatus()
-	case status == "sent" && e.state == draft:
+	case status == "sent" && e.State == mockserver.Draft:
 		if refusal := d.checkDraft(e); refusal != nil {
 			return refusal
 		}
@@ -35,68 +37,68 @@ func (d *docusign) update(r *request, e *envelope) *reply {
 		d.mailAwaited(e, false)
 	case status == "sent" && d.SecondSendFails:
 		return d.wrongStatus()
-	case e.state == pending && r.query.Get("resend_envelope") == "true":
+	case e.State == mockserver.Pending && r.Query.Get("resend_envelope") == "true":
 		d.mailAwaited(e, true)
 	}
-	return ok(object{"envelopeId": e.id})
+	return mockserver.OK(mockserver.Object{"envelopeId": e.ID})
 }
 
-func (d *docusign) wrongStatus() *reply {
+func (d *mock) wrongStatus() *mockserver.Reply {
 	return d.reject("ENVELOPE_INVALID_STATUS", "The envelope's status does not allow this.")
 }
 
-// checkDraft runs the checks that creating the draft put off.
-func (d *docusign) checkDraft(e *envelope) *reply {
+// checkDraft runs the checks that were postponed when the draft was created.
+func (d *mock) checkDraft(e *mockserver.Envelope) *mockserver.Reply {
 	if !d.CheckOnSend {
 		return nil
 	}
 	if flaw := d.detailsOf(e).flaw; flaw != nil {
-		return &reply{status: flaw.status, header: http.Header{"Content-Type": {"application/json"}}, body: flaw.body}
+		return &mockserver.Reply{Status: flaw.Status, Header: http.Header{"Content-Type": {"application/json"}}, Body: flaw.Body}
 	}
 	return d.chargeAllowance()
 }
 
-func (d *docusign) inApp(r *recipient) bool { return d.person(r).clientUserID != "" }
+func (d *mock) inApp(r *mockserver.Recipient) bool { return d.person(r).clientUserID != "" }
 
-func (d *docusign) send(e *envelope) {
-	e.state, d.detailsOf(e).sent = pending, d.now()
-	for _, r := range e.recipients {
-		r.renew(d.now())
+func (d *mock) send(e *mockserver.Envelope) {
+	e.State, d.detailsOf(e).sent = mockserver.Pending, d.Now()
+	for _, r := range e.Recipients {
+		r.Renew(d.Now())
 		if d.inApp(r) {
-			r.mailed = d.now() // keeps inviteAwaited from mailing them
+			r.Mailed = d.Now() // keeps InviteAwaited from mailing them
 		}
 	}
-	d.publish(distributed, e, nil)
-	d.inviteAwaited(e)
+	d.PublishEvent(mockserver.EventDistributed, e, nil)
+	d.InviteAwaited(e)
 }
 
-func (d *docusign) mailAwaited(e *envelope, reminder bool) {
-	for _, r := range e.recipients {
-		if r.awaited() && !d.inApp(r) {
-			d.mail(r, reminder)
+func (d *mock) mailAwaited(e *mockserver.Envelope, reminder bool) {
+	for _, r := range e.Recipients {
+		if r.Awaited() && !d.inApp(r) {
+			d.MailToSign(r, reminder)
 		}
 	}
 }
 
-func (d *docusign) void(e *envelope, reason string) {
-	e.state, e.finished, d.detailsOf(e).voidedReason = cancelled, d.now(), reason
-	for _, r := range e.recipients {
-		if !r.mailed.IsZero() && !d.inApp(r) {
-			d.notify(r, MailCancellation, reason)
+func (d *mock) void(e *mockserver.Envelope, reason string) {
+	e.State, e.Finished, d.detailsOf(e).voidedReason = mockserver.Cancelled, d.Now(), reason
+	for _, r := range e.Recipients {
+		if !r.Mailed.IsZero() && !d.inApp(r) {
+			d.Notify(r, mockserver.MailCancellation, reason)
 		}
 	}
-	d.publish(cancelled, e, nil)
+	d.PublishEvent(mockserver.Cancelled, e, nil)
 }
 
-func (d *docusign) expireIfDue(e *envelope) {
-	if e.state == pending && slices.ContainsFunc(e.recipients, func(r *recipient) bool { return r.expired(d.now()) }) {
-		d.void(e, docusignExpired)
+func (d *mock) expireIfDue(e *mockserver.Envelope) {
+	if e.State == mockserver.Pending && slices.ContainsFunc(e.Recipients, func(r *mockserver.Recipient) bool { return r.Expired(d.Now()) }) {
+		d.void(e, expiredReason)
 	}
 }
 
-func (d *docusign) recycle(r *request) *reply {
+func (d *mock) recycle(r *mockserver.Request) *mockserver.Reply {
 	var body struct{ EnvelopeIDs []string }
-	if json.Unmarshal(r.body, &body) != nil || len(body.EnvelopeIDs) == 0 {
+	if json.Unmarshal(r.Body, &body) != nil || len(body.EnvelopeIDs) == 0 {
 		return d.invalid("envelopeIds")
 	}
 	for _, id := range body.EnvelopeIDs {
@@ -104,71 +106,72 @@ func (d *docusign) recycle(r *request) *reply {
 		if e == nil {
 			return d.missing("ENVELOPE_DOES_NOT_EXIST")
 		}
-		if e.state == pending {
+		if e.State == mockserver.Pending {
 			d.void(e, "Deleted by the sender.")
 		}
-		e.deleted = cmp.Or(e.deleted, d.now())
+		e.Deleted = cmp.Or(e.Deleted, d.Now())
 	}
-	return ok(object{})
+	return mockserver.OK(mockserver.Object{})
 }
 
 // updateRecipients answers 200 even if it could change nobody.
-func (d *docusign) updateRecipients(r *request, e *envelope) *reply {
-	var body docusignLists
-	if json.Unmarshal(r.body, &body) != nil {
+func (d *mock) updateRecipients(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+	var body recipientLists
+	if json.Unmarshal(r.Body, &body) != nil {
 		return d.invalid("body")
 	}
-	if !e.isOpen() {
+	if !e.IsOpen() {
 		return d.wrongStatus()
 	}
-	results := []object{}
+	results := []mockserver.Object{}
 	for _, change := range slices.Concat(body.Signers, body.CarbonCopies) {
-		outcome := d.updateRecipient(e, change, r.query.Get("resend_envelope") == "true")
-		results = append(results, object{"recipientId": change.RecipientID, "errorDetails": outcome})
+		outcome := d.updateRecipient(e, change, r.Query.Get("resend_envelope") == "true")
+		results = append(results, mockserver.Object{"recipientId": change.RecipientID, "errorDetails": outcome})
 	}
-	return ok(object{"recipientUpdateResults": results})
+	return mockserver.OK(mockserver.Object{"recipientUpdateResults": results})
 }
 
-// updateRecipient mails for any change that has an address, even the same one.
-func (d *docusign) updateRecipient(e *envelope, change docusignPerson, resend bool) object {
+// updateRecipient applies one change. It mails the recipient whenever the change includes an address,
+// even an unchanged one.
+func (d *mock) updateRecipient(e *mockserver.Envelope, change personInput, resend bool) mockserver.Object {
 	r := d.recipientOf(e, change.RecipientID)
 	switch {
 	case r == nil:
-		return docusignError("INVALID_RECIPIENT_ID", "The envelope has no such recipient.")
-	case !r.cc && r.state != pending:
-		return docusignError("RECIPIENT_UPDATE_FAILED", "The recipient has finished.")
-	case change.Email != "" && !emailPattern.MatchString(change.Email):
-		return docusignError("INVALID_EMAIL_ADDRESS_FOR_RECIPIENT", "The address is not valid.")
+		return errorBody("INVALID_RECIPIENT_ID", "The envelope has no such recipient.")
+	case !r.CC && r.State != mockserver.Pending:
+		return errorBody("RECIPIENT_UPDATE_FAILED", "The recipient has finished.")
+	case change.Email != "" && !mockserver.EmailPattern.MatchString(change.Email):
+		return errorBody("INVALID_EMAIL_ADDRESS_FOR_RECIPIENT", "The address is not valid.")
 	}
-	moved := change.Email != "" && !strings.EqualFold(change.Email, r.email)
-	d.changePerson(r, cmp.Or(change.Email, r.email), cmp.Or(change.Name, r.name))
+	moved := change.Email != "" && !strings.EqualFold(change.Email, r.Email)
+	d.ChangePerson(r, cmp.Or(change.Email, r.Email), cmp.Or(change.Name, r.Name))
 	if moved {
-		d.person(r).bounced, r.opened = false, time.Time{}
-		d.endLink(r)
+		d.person(r).bounced, r.Opened = false, time.Time{}
+		d.ReplaceLink(r)
 	}
 	asked := change.Email != "" || resend && !d.ResendNeedsEmail
-	if asked && e.state == pending && r.awaited() && !d.inApp(r) {
-		d.mail(r, !moved)
+	if asked && e.State == mockserver.Pending && r.Awaited() && !d.inApp(r) {
+		d.MailToSign(r, !moved)
 	}
-	return docusignError("SUCCESS", "")
+	return errorBody("SUCCESS", "")
 }
 
-func (d *docusign) recipientView(r *request, e *envelope) *reply {
+func (d *mock) recipientView(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
 	var body struct{ ReturnURL, AuthenticationMethod, ClientUserID, Email, UserName string }
-	if json.Unmarshal(r.body, &body) != nil || body.ReturnURL == "" || body.AuthenticationMethod == "" {
+	if json.Unmarshal(r.Body, &body) != nil || body.ReturnURL == "" || body.AuthenticationMethod == "" {
 		return d.invalid("returnUrl or authenticationMethod")
 	}
-	at := slices.IndexFunc(e.recipients, func(p *recipient) bool {
-		return d.inApp(p) && d.person(p).clientUserID == body.ClientUserID && p.email == body.Email && p.name == body.UserName
+	at := slices.IndexFunc(e.Recipients, func(p *mockserver.Recipient) bool {
+		return d.inApp(p) && d.person(p).clientUserID == body.ClientUserID && p.Email == body.Email && p.Name == body.UserName
 	})
 	switch {
-	case e.state != pending:
+	case e.State != mockserver.Pending:
 		return d.wrongStatus()
 	case at < 0:
 		return d.reject("UNKNOWN_ENVELOPE_RECIPIENT", "No recipient has that clientUserId, address and name.")
-	case !e.recipients[at].awaited():
+	case !e.Recipients[at].Awaited():
 		return d.reject("RECIPIENT_NOT_IN_SEQUENCE", "It is not this recipient's turn.")
 	}
-	link := briefLink{expires: r.now.Add(5 * time.Minute), singleUse: true, returnURL: body.ReturnURL}
-	return jsonReply(http.StatusCreated, object{"url": d.issueLink(e.recipients[at], link)})
+	link := mockserver.BriefLink{Expires: r.Now.Add(5 * time.Minute), SingleUse: true, ReturnURL: body.ReturnURL}
+	return mockserver.JSONReply(http.StatusCreated, mockserver.Object{"url": d.IssueBriefLink(e.Recipients[at], link)})
 }

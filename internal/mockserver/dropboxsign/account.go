@@ -1,17 +1,19 @@
-package mockserver
+package dropboxsign
 
 import (
 	"fmt"
-	"slices"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-const dropboxSender = "sender@example.com"
+const senderAddress = "sender@example.com"
 
-func (d *dropbox) account(r *request) *reply {
-	quotas := object{"api_signature_requests_left": nil}
-	if month, limited := d.quota.Limiter.(*windowed); limited {
-		quotas["api_signature_requests_left"] = month.left(r.now)
+func (d *mock) account(r *mockserver.Request) *mockserver.Reply {
+	quotas := mockserver.Object{"api_signature_requests_left": nil}
+	left, limited := d.quota.Left(r.Now)
+	if limited {
+		quotas["api_signature_requests_left"] = left
 	}
-	id := fmt.Sprintf("%040x", slices.Index(d.accounts, d.Account)+1)
-	return ok(object{"account": object{"account_id": id, "email_address": dropboxSender, "is_paid_hs": true, "quotas": quotas}})
+	id := fmt.Sprintf("%040x", d.Ordinal)
+	return mockserver.OK(mockserver.Object{"account": mockserver.Object{"account_id": id, "email_address": senderAddress, "is_paid_hs": true, "quotas": quotas}})
 }

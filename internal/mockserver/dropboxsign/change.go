@@ -1,4 +1,4 @@
-package mockserver
+package dropboxsign
 
 import (
 	"cmp"
@@ -6,15 +6,17 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func (d *dropbox) remind(r *request, sr *dropboxRequest) *reply {
-	var who dropboxPerson
-	if err := dropboxParams(r, &who); err != nil {
+func (d *mock) remind(r *mockserver.Request, sr *signatureRequest) *mockserver.Reply {
+	var who personInput
+	if err := decodeParams(r, &who); err != nil {
 		return d.badRequest(r, "Missing parameter: email_address")
 	}
-	named := slices.DeleteFunc(slices.Clone(sr.recipients), func(p *recipient) bool {
-		return p.cc || !strings.EqualFold(p.email, who.Email) || who.Name != "" && p.name != who.Name
+	named := slices.DeleteFunc(slices.Clone(sr.Recipients), func(p *mockserver.Recipient) bool {
+		return p.CC || !strings.EqualFold(p.Email, who.Email) || who.Name != "" && p.Name != who.Name
 	})
 	tooEarly := "invalid_reminder"
 	if d.vagueReminder {
@@ -22,36 +24,36 @@ func (d *dropbox) remind(r *request, sr *dropboxRequest) *reply {
 	}
 	switch {
 	case len(named) != 1:
-		return d.failure(r, http.StatusBadRequest, "invalid_recipient", "The address and the name must match one signer")
-	case sr.silent, sr.state != pending, sr.isExpired(r.now), named[0].state != pending:
-		return d.failure(r, http.StatusBadRequest, "invalid_reminder", "The request is embedded, closed or expired")
-	case !named[0].awaited(), r.now.Sub(sr.reminded[named[0]]) < time.Hour:
-		return d.failure(r, http.StatusBadRequest, tooEarly, "The signer can't be reminded yet")
+		return d.Failure(r, http.StatusBadRequest, "invalid_recipient", "The address and the name must match one signer")
+	case sr.Silent, sr.State != mockserver.Pending, sr.isExpired(r.Now), named[0].State != mockserver.Pending:
+		return d.Failure(r, http.StatusBadRequest, "invalid_reminder", "The request is embedded, closed or expired")
+	case !named[0].Awaited(), r.Now.Sub(sr.reminded[named[0]]) < time.Hour:
+		return d.Failure(r, http.StatusBadRequest, tooEarly, "The signer can't be reminded yet")
 	}
-	sr.reminded[named[0]] = r.now
-	d.mail(named[0], true)
+	sr.reminded[named[0]] = r.Now
+	d.MailToSign(named[0], true)
 	d.queueEvent("signature_request_remind", sr, named[0])
 	return d.get(r, sr)
 }
 
-func (d *dropbox) update(r *request, sr *dropboxRequest) *reply {
+func (d *mock) update(r *mockserver.Request, sr *signatureRequest) *mockserver.Reply {
 	var change struct {
-		dropboxPerson
+		personInput
 		ID string `json:"signature_id"`
 	}
-	err := dropboxParams(r, &change)
+	err := decodeParams(r, &change)
 	p := d.signers[change.ID]
 	switch {
-	case err != nil, p == nil, p.envelope != sr.envelope:
+	case err != nil, p == nil, p.Envelope != sr.Envelope:
 		return d.badRequest(r, "The request has no such signature_id")
 	case sr.appended:
 		return d.badRequest(r, "A request with an appended signature page can't be updated")
-	case sr.state != pending, sr.isExpired(r.now), p.state != pending:
+	case sr.State != mockserver.Pending, sr.isExpired(r.Now), p.State != mockserver.Pending:
 		return d.badRequest(r, "The signer can no longer be updated")
-	case change.Email == "" && change.Name == "", change.Email != "" && !emailPattern.MatchString(change.Email):
+	case change.Email == "" && change.Name == "", change.Email != "" && !mockserver.EmailPattern.MatchString(change.Email):
 		return d.badRequest(r, "Give a valid email_address or a name")
 	}
-	p.name = cmp.Or(change.Name, p.name)
+	p.Name = cmp.Or(change.Name, p.Name)
 	if change.Email != "" {
 		d.readdress(sr, p, change.Email)
 	}
@@ -59,68 +61,54 @@ func (d *dropbox) update(r *request, sr *dropboxRequest) *reply {
 	return d.get(r, sr)
 }
 
-func (d *dropbox) readdress(sr *dropboxRequest, p *recipient, email string) {
-	p.email, p.opened = email, time.Time{}
+func (d *mock) readdress(sr *signatureRequest, p *mockserver.Recipient, email string) {
+	p.Email, p.Opened = email, time.Time{}
 	delete(sr.bounced, p)
-	d.endLink(p)
+	d.ReplaceLink(p)
 	if !d.updateKeepsID {
-		delete(d.signers, dropboxSignatureID(p))
-		delete(d.byToken, p.token())
+		delete(d.signers, signatureID(p))
+		d.RevokeLink(p)
 		delete(sr.reminded, p)
-		p.id = d.uuid()
-		d.signers[dropboxSignatureID(p)], d.byToken[p.token()] = p, p
+		p.ID = d.NewUUID()
+		d.signers[signatureID(p)] = p
+		d.ActivateLink(p)
 	}
-	if p.awaited() && !sr.silent && !d.silentUpdate {
-		d.mail(p, false)
+	if p.Awaited() && !sr.Silent && !d.silentUpdate {
+		d.MailToSign(p, false)
 	}
 }
 
 // cancel only queues the work, so a signer can still complete the request meanwhile.
-func (d *dropbox) cancel(r *request, sr *dropboxRequest) *reply {
-	if !sr.isOpen() || sr.cancelling && d.refusesRecancel {
-		return d.failure(r, http.StatusBadRequest, "signature_request_cancel_failed", "The request can't be cancelled")
+func (d *mock) cancel(r *mockserver.Request, sr *signatureRequest) *mockserver.Reply {
+	if !sr.IsOpen() || sr.cancelling && d.refusesRecancel {
+		return d.Failure(r, http.StatusBadRequest, "signature_request_cancel_failed", "The request can't be cancelled")
 	}
 	sr.cancelling = true
-	d.later(d.cancelDelay, func() {
-		if sr.isOpen() {
-			sr.state = cancelled
+	d.After(d.cancelDelay, func() {
+		if sr.IsOpen() {
+			sr.State = mockserver.Cancelled
 			d.hide(sr)
-			d.publish(cancelled, sr.envelope, nil)
+			d.PublishEvent(mockserver.Cancelled, sr.Envelope, nil)
 		}
 	})
-	return dropboxEmptyReply()
+	return emptyReply()
 }
 
-func (d *dropbox) remove(r *request, sr *dropboxRequest) *reply {
-	if sr.isOpen() && !sr.isExpired(r.now) {
-		return d.failure(r, http.StatusBadRequest, "signature_request_remove_failed", "Only a finished request can be removed")
+func (d *mock) remove(r *mockserver.Request, sr *signatureRequest) *mockserver.Reply {
+	if sr.IsOpen() && !sr.isExpired(r.Now) {
+		return d.Failure(r, http.StatusBadRequest, "signature_request_remove_failed", "Only a finished request can be removed")
 	}
 	d.hide(sr)
-	return dropboxEmptyReply()
+	return emptyReply()
 }
 
-func (d *dropbox) hide(sr *dropboxRequest) {
-	sr.deleted = d.now()
+func (d *mock) hide(sr *signatureRequest) {
+	sr.Deleted = d.Now()
 	if !d.isListed(sr) {
-		d.listed = slices.DeleteFunc(d.listed, func(other *dropboxRequest) bool { return other == sr })
+		d.listed = slices.DeleteFunc(d.listed, func(other *signatureRequest) bool { return other == sr })
 	}
 }
 
-// later does work under the lock after a delay, and delivers its webhooks.
-func (d *dropbox) later(delay time.Duration, work func()) {
-	d.busy.Go(func() {
-		d.sleep(delay)
-		select {
-		case <-d.closed:
-		default:
-			_ = d.act(func() error {
-				work()
-				return nil
-			})
-		}
-	})
-}
-
-func dropboxEmptyReply() *reply {
-	return &reply{status: http.StatusOK, header: http.Header{"Content-Type": {"text/html"}}}
+func emptyReply() *mockserver.Reply {
+	return &mockserver.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/html"}}}
 }

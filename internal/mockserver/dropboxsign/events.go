@@ -1,4 +1,4 @@
-package mockserver
+package dropboxsign
 
 import (
 	"bytes"
@@ -9,78 +9,81 @@ import (
 	"mime/multipart"
 	"net/http"
 	"strconv"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func (d *dropbox) announce(kind string, e *envelope, r *recipient) {
-	sr := d.requests[e.id]
+func (d *mock) Announce(kind string, e *mockserver.Envelope, r *mockserver.Recipient) {
+	sr := d.requests[e.ID]
 	if sr == nil { // from AddEnvelope, which this vendor's API does not show
 		return
 	}
 	switch kind {
-	case distributed:
+	case mockserver.EventDistributed:
 		d.queueEvent("signature_request_sent", sr, nil)
-	case viewed, signed, declined:
+	case mockserver.EventViewed, mockserver.Signed, mockserver.Declined:
 		d.queueEvent("signature_request_"+kind, sr, r)
-	case bounced:
+	case mockserver.EventBounced:
 		sr.bounced[r] = true
 		d.queueEvent("signature_request_email_bounce", sr, r)
-	case cancelled:
+	case mockserver.Cancelled:
 		d.queueEvent("signature_request_canceled", sr, nil)
-	case lapsed:
+	case mockserver.EventExpired:
 		d.lapse(sr)
-	case completed:
+	case mockserver.EventCompleted:
 		d.complete(sr)
 	}
 }
 
 // lapse ends every signer's link, because the vendor has one expiry for the whole request.
-func (d *dropbox) lapse(sr *dropboxRequest) {
+func (d *mock) lapse(sr *signatureRequest) {
 	if sr.lapsed {
 		return
 	}
 	sr.lapsed = true
-	for _, p := range sr.recipients {
-		p.expires, p.expiryReported = d.now(), d.now()
+	for _, p := range sr.Recipients {
+		p.Expires, p.ExpiryReported = d.Now(), d.Now()
 	}
 	d.queueEvent("signature_request_expired", sr, nil)
 }
 
-func (d *dropbox) complete(sr *dropboxRequest) {
-	for _, p := range sr.recipients {
-		d.notify(p, MailCompletion, "")
+func (d *mock) complete(sr *signatureRequest) {
+	for _, p := range sr.Recipients {
+		d.Notify(p, mockserver.MailCompletion, "")
 	}
 	d.queueEvent("signature_request_all_signed", sr, nil)
 	prepared := func() { d.queueEvent("signature_request_downloadable", sr, nil) }
 	if d.prepareTime == 0 {
 		prepared()
-	} else if d.cfg.Webhook != nil {
-		d.later(sr.finished.Add(d.prepareTime).Sub(d.now()), prepared)
+	} else if d.Config.Webhook != nil {
+		d.After(sr.Finished.Add(d.prepareTime).Sub(d.Now()), prepared)
 	}
 }
 
-// queueEvent queues a multipart delivery, whose hash covers only the time and the type. about may be nil.
-func (d *dropbox) queueEvent(name string, sr *dropboxRequest, about *recipient) {
-	if d.cfg.Webhook == nil {
+// queueEvent queues a webhook as a multipart form. Its hash covers only the event's time and type.
+// about is the signer concerned, or nil.
+func (d *mock) queueEvent(name string, sr *signatureRequest, about *mockserver.Recipient) {
+	if d.Config.Webhook == nil {
 		return
 	}
-	at := strconv.FormatInt(d.now().Unix(), 10)
-	mac := hmac.New(sha256.New, []byte(d.cfg.WebhookSecret))
+	at := strconv.FormatInt(d.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, []byte(d.Config.WebhookSecret))
 	mac.Write([]byte(at + name))
-	metadata := object{"related_signature_id": nil}
+	metadata := mockserver.Object{"related_signature_id": nil}
 	if about != nil {
-		metadata["related_signature_id"] = dropboxSignatureID(about)
+		metadata["related_signature_id"] = signatureID(about)
 	}
-	event, _ := json.Marshal(object{ // only plain values get here
-		"event":             object{"event_time": at, "event_type": name, "event_hash": hex.EncodeToString(mac.Sum(nil)), "event_metadata": metadata},
+	event, _ := json.Marshal(mockserver.Object{ // only plain values get here
+		"event":             mockserver.Object{"event_time": at, "event_type": name, "event_hash": hex.EncodeToString(mac.Sum(nil)), "event_metadata": metadata},
 		"signature_request": d.describe(sr),
 	})
 	var body bytes.Buffer // writes to it can't fail
 	form := multipart.NewWriter(&body)
 	_ = form.WriteField("json", string(event))
 	_ = form.Close()
-	hook := webhook{http.Header{"Content-Type": {form.FormDataContentType()}}, body.Bytes()}
-	d.webhooks = append(d.webhooks, hook)
+	header := http.Header{"Content-Type": {form.FormDataContentType()}}
+	d.QueueWebhook(header, body.Bytes())
 	if d.repeatsWebhooks {
-		d.webhooks = append(d.webhooks, hook)
+		d.QueueWebhook(header, body.Bytes())
 	}
 }

@@ -1,47 +1,49 @@
-package mockserver
+package dropboxsign
 
 import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// dropboxTiers is an account's three limits. As a Limiter it is the standard tier, and the other
-// two are a quarter and a tenth of that.
-type dropboxTiers struct {
-	Limiter
-	high, test Limiter
+// tierLimiters holds an account's three limits. The embedded Limiter is the standard tier. The high
+// tier allows a quarter of its limit, and the test tier a tenth.
+type tierLimiters struct {
+	mockserver.Limiter
+	high, test mockserver.Limiter
 }
 
-func (s dropboxSwitches) newTiers(limit int, window time.Duration) Limiter {
-	newTier := func() Limiter {
+func (s switchSet) newTiers(limit int, window time.Duration) mockserver.Limiter {
+	newTier := func() mockserver.Limiter {
 		if s.fixedWindow {
-			return NewFixed(limit, window)
+			return mockserver.NewFixed(limit, window)
 		}
-		return &dropboxBucket{window: window}
+		return &tokenBucket{window: window}
 	}
-	t := &dropboxTiers{newTier(), newTier(), newTier()}
+	t := &tierLimiters{newTier(), newTier(), newTier()}
 	t.SetLimit(limit)
 	return t
 }
 
-func (t *dropboxTiers) SetLimit(limit int) {
+func (t *tierLimiters) SetLimit(limit int) {
 	t.Limiter.SetLimit(limit)
 	t.high.SetLimit(max(limit/4, 1))
 	t.test.SetLimit(max(limit/10, 1))
 }
 
-// dropboxBucket gives tokens back one at a time, evenly over the window.
-type dropboxBucket struct {
+// tokenBucket gives tokens back one at a time, evenly over the window.
+type tokenBucket struct {
 	limit  int
 	window time.Duration
 	full   time.Time // when every token is back
 }
 
-func (b *dropboxBucket) SetLimit(limit int) { b.limit = limit }
+func (b *tokenBucket) SetLimit(limit int) { b.limit = limit }
 
 // Take reports a Reset that is one token short of a full bucket, which fits the vendor's recorded replies.
-func (b *dropboxBucket) Take(now time.Time) Decision {
+func (b *tokenBucket) Take(now time.Time) mockserver.Decision {
 	each := max(b.window/time.Duration(b.limit), 1)
 	owed := max(b.full.Sub(now), 0)
 	allowed := owed+each <= b.window
@@ -49,52 +51,52 @@ func (b *dropboxBucket) Take(now time.Time) Decision {
 		owed += each
 		b.full = now.Add(owed)
 	}
-	return Decision{
+	return mockserver.Decision{
 		Allowed: allowed, Limit: b.limit, Remaining: min(int((b.window-owed)/each), b.limit-1),
 		Reset: b.full.Add(-each), RetryAt: b.full.Add(each - b.window),
 	}
 }
 
-func (d *dropbox) admit(r *request) *reply {
-	if d.authenticate(r) != nil { // the limits are an account's, so a bad key spends nothing
+func (d *mock) Admit(r *mockserver.Request) *mockserver.Reply {
+	if d.Authenticate(r) != nil { // the limits are an account's, so a bad key spends nothing
 		return nil
 	}
 	tier := d.tierOf(r)
-	r.decision = tier.Take(r.now)
-	if r.decision.Allowed && d.sharedCounter && tier != d.tiers.Limiter {
-		r.decision.Allowed = d.tiers.Take(r.now).Allowed
+	r.Decision = tier.Take(r.Now)
+	if r.Decision.Allowed && d.sharedCounter && tier != d.tiers.Limiter {
+		r.Decision.Allowed = d.tiers.Take(r.Now).Allowed
 	}
-	if r.decision.Allowed {
+	if r.Decision.Allowed {
 		return nil
 	}
-	return d.failure(r, http.StatusTooManyRequests, "", "Too many requests.")
+	return d.Failure(r, http.StatusTooManyRequests, "", "Too many requests.")
 }
 
-// tierOf goes by the test_mode parameter first, and then by the route.
-func (d *dropbox) tierOf(r *request) Limiter {
+// tierOf returns the limiter for r: the test tier if test_mode is set, and otherwise the route's tier.
+func (d *mock) tierOf(r *mockserver.Request) mockserver.Limiter {
 	var params struct {
 		TestMode bool `json:"test_mode"`
 	}
-	_ = dropboxParams(r, &params) // the handler refuses a bad body
-	isSend := r.method == http.MethodPost && r.route.handle != nil && r.pathValue("id") == ""
+	_ = decodeParams(r, &params) // the handler refuses a bad body
+	isSend := r.Method == http.MethodPost && r.Pattern() != "" && r.PathValue("id") == ""
 	switch {
-	case params.TestMode, r.query.Get("test_mode") == "true", r.query.Get("test_mode") == "1":
+	case params.TestMode, r.Query.Get("test_mode") == "true", r.Query.Get("test_mode") == "1":
 		return d.tiers.test
-	case isSend, r.route.pattern == dropboxDownload:
+	case isSend, r.Pattern() == downloadRoute:
 		return d.tiers.high
 	}
 	return d.tiers.Limiter
 }
 
-func (d *dropbox) reportLimit(r *request, rep *reply) {
-	if r.decision.Limit == 0 || rep.status == http.StatusUnauthorized || rep.status == http.StatusTooManyRequests && d.bareRefusal {
+func (d *mock) reportLimit(r *mockserver.Request, rep *mockserver.Reply) {
+	if r.Decision.Limit == 0 || rep.Status == http.StatusUnauthorized || rep.Status == http.StatusTooManyRequests && d.bareRefusal {
 		return
 	}
-	rep.header.Set("X-Ratelimit-Limit", strconv.Itoa(r.decision.Limit))
-	rep.header.Set("X-Ratelimit-Limit-Remaining", strconv.Itoa(r.decision.Remaining))
-	reset := r.decision.Reset
+	rep.Header.Set("X-Ratelimit-Limit", strconv.Itoa(r.Decision.Limit))
+	rep.Header.Set("X-Ratelimit-Limit-Remaining", strconv.Itoa(r.Decision.Remaining))
+	reset := r.Decision.Reset
 	if d.fixedWindow {
 		reset = reset.Add(time.Second - 1) // rounded up
 	}
-	rep.header.Set("X-Ratelimit-Reset", strconv.FormatInt(reset.Unix(), 10))
+	rep.Header.Set("X-Ratelimit-Reset", strconv.FormatInt(reset.Unix(), 10))
 }

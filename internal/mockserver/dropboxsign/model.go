@@ -1,4 +1,5 @@
-package mockserver
+// Package dropboxsign is the mock of Dropbox Sign.
+package dropboxsign
 
 import (
 	"bytes"
@@ -7,10 +8,12 @@ import (
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// dropboxSwitches choose a behaviour wherever the vendor's is not known.
-type dropboxSwitches struct {
+// switchSet chooses between behaviours where the vendor's real one is not known.
+type switchSet struct {
 	fixedWindow      bool // a tier's budget comes back all at once, and not steadily
 	sharedCounter    bool // a call in the high or the test tier also spends a standard one
 	bareRefusal      bool // a 429 has no limit headers
@@ -31,14 +34,14 @@ type dropboxSwitches struct {
 	prepareTime time.Duration // from the last signature until the PDF can be downloaded
 }
 
-// DropboxSign is the mock of Dropbox Sign, with the likelier behaviour wherever the real one is not known.
-func DropboxSign() Model {
-	return dropboxModel("dropboxsign", dropboxSwitches{searchLag: 2 * time.Second, cancelDelay: 100 * time.Millisecond})
+// Model returns the mock of Dropbox Sign, with the likelier behaviour wherever the real one is not known.
+func Model() mockserver.Model {
+	return newModel("dropboxsign", switchSet{searchLag: 2 * time.Second, cancelDelay: 100 * time.Millisecond})
 }
 
-// DropboxSignAlternate is [DropboxSign] with the other behaviour in each of those places, and longer delays.
-func DropboxSignAlternate() Model {
-	return dropboxModel("dropboxsign-alternate", dropboxSwitches{
+// AlternateModel is [Model] with the other behaviour in each of those places, and longer delays.
+func AlternateModel() mockserver.Model {
+	return newModel("dropboxsign-alternate", switchSet{
 		fixedWindow: true, sharedCounter: true, bareRefusal: true, listLags: true, listsCancelled: true, refusesPastEnd: true,
 		refusesIdentical: true, silentUpdate: true, updateKeepsID: true, refusesRecancel: true, vagueReminder: true,
 		refusesExpired: true, hidesBounce: true, repeatsWebhooks: true,
@@ -46,37 +49,37 @@ func DropboxSignAlternate() Model {
 	})
 }
 
-func dropboxModel(name string, switches dropboxSwitches) Model {
-	newVendor := func(a *Account) vendor {
-		return &dropbox{
-			Account: a, dropboxSwitches: switches, tiers: a.limiter.(*dropboxTiers), quota: newAllowance(a.cfg.Envelopes),
-			requests: map[string]*dropboxRequest{}, signers: map[string]*recipient{},
-			byWord: map[string][]*dropboxRequest{}, lastSent: map[[sha256.Size]byte]time.Time{},
+func newModel(name string, switches switchSet) mockserver.Model {
+	newVendor := func(a *mockserver.Account) mockserver.Vendor {
+		return &mock{
+			Account: a, switchSet: switches, tiers: a.Limiter.(*tierLimiters), quota: mockserver.NewQuota(a.Config.Envelopes),
+			requests: map[string]*signatureRequest{}, signers: map[string]*mockserver.Recipient{},
+			byWord: map[string][]*signatureRequest{}, lastSent: map[[sha256.Size]byte]time.Time{},
 		}
 	}
-	return Model{
-		Name: name, basePath: "/v3", limit: 100, newLimiter: switches.newTiers, newVendor: newVendor,
-		webhookReply: "Hello API Event Received",
+	return mockserver.Model{
+		Name: name, BasePath: "/v3", Limit: 100, NewLimiter: switches.newTiers, NewVendor: newVendor,
+		WebhookReply: "Hello API Event Received",
 	}
 }
 
-type dropbox struct {
-	*Account
-	dropboxSwitches
-	tiers *dropboxTiers
-	quota allowance
+type mock struct {
+	*mockserver.Account
+	switchSet
+	tiers *tierLimiters
+	quota mockserver.Quota
 
-	requests map[string]*dropboxRequest
-	signers  map[string]*recipient           // by signature id
-	listed   []*dropboxRequest               // oldest first
-	byWord   map[string][]*dropboxRequest    // by each word that a search finds them by, oldest first
-	lastSent map[[sha256.Size]byte]time.Time // by the hash of a send's body
+	requests map[string]*signatureRequest
+	signers  map[string]*mockserver.Recipient // by signature id
+	listed   []*signatureRequest              // oldest first
+	byWord   map[string][]*signatureRequest   // by each word that a search finds them by, oldest first
+	lastSent map[[sha256.Size]byte]time.Time  // by the hash of a send's body
 }
 
-// dropboxRequest is a signature request: an envelope, and what only this vendor keeps about it.
-type dropboxRequest struct {
-	*envelope
-	metadata     object
+// signatureRequest is a signature request: an envelope, and what only this vendor keeps about it.
+type signatureRequest struct {
+	*mockserver.Envelope
+	metadata     mockserver.Object
 	metadataJSON json.RawMessage
 	testMode     bool
 	expires      time.Time
@@ -84,12 +87,12 @@ type dropboxRequest struct {
 	failure      string // the signers' status_code if its files could not be processed
 	cancelling   bool
 	lapsed       bool // its expiry has been announced
-	reminded     map[*recipient]time.Time
-	bounced      map[*recipient]bool
+	reminded     map[*mockserver.Recipient]time.Time
+	bounced      map[*mockserver.Recipient]bool
 }
 
-func (d *dropbox) routes() routes {
-	return routes{
+func (d *mock) Routes() mockserver.Routes {
+	return mockserver.Routes{
 		"POST /signature_request/send":                          d.send,
 		"POST /signature_request/create_embedded":               d.send,
 		"POST /signature_request/send_with_template":            d.send,
@@ -97,7 +100,7 @@ func (d *dropbox) routes() routes {
 
 		"GET /signature_request/list":         d.list,
 		"GET /signature_request/{id}":         d.withRequest(d.get),
-		dropboxDownload:                       d.withRequest(d.download),
+		downloadRoute:                         d.withRequest(d.download),
 		"POST /signature_request/remind/{id}": d.withRequest(d.remind),
 		"POST /signature_request/update/{id}": d.withRequest(d.update),
 		"POST /signature_request/cancel/{id}": d.withRequest(d.cancel),
@@ -109,34 +112,38 @@ func (d *dropbox) routes() routes {
 	}
 }
 
-const dropboxDownload = "GET /signature_request/files/{id}"
+const downloadRoute = "GET /signature_request/files/{id}"
 
-func (*dropbox) keyed(*request) bool { return false }
+func (*mock) HonoursIdempotencyKey(*mockserver.Request) bool { return false }
 
-func (d *dropbox) expiredKey(r *request) *reply { return d.invalidKey(r) }
-
-func (d *dropbox) notFound(r *request) *reply {
-	return d.failure(r, http.StatusNotFound, "", "Not found")
+func (d *mock) RefuseExpiredKey(r *mockserver.Request) *mockserver.Reply {
+	return d.RefuseInvalidKey(r)
 }
 
-func (d *dropbox) badRequest(r *request, message string) *reply {
-	return d.failure(r, http.StatusBadRequest, "", message)
+func (d *mock) NotFound(r *mockserver.Request) *mockserver.Reply {
+	return d.Failure(r, http.StatusNotFound, "", "Not found")
 }
 
-func (*dropbox) failure(_ *request, status int, code, message string) *reply {
+func (d *mock) badRequest(r *mockserver.Request, message string) *mockserver.Reply {
+	return d.Failure(r, http.StatusBadRequest, "", message)
+}
+
+func (*mock) Failure(_ *mockserver.Request, status int, code, message string) *mockserver.Reply {
 	usual := map[int]string{
 		http.StatusBadRequest: "bad_request", http.StatusUnauthorized: "unauthorized", http.StatusPaymentRequired: "payment_required",
 		http.StatusForbidden: "forbidden", http.StatusNotFound: "not_found", http.StatusMethodNotAllowed: "method_not_supported",
 		http.StatusConflict: "conflict", http.StatusGone: "deleted", http.StatusUnprocessableEntity: "unprocessable_entity",
 		http.StatusTooManyRequests: "exceeded_rate", http.StatusServiceUnavailable: "unavailable",
 	}
-	return jsonReply(status, object{"error": object{"error_name": cmp.Or(code, usual[status], "unknown"), "error_msg": message}})
+	return mockserver.JSONReply(status, mockserver.Object{
+		"error": mockserver.Object{"error_name": cmp.Or(code, usual[status], "unknown"), "error_msg": message},
+	})
 }
 
-// finish escapes slashes in JSON, as the vendor does.
-func (d *dropbox) finish(r *request, rep *reply) {
-	if rep.header.Get("Content-Type") == "application/json" {
-		rep.body = bytes.ReplaceAll(rep.body, []byte("/"), []byte(`\/`))
+// Finish escapes slashes in JSON, as the vendor does.
+func (d *mock) Finish(r *mockserver.Request, rep *mockserver.Reply) {
+	if rep.Header.Get("Content-Type") == "application/json" {
+		rep.Body = bytes.ReplaceAll(rep.Body, []byte("/"), []byte(`\/`))
 	}
 	d.reportLimit(r, rep)
 }

@@ -1,4 +1,4 @@
-package mockserver
+package dropboxsign
 
 import (
 	"cmp"
@@ -12,32 +12,34 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// dropboxSend is the parameters of the four sends.
-type dropboxSend struct {
+// sendParams holds the parameters of the four endpoints that send a request.
+type sendParams struct {
 	Title, Subject, Message string
-	Metadata                object
-	Signers                 []dropboxPerson
-	CCs                     []dropboxPerson
+	Metadata                mockserver.Object
+	Signers                 []personInput
+	CCs                     []personInput
 	CCAddresses             []string                       `json:"cc_email_addresses"`
 	ClientID                string                         `json:"client_id"`
 	RedirectURL             string                         `json:"signing_redirect_url"`
 	TestMode                bool                           `json:"test_mode"`
 	UseTextTags             bool                           `json:"use_text_tags"`
 	ExpiresAt               int64                          `json:"expires_at"`
-	Fields                  []dropboxField                 `json:"form_fields_per_document"`
+	Fields                  []fieldInput                   `json:"form_fields_per_document"`
 	TemplateIDs             []string                       `json:"template_ids"`
 	Values                  []struct{ Name, Value string } `json:"custom_fields"`
 }
 
-type dropboxPerson struct {
+type personInput struct {
 	Role, Name string
 	Email      string `json:"email_address"`
 	Order      *int
 }
 
-type dropboxField struct {
+type fieldInput struct {
 	ID                        string `json:"api_id"`
 	Document                  int    `json:"document_index"`
 	Type                      string
@@ -45,42 +47,42 @@ type dropboxField struct {
 	Page, X, Y, Width, Height int
 }
 
-// dropboxParams decodes a JSON body, or a form with one part for each top-level key.
+// decodeParams decodes a JSON body, or a form with one part for each top-level key.
 // The mock does not take the vendor's other kind of form, which has keys in brackets.
-func dropboxParams(r *request, out any) error {
-	if r.parts == nil {
-		return json.Unmarshal(r.body, out)
+func decodeParams(r *mockserver.Request, out any) error {
+	if r.Parts == nil {
+		return json.Unmarshal(r.Body, out)
 	}
-	params := object{}
-	for _, p := range r.parts {
-		isText := slices.Contains([]string{"title", "subject", "message", "client_id", "signing_redirect_url"}, p.name)
+	params := mockserver.Object{}
+	for _, p := range r.Parts {
+		isText := slices.Contains([]string{"title", "subject", "message", "client_id", "signing_redirect_url"}, p.Name)
 		switch {
-		case p.filename != "":
-		case isText || !json.Valid(p.data):
-			params[p.name] = string(p.data)
+		case p.Filename != "":
+		case isText || !json.Valid(p.Data):
+			params[p.Name] = string(p.Data)
 		default:
-			params[p.name] = json.RawMessage(p.data)
+			params[p.Name] = json.RawMessage(p.Data)
 		}
 	}
 	encoded, _ := json.Marshal(params) // only text and valid JSON get here
 	return json.Unmarshal(encoded, out)
 }
 
-func (d *dropbox) send(r *request) *reply {
-	p := dropboxSend{Metadata: object{}}
-	if err := dropboxParams(r, &p); err != nil {
+func (d *mock) send(r *mockserver.Request) *mockserver.Reply {
+	p := sendParams{Metadata: mockserver.Object{}}
+	if err := decodeParams(r, &p); err != nil {
 		return d.badRequest(r, "Invalid parameter: "+err.Error())
 	}
-	e := &envelope{title: p.Title, subject: p.Subject, message: p.Message, returnURL: p.RedirectURL, silent: strings.Contains(r.path, "embedded")}
-	sr := &dropboxRequest{envelope: e, metadata: p.Metadata, testMode: p.TestMode, reminded: map[*recipient]time.Time{}, bounced: map[*recipient]bool{}}
-	if e.silent && p.ClientID == "" {
+	e := &mockserver.Envelope{Title: p.Title, Subject: p.Subject, Message: p.Message, ReturnURL: p.RedirectURL, Silent: strings.Contains(r.Path, "embedded")}
+	sr := &signatureRequest{Envelope: e, metadata: p.Metadata, testMode: p.TestMode, reminded: map[*mockserver.Recipient]time.Time{}, bounced: map[*mockserver.Recipient]bool{}}
+	if e.Silent && p.ClientID == "" {
 		return d.badRequest(r, "Missing parameter: client_id")
 	}
 	if problem := p.problem(); problem != "" {
 		return d.badRequest(r, problem)
 	}
 	fill := d.fillFromFiles
-	if strings.HasSuffix(r.path, "_with_template") {
+	if strings.HasSuffix(r.Path, "_with_template") {
 		fill = d.fillFromTemplate
 	}
 	if refusal := fill(r, sr, &p); refusal != nil {
@@ -90,12 +92,12 @@ func (d *dropbox) send(r *request) *reply {
 		return refusal
 	}
 	d.create(sr, p)
-	rep := ok(sr.withWarnings(object{"signature_request": d.describe(sr)}))
+	rep := mockserver.OK(sr.withWarnings(mockserver.Object{"signature_request": d.describe(sr)}))
 	d.process(sr, p)
 	return rep
 }
 
-func (p dropboxSend) problem() string {
+func (p sendParams) problem() string {
 	length := utf8.RuneCountInString
 	switch {
 	case len(p.Signers) == 0:
@@ -104,7 +106,7 @@ func (p dropboxSend) problem() string {
 		return "The title, the subject or the message is too long"
 	case len(p.Metadata) > 10:
 		return "Too many metadata keys"
-	case slices.ContainsFunc(p.Signers, func(s dropboxPerson) bool { return s.Name == "" || !emailPattern.MatchString(s.Email) }):
+	case slices.ContainsFunc(p.Signers, func(s personInput) bool { return s.Name == "" || !mockserver.EmailPattern.MatchString(s.Email) }):
 		return "Each signer needs a name and a valid email address"
 	}
 	for key, value := range p.Metadata {
@@ -115,20 +117,20 @@ func (p dropboxSend) problem() string {
 	return ""
 }
 
-func (d *dropbox) fillFromFiles(r *request, sr *dropboxRequest, p *dropboxSend) *reply {
+func (d *mock) fillFromFiles(r *mockserver.Request, sr *signatureRequest, p *sendParams) *mockserver.Reply {
 	for i := 0; ; i++ {
-		upload := r.part(fmt.Sprintf("files[%d]", i))
-		if upload.filename == "" {
+		upload := r.Part(fmt.Sprintf("files[%d]", i))
+		if upload.Filename == "" {
 			break
 		}
-		d.addFile(sr.envelope, strconv.Itoa(i), upload.filename, upload.data)
+		d.AddFile(sr.Envelope, strconv.Itoa(i), upload.Filename, upload.Data)
 	}
-	if len(sr.files) == 0 {
+	if len(sr.Files) == 0 {
 		return d.badRequest(r, "Must specify file(s) to be sent")
 	}
 	if p.ExpiresAt != 0 {
 		sr.expires = time.Unix(p.ExpiresAt, 0).Truncate(time.Hour)
-		if ahead := sr.expires.Sub(r.now); ahead < day || ahead > 90*day {
+		if ahead := sr.expires.Sub(r.Now); ahead < mockserver.Day || ahead > 90*mockserver.Day {
 			return d.badRequest(r, "expires_at must be 1 to 90 days ahead")
 		}
 	}
@@ -136,7 +138,7 @@ func (d *dropbox) fillFromFiles(r *request, sr *dropboxRequest, p *dropboxSend) 
 	seen := map[string]bool{"": true}
 	for _, f := range p.Fields {
 		signer, _ := strconv.Atoi(f.Signer.String())
-		if seen[f.ID] || !slices.Contains(types, f.Type) || f.Document < 0 || f.Document >= len(sr.files) || signer < 0 || signer >= len(p.Signers) {
+		if seen[f.ID] || !slices.Contains(types, f.Type) || f.Document < 0 || f.Document >= len(sr.Files) || signer < 0 || signer >= len(p.Signers) {
 			return d.badRequest(r, "Invalid form field: "+f.ID)
 		}
 		seen[f.ID] = true
@@ -144,73 +146,74 @@ func (d *dropbox) fillFromFiles(r *request, sr *dropboxRequest, p *dropboxSend) 
 	return nil
 }
 
-// chargeSend returns the reply that refuses a valid send, or nil. A test is free.
-func (d *dropbox) chargeSend(r *request, p dropboxSend) *reply {
-	sum := sha256.Sum256(r.body)
-	if d.refusesIdentical && r.now.Sub(d.lastSent[sum]) < time.Minute {
-		return d.failure(r, http.StatusConflict, "", "An identical request is already being processed.")
+// chargeSend returns the reply that refuses a valid send, or nil. A send in test mode does not count
+// against the quota.
+func (d *mock) chargeSend(r *mockserver.Request, p sendParams) *mockserver.Reply {
+	sum := sha256.Sum256(r.Body)
+	if d.refusesIdentical && r.Now.Sub(d.lastSent[sum]) < time.Minute {
+		return d.Failure(r, http.StatusConflict, "", "An identical request is already being processed.")
 	}
-	if !p.TestMode && !d.quota.take(r.now).Allowed {
-		return d.failure(r, http.StatusPaymentRequired, "", "The account has no signature requests left.")
+	if !p.TestMode && !d.quota.Take(r.Now).Allowed {
+		return d.Failure(r, http.StatusPaymentRequired, "", "The account has no signature requests left.")
 	}
-	d.lastSent[sum] = r.now
+	d.lastSent[sum] = r.Now
 	return nil
 }
 
-func (d *dropbox) create(sr *dropboxRequest, p dropboxSend) {
-	sr.id, sr.state = fmt.Sprintf("%016x%016x%08x", d.random.Uint64(), d.random.Uint64(), d.next()), pending
-	sr.title = cmp.Or(sr.title, sr.subject, sr.files[0].name)
+func (d *mock) create(sr *signatureRequest, p sendParams) {
+	sr.ID, sr.State = fmt.Sprintf("%016x%016x%08x", d.Random.Uint64(), d.Random.Uint64(), d.NextNumber()), mockserver.Pending
+	sr.Title = cmp.Or(sr.Title, sr.Subject, sr.Files[0].Name)
 	sr.metadataJSON, _ = json.Marshal(sr.metadata) // it was decoded from JSON
 	for _, s := range p.Signers {
-		signer := d.addRecipient(sr.envelope, recipient{email: s.Email, name: s.Name, role: s.Role, expires: sr.expires})
+		signer := d.AddRecipient(sr.Envelope, mockserver.Recipient{Email: s.Email, Name: s.Name, Role: s.Role, Expires: sr.expires})
 		if s.Order != nil {
-			signer.order, sr.sequential = *s.Order, true
+			signer.Order, sr.Sequential = *s.Order, true
 		}
-		d.signers[dropboxSignatureID(signer)] = signer
+		d.signers[signatureID(signer)] = signer
 	}
 	for _, cc := range p.CCs {
 		p.CCAddresses = append(p.CCAddresses, cc.Email)
 	}
 	for _, email := range p.CCAddresses {
-		d.addRecipient(sr.envelope, recipient{email: email, cc: true})
+		d.AddRecipient(sr.Envelope, mockserver.Recipient{Email: email, CC: true})
 	}
-	d.keep(sr.envelope)
-	d.requests[sr.id], d.listed = sr, append(d.listed, sr)
+	d.Store(sr.Envelope)
+	d.requests[sr.ID], d.listed = sr, append(d.listed, sr)
 	d.index(sr)
 }
 
-func dropboxSignatureID(r *recipient) string { return strings.ReplaceAll(r.id, "-", "") }
+func signatureID(r *mockserver.Recipient) string { return strings.ReplaceAll(r.ID, "-", "") }
 
-var dropboxTextTag = regexp.MustCompile(`\[\w+\|\w+\|signer(\d+)`)
+var textTag = regexp.MustCompile(`\[\w+\|\w+\|signer(\d+)`)
 
 // process is the work that the vendor does after it has answered: it checks the files, and mails
 // the signers if they are sound.
-func (d *dropbox) process(sr *dropboxRequest, p dropboxSend) {
-	sr.appended = len(p.Fields) == 0 && sr.source == nil
+func (d *mock) process(sr *signatureRequest, p sendParams) {
+	sr.appended = len(p.Fields) == 0 && sr.Source == nil
 	for _, f := range p.Fields {
-		if sr.source == nil && sr.files[f.Document].lacksPage(f.Page) {
+		if sr.Source == nil && sr.Files[f.Document].LacksPage(f.Page) {
 			sr.failure = "error_component_position"
 		}
 	}
-	for _, f := range sr.files {
-		if !isPDF(f.data) {
+	for _, f := range sr.Files {
+		if !mockserver.IsPDF(f.Data) {
 			sr.failure = "error_file"
 		}
 		if !p.UseTextTags {
 			continue
 		}
-		sr.appended = sr.appended && !f.shows("|signer")
-		for _, tag := range dropboxTextTag.FindAllSubmatch(f.data, -1) {
+		sr.appended = sr.appended && !f.MayContain("|signer")
+		for _, tag := range textTag.FindAllSubmatch(f.Data, -1) {
 			if number, _ := strconv.Atoi(string(tag[1])); number < 1 || number > len(p.Signers) {
 				sr.failure = "error_text_tag"
 			}
 		}
 	}
 	if sr.failure != "" {
-		sr.state = draft // nobody can sign
+		sr.State = mockserver.Draft // nobody can sign
 		d.queueEvent("file_error", sr, nil)
 		return
 	}
-	d.inviteAwaited(sr.envelope)
-	d.publish(distributed, sr.envelope, nil)
+	d.InviteAwaited(sr.Envelope)
+	d.PublishEvent(mockserver.EventDistributed, sr.Envelope, nil)
 }

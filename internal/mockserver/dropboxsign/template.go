@@ -1,80 +1,82 @@
-package mockserver
+package dropboxsign
 
 import (
 	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-func (d *dropbox) template(id string) *envelope {
-	if e := d.byID[id]; e != nil && e.template {
+func (d *mock) template(id string) *mockserver.Envelope {
+	if e := d.EnvelopeByID[id]; e != nil && e.IsTemplate {
 		return e
 	}
 	return nil
 }
 
-func (d *dropbox) getTemplate(r *request) *reply {
-	t := d.template(r.pathValue("id"))
+func (d *mock) getTemplate(r *mockserver.Request) *mockserver.Reply {
+	t := d.template(r.PathValue("id"))
 	if t == nil {
-		return d.notFound(r)
+		return d.NotFound(r)
 	}
-	return ok(object{"template": dropboxTemplateForm(t)})
+	return mockserver.OK(mockserver.Object{"template": templateForm(t)})
 }
 
-func (d *dropbox) listTemplates(r *request) *reply {
-	terms, valid := dropboxTerms(r.query.Get("query"))
+func (d *mock) listTemplates(r *mockserver.Request) *mockserver.Reply {
+	terms, valid := parseQuery(r.Query.Get("query"))
 	if !valid {
 		return d.badRequest(r, "Invalid query")
 	}
-	matches := slices.DeleteFunc(slices.Clone(d.envelopes), func(e *envelope) bool {
-		return !e.template || slices.ContainsFunc(terms, func(t dropboxTerm) bool { return !strings.Contains(strings.ToLower(e.title), t.text) })
+	matches := slices.DeleteFunc(slices.Clone(d.Envelopes), func(e *mockserver.Envelope) bool {
+		return !e.IsTemplate || slices.ContainsFunc(terms, func(t searchTerm) bool { return !strings.Contains(strings.ToLower(e.Title), t.text) })
 	})
-	return dropboxPage(d, r, "templates", matches, dropboxTemplateForm)
+	return pageOf(d, r, "templates", matches, templateForm)
 }
 
-// dropboxTemplateForm shows each labelled field as a merge field. Those are text or a checkbox.
-func dropboxTemplateForm(t *envelope) object {
-	roles, fields := []object{}, []object{}
-	for _, slot := range t.recipients {
-		roles = append(roles, object{"name": slot.name, "order": nil})
+// templateForm shows each labelled field as a merge field. Those are text or a checkbox.
+func templateForm(t *mockserver.Envelope) mockserver.Object {
+	roles, fields := []mockserver.Object{}, []mockserver.Object{}
+	for _, slot := range t.Recipients {
+		roles = append(roles, mockserver.Object{"name": slot.Name, "order": nil})
 	}
-	for _, f := range t.fields {
-		if f.label == "" {
+	for _, f := range t.Fields {
+		if f.Label == "" {
 			continue
 		}
 		kind := "text"
-		if f.kind == "CHECKBOX" {
+		if f.Kind == "CHECKBOX" {
 			kind = "checkbox"
 		}
-		fields = append(fields, object{"api_id": strconv.Itoa(f.number), "name": f.label, "type": kind, "required": f.required})
+		fields = append(fields, mockserver.Object{"api_id": strconv.Itoa(f.Number), "name": f.Label, "type": kind, "required": f.Required})
 	}
-	return object{
-		"template_id": t.id, "title": t.title, "is_locked": false, "signer_roles": roles, "cc_roles": []object{},
-		"documents": []object{{"index": 0, "name": t.files[0].name, "custom_fields": fields, "form_fields": []object{}}},
+	return mockserver.Object{
+		"template_id": t.ID, "title": t.Title, "is_locked": false, "signer_roles": roles, "cc_roles": []mockserver.Object{},
+		"documents": []mockserver.Object{{"index": 0, "name": t.Files[0].Name, "custom_fields": fields, "form_fields": []mockserver.Object{}}},
 	}
 }
 
 // fillFromTemplate ignores a value whose name matches no field, as the vendor does.
-func (d *dropbox) fillFromTemplate(r *request, sr *dropboxRequest, p *dropboxSend) *reply {
+func (d *mock) fillFromTemplate(r *mockserver.Request, sr *signatureRequest, p *sendParams) *mockserver.Reply {
 	if len(p.TemplateIDs) != 1 {
 		return d.badRequest(r, "The mock takes exactly one template id")
 	}
 	t := d.template(p.TemplateIDs[0])
 	if t == nil {
-		return d.notFound(r)
+		return d.NotFound(r)
 	}
-	unfilled := func(slot *recipient) bool {
-		return !slices.ContainsFunc(p.Signers, func(s dropboxPerson) bool { return s.Role == slot.name })
+	unfilled := func(slot *mockserver.Recipient) bool {
+		return !slices.ContainsFunc(p.Signers, func(s personInput) bool { return s.Role == slot.Name })
 	}
-	if len(p.Signers) != len(t.recipients) || slices.ContainsFunc(t.recipients, unfilled) {
+	if len(p.Signers) != len(t.Recipients) || slices.ContainsFunc(t.Recipients, unfilled) {
 		return d.badRequest(r, "The signers must fill the template's roles")
 	}
-	sr.source, sr.files, sr.fields, sr.title = t, t.files, slices.Clone(t.fields), cmp.Or(sr.title, t.title)
-	for i, f := range sr.fields {
+	sr.Source, sr.Files, sr.Fields, sr.Title = t, t.Files, slices.Clone(t.Fields), cmp.Or(sr.Title, t.Title)
+	for i, f := range sr.Fields {
 		for _, given := range p.Values {
-			if f.label != "" && given.Name == f.label {
-				sr.fields[i].values, sr.fields[i].filled = []string{given.Value}, true
+			if f.Label != "" && given.Name == f.Label {
+				sr.Fields[i].Values, sr.Fields[i].Filled = []string{given.Value}, true
 			}
 		}
 	}
@@ -82,11 +84,11 @@ func (d *dropbox) fillFromTemplate(r *request, sr *dropboxRequest, p *dropboxSen
 }
 
 // withWarnings adds a warning to a send's reply for each merge field that got no value.
-func (sr *dropboxRequest) withWarnings(body object) object {
-	var warnings []object
-	for _, f := range sr.fields {
-		if f.label != "" && !f.filled {
-			warnings = append(warnings, object{"warning_name": "parameter_missing", "warning_msg": "No value for the custom field " + f.label})
+func (sr *signatureRequest) withWarnings(body mockserver.Object) mockserver.Object {
+	var warnings []mockserver.Object
+	for _, f := range sr.Fields {
+		if f.Label != "" && !f.Filled {
+			warnings = append(warnings, mockserver.Object{"warning_name": "parameter_missing", "warning_msg": "No value for the custom field " + f.Label})
 		}
 	}
 	if warnings != nil {

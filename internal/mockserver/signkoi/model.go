@@ -1,53 +1,56 @@
-package mockserver
+// Package signkoi is the mock of SignKoi.
+package signkoi
 
 import (
 	"cmp"
 	"net/http"
+
+	"github.com/signpace/signpace/internal/mockserver"
 )
 
-// SignKoi is the mock of SignKoi. The kind of window is not documented, so the mock's
+// Model returns the mock of SignKoi. The kind of window is not documented, so the mock's
 // opens at the first request.
-func SignKoi() Model {
-	return Model{Name: "signkoi", basePath: "/api", limit: 60, newLimiter: NewFixed, newVendor: newSignKoi}
+func Model() mockserver.Model {
+	return mockserver.Model{Name: "signkoi", BasePath: "/api", Limit: 60, NewLimiter: mockserver.NewFixed, NewVendor: newMock}
 }
 
-type signKoi struct {
-	sparse
-	routeLimiters map[string]Limiter // by pattern
+type mock struct {
+	mockserver.GenericAPI
+	routeLimiters map[string]mockserver.Limiter // by pattern
 }
 
-func newSignKoi(a *Account) vendor {
-	return &signKoi{sparse{a}, map[string]Limiter{
-		sparseRemind:      NewFixed(6, a.cfg.Window),
-		sparseResend:      NewFixed(10, a.cfg.Window),
-		sparseTestWebhook: NewFixed(10, a.cfg.Window),
+func newMock(a *mockserver.Account) mockserver.Vendor {
+	return &mock{mockserver.GenericAPI{Account: a}, map[string]mockserver.Limiter{
+		mockserver.GenericRemind:      mockserver.NewFixed(6, a.Config.Window),
+		mockserver.GenericResend:      mockserver.NewFixed(10, a.Config.Window),
+		mockserver.GenericTestWebhook: mockserver.NewFixed(10, a.Config.Window),
 	}}
 }
 
-func (k *signKoi) admit(r *request) *reply {
-	r.decision = k.limiter.Take(r.now)
-	verdict := r.decision
-	limiter := k.routeLimiters[r.route.pattern]
+func (k *mock) Admit(r *mockserver.Request) *mockserver.Reply {
+	r.Decision = k.Limiter.Take(r.Now)
+	verdict := r.Decision
+	limiter := k.routeLimiters[r.Pattern()]
 	if verdict.Allowed && limiter != nil {
-		verdict = limiter.Take(r.now)
+		verdict = limiter.Take(r.Now)
 	}
 	if !verdict.Allowed {
-		return k.failure(r, http.StatusTooManyRequests, "", "Too many requests.").retryAfter(verdict.RetryAt.Sub(r.now))
+		return k.Failure(r, http.StatusTooManyRequests, "", "Too many requests.").WithRetryAfter(verdict.RetryAt.Sub(r.Now))
 	}
 	return nil
 }
 
-func (k *signKoi) finish(r *request, rep *reply) {
-	rep.header.Set("X-Request-Id", k.uuid())
-	if r.decision.Limit > 0 {
-		rep.count("X-RateLimit", "", r.decision)
+func (k *mock) Finish(r *mockserver.Request, rep *mockserver.Reply) {
+	rep.Header.Set("X-Request-Id", k.NewUUID())
+	if r.Decision.Limit > 0 {
+		rep.SetLimitHeaders("X-RateLimit", "", r.Decision)
 	}
 }
 
-func (*signKoi) failure(_ *request, status int, code, message string) *reply {
-	problem := object{"code": cmp.Or(code, commonCode(status)), "message": message}
+func (*mock) Failure(_ *mockserver.Request, status int, code, message string) *mockserver.Reply {
+	problem := mockserver.Object{"code": cmp.Or(code, mockserver.CommonErrorCode(status)), "message": message}
 	if status == http.StatusTooManyRequests {
 		problem["type"] = "rate_limit_error"
 	}
-	return jsonReply(status, object{"error": problem})
+	return mockserver.JSONReply(status, mockserver.Object{"error": problem})
 }
