@@ -49,10 +49,16 @@ var (
 )
 `
 
+// pages returns the text of each page of today's manual, by its path.
 func pages(t *testing.T) map[string]string {
 	t.Helper()
+	return readPages(t, "*.md", "../*.md", "../examples/*.md")
+}
+
+func readPages(t *testing.T, patterns ...string) map[string]string {
+	t.Helper()
 	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "../*.md", "../examples/*.md"} {
+	for _, pattern := range patterns {
 		paths, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		for _, path := range paths {
@@ -93,9 +99,19 @@ func source(snippet string) (text string, whole bool) {
 }
 
 func TestEveryGoSnippetCompiles(t *testing.T) {
+	typeCheckSnippets(t, pages(t))
+}
+
+// Users have copied the snippets of each release into their programs.
+func TestTheSnippetsOfEveryReleaseStillCompile(t *testing.T) {
+	typeCheckSnippets(t, readPages(t, "testdata/release-*.md"))
+}
+
+func typeCheckSnippets(t *testing.T, texts map[string]string) {
+	t.Helper()
 	fset, checked := token.NewFileSet(), 0
 	packages := compiled(t, fset)
-	for page, text := range pages(t) {
+	for page, text := range texts {
 		for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			text, whole := source(match[1])
 			file, err := parser.ParseFile(fset, page, text, 0)
