@@ -119,7 +119,7 @@ func TestUrgentSendsWithShortDeadlinesSucceedBesideABatch(t *testing.T) {
 			for _, every := range []time.Duration{37 * time.Second, 53 * time.Second} {
 				took, urgent := run(t, every)
 				t.Logf("%d urgent sends: the batch takes %.3f times as long; the first: %v", len(urgent), took.Seconds()/alone.Seconds(), urgent[0])
-				assert.LessOrEqual(t, took.Round(time.Minute), alone.Round(time.Minute)*11/10, "in windows")
+				assert.LessOrEqual(t, took, alone*11/10)
 				assert.Equal(t, make([]error, len(urgent)-1), urgent[1:])
 			}
 		})

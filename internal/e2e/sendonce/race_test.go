@@ -122,9 +122,12 @@ func TestTwoProcessesThatRaceOnEachKeyMailNobodyTwice(t *testing.T) {
 			sent += checkRace(t, vendor, reported)
 		}
 		t.Logf("%d keys reported as sent", sent)
-		percent := testkit.Sized(90, 95) // a small sample varies more
+		// About one key in a hundred goes unreported, as when both its processes are killed. The quick
+		// size has only 80 keys, so chance alone would break the full size's bound in some runs.
+		percent := testkit.Sized(93, 97)
 		if slices.Contains(testkit.DropboxSignModels(), name) {
-			percent = testkit.Sized(75, 85) // a send whose request was lost, or whose sender died, stays in doubt
+			// Here about six in a hundred do: a send whose request was lost, or whose sender died, stays in doubt.
+			percent = testkit.Sized(80, 92)
 		}
 		assert.Greater(t, sent, int(rounds())*keys*percent/100)
 	})
