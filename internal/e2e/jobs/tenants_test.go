@@ -47,11 +47,18 @@ func TestOneTenantsBatchDoesNotHoldUpAnother(t *testing.T) {
 			time.Sleep(29 * time.Second)
 			other, _ := addTenant(t, client, vendor)
 			start, before := time.Now(), len(busyAccount.Outbox())
+			refill := start.Truncate(time.Minute).Add(time.Minute)
+			mailedByRefill := make(chan int, 1)
+			timer := time.AfterFunc(time.Until(refill), func() { mailedByRefill <- len(busyAccount.Outbox()) })
 			testkit.Send(t, other, testkit.Offer(testkit.Signer))
-			// Just after a refill nobody waits for a turn, so many sends run side by side.
-			if time.Now().Second() > 1 {
-				assert.LessOrEqual(t, len(busyAccount.Outbox())-before, 5, "of the hundreds that were waiting")
+			after := len(busyAccount.Outbox())
+			crossedRefill := !timer.Stop()
+			// A refill releases many waiting requests at once. If this send ends in that burst, the
+			// batch's sends in the burst ran beside it and did not delay it, so count up to the refill.
+			if crossedRefill && time.Since(refill) < 2*time.Second {
+				after = <-mailedByRefill
 			}
+			assert.LessOrEqual(t, after-before, 5, "of the hundreds that were waiting")
 			assert.Less(t, time.Since(start), 40*time.Second)
 		}
 		batch.Wait()
