@@ -59,7 +59,7 @@ type Correction struct {
 // its turn has come. The vendor may give the recipient a new ID, and mail the old address a notice.
 //
 // It is safe to repeat the call with the same parameters, also after [ErrOutcomeUnknown], and it
-// needs no idempotency key. On Docusign, processes that may make the same correction need a [Store].
+// needs no idempotency key. At some vendors, processes that may make the same correction need a [Store].
 func (s *EnvelopeService) Correct(ctx context.Context, id string, params CorrectParams, opts ...CallOption) (done *Correction, err error) {
 	err = operate(ctx, s.client, "Envelopes.Correct", []string{id, params.RecipientID}, opts, func(ctx context.Context, op RecipientCorrector, call *Call) error {
 		if err := params.prepare(); err != nil {
