@@ -22,7 +22,7 @@ linters:
   exclusions:
     rules:
       # Tests make their own files, keys and seeded randomness.
-      - path: _test\.go
+      - path: _test\.go|internal/e2e/testkit/
         linters: [gosec]
 formatters:
   enable: [gofmt, goimports]
