@@ -162,8 +162,7 @@ func MailCounts(vendor *signpacetest.Server) map[string]int {
 	return counts
 }
 
-// Each test here holds one rule of docs/pacing.md, and fails if that rule is taken out.
-
+// Reads has workers make the GET requests, and returns how long that took.
 func Reads(t *testing.T, client *signpace.Client, workers, calls int) time.Duration {
 	t.Helper()
 	return Drive(workers, calls, func(int) { assert.NoError(t, Read(t.Context(), client)) })
