@@ -16,6 +16,8 @@ import (
 	"github.com/signpace/signpace/signpacetest"
 )
 
+// Each test here holds one rule of docs/pacing.md, and fails if that rule is taken out.
+
 func TestANewWindowDropsTheReadingsOfTheOldOne(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		// Two requests straddle the window's end, and the first of them finds it spent.
