@@ -22,7 +22,7 @@ const (
 	// everyStatus is spelled out because a list leaves drafts out unless it names them.
 	everyStatus = "created,sent,delivered,signed,completed,declined,voided"
 	// beginning is a date before any envelope. A list that names no ids must have a date.
-	beginning = "2000-01-01T00:00:00Z"
+	beginning = "1999-01-01T00:00:00Z"
 )
 
 func envelopePath(id string) string { return "/envelopes/" + url.PathEscape(id) }
