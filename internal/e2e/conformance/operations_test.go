@@ -57,6 +57,7 @@ func operations() []operation {
 		{name: "Delete", needs: reflect.TypeFor[signpace.EnvelopeDeleter](), prepare: pending, call: remove, effects: withdrawals},
 		{name: "Download", needs: reflect.TypeFor[signpace.EnvelopeDownloader](), prepare: completed, call: download((*signpace.EnvelopeService).Download, "% signed")},
 		{name: "DownloadAuditTrail", needs: reflect.TypeFor[signpace.AuditTrailDownloader](), prepare: completed, call: download((*signpace.EnvelopeService).DownloadAuditTrail, "Audit trail")},
+		{name: "Quota", needs: reflect.TypeFor[signpace.QuotaGetter](), prepare: pending, call: quota, noID: true},
 		{name: "Templates.Send", needs: reflect.TypeFor[signpace.TemplateSender](), prepare: template, call: sendTemplate, effects: invitations},
 		{name: "Templates.Get", needs: reflect.TypeFor[signpace.TemplateGetter](), prepare: template, call: getTemplate},
 		{name: "Templates.List", needs: reflect.TypeFor[signpace.TemplateLister](), prepare: template, call: listTemplates, noID: true},
@@ -65,6 +66,12 @@ func operations() []operation {
 
 func send(ctx context.Context, a *account, opts ...signpace.CallOption) error {
 	return a.checkSent(a.client.Envelopes.Send(ctx, sendParams(), opts...))
+}
+
+func quota(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+	left, err := a.client.Envelopes.Quota(ctx, opts...)
+	assert.False(a.t, left.Limited, "the mock has no quota unless it is given one")
+	return err
 }
 
 func sendTemplate(ctx context.Context, a *account, opts ...signpace.CallOption) error {
