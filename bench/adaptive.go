@@ -13,10 +13,14 @@ import (
 	"github.com/signpace/signpace"
 )
 
-// newAdaptiveSender is the adaptive retry mode of aws-sdk-go-v2 with its defaults, run
-// by the SDK's own retry middleware. The SDK does not read Retry-After.
 func newAdaptiveSender(s *modelServer, _ signpace.Store) (sender, error) {
-	send := sendThrough(s)
+	return adaptiveThrough(s), nil
+}
+
+// adaptiveThrough is the adaptive retry mode of aws-sdk-go-v2 with its defaults, run
+// by the SDK's own retry middleware. The SDK does not read Retry-After.
+func adaptiveThrough(transport http.RoundTripper) sender {
+	send := sendThrough(transport)
 	retrier := retry.NewAttemptMiddleware(retry.NewAdaptiveMode(), func(r any) any { return r })
 	return func(ctx context.Context, r request) error {
 		attempt := func(context.Context, middleware.FinalizeInput) (middleware.FinalizeOutput, middleware.Metadata, error) {
@@ -24,7 +28,7 @@ func newAdaptiveSender(s *modelServer, _ signpace.Store) (sender, error) {
 		}
 		_, _, err := retrier.HandleFinalize(tickingContext{ctx}, middleware.FinalizeInput{}, middleware.FinalizeHandlerFunc(attempt))
 		return err
-	}, nil
+	}
 }
 
 // asThrottle turns a refusal into an error that the SDK counts as throttling.

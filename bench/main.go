@@ -2,6 +2,11 @@
 // time. It prints the tables of docs/benchmark.md and draws the README's picture.
 //
 //	go run -C bench . [-seeds 5] [-only REGEXP] [-rivals=false] [-picture ../docs/pacing.png]
+//
+// With -draws or -trace it runs limiters that are drawn at random instead.
+//
+//	go run -C bench . -draws 600 [-seed 101] [-world NAME] [-rivals=false] [-list]
+//	go run -C bench . -trace 17 [-seed 101] [-world NAME]
 package main
 
 import (
@@ -18,9 +23,15 @@ func main() {
 	only := flag.String("only", "", `run only the rows whose "title: API" matches this regular expression`)
 	rivals := flag.Bool("rivals", true, "run the other clients too")
 	picture := flag.String("picture", "", "draw Remaining over time to this PNG file")
+	var random drawFlags
+	random.register()
 	// Virtual time is to be had only inside a test.
 	testing.Main(regexp.MatchString, []testing.InternalTest{{Name: "bench", F: func(t *testing.T) {
 		t.Helper()
+		if random.wanted() {
+			random.print(t, *rivals)
+			return
+		}
 		filter, err := regexp.Compile(*only)
 		if err != nil || *seeds < 1 {
 			t.Fatal("-only must be a regular expression, and -seeds at least 1")
@@ -58,7 +69,7 @@ func printGroup(t *testing.T, g group, contenders []contender, filter *regexp.Re
 			continue
 		}
 		if !headed {
-			printHeading(g.title, targetText(g.mostRefused, g.mostTime), names)
+			printHeading(g.title, targetText(g.mostRefused, g.mostTime), "API", names)
 			headed = true
 		}
 		row := []string{a.String()}
@@ -70,7 +81,7 @@ func printGroup(t *testing.T, g group, contenders []contender, filter *regexp.Re
 			}
 			row = append(row, text)
 		}
-		fmt.Println("|", strings.Join(row, " | "), "|")
+		printRow(row)
 	}
 }
 
@@ -91,7 +102,7 @@ func printModelGroup(t *testing.T, g modelGroup, filter *regexp.Regexp, seeds in
 			if m.job.storeTrip > 0 {
 				target += fmt.Sprintf(", under %d KB of store traffic a call", trafficLimit/1000)
 			}
-			printHeading(g.title, target, names)
+			printHeading(g.title, target, "API", names)
 			headed = true
 		}
 		row := []string{m.name}
@@ -103,7 +114,7 @@ func printModelGroup(t *testing.T, g modelGroup, filter *regexp.Regexp, seeds in
 			}
 			row = append(row, text)
 		}
-		fmt.Println("|", strings.Join(row, " | "), "|")
+		printRow(row)
 	}
 }
 
@@ -115,14 +126,16 @@ func targetText(mostRefused, mostTime float64) string {
 	return fmt.Sprintf("at most %g%% refused, no failed call, time at most %.2f", 100*mostRefused, mostTime)
 }
 
-func printHeading(title, target string, clients []string) {
+func printHeading(title, target, firstColumn string, columns []string) {
 	fmt.Printf("\n### %s\n\n", title)
 	if target != "" {
 		fmt.Printf("Target: %s.\n\n", target)
 	}
-	names := append([]string{"API"}, clients...)
+	names := append([]string{firstColumn}, columns...)
 	fmt.Printf("| %s |\n|%s\n", strings.Join(names, " | "), strings.Repeat("---|", len(names)))
 }
+
+func printRow(cells []string) { fmt.Println("|", strings.Join(cells, " | "), "|") }
 
 // cell is "refused / failed / mean time (worst time)", and then any store traffic for each call.
 func cell(w work, s score, seeds int) string {
