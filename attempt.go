@@ -105,7 +105,7 @@ func (p *pipeline) readAnswer(resp *http.Response, tier string) answer {
 	a := answer{status: resp.StatusCode, header: resp.Header, arrived: time.Now(), requestIDHeader: p.requestIDHeader}
 	a.Report = limitheader.Parse(resp.Header, a.arrived, p.headers, nil)
 	for i, o := range a.Limits {
-		a.Limits[i].Name = cmp.Or(o.Name, tier)
+		a.Limits[i].Name, a.Limits[i].Tier = cmp.Or(o.Name, tier), o.Name == "" && tier != ""
 		if p.exactReset {
 			a.Limits[i].Reset = o.Reset.Exact()
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/signpace/signpace/internal/httpx/roundtrip"
 	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/pace/account"
-	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/estimate"
 )
 
 // Client calls one vendor for one account. It is safe for concurrent use, and
@@ -80,7 +80,7 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	f.claims = claim.NewBook(pacing.Store)
 	f.first, f.firstID = account.NewEntry(account.Names{ID: c.id}, c.base, pacing), c.id
 	if profile.LimitByAddress { // the first account's ledger holds that limit for all
-		pacing.Key, pacing.Ceiling = ledger.Spec{}, 0
+		pacing.Key, pacing.Ceiling = estimate.Spec{}, 0
 	}
 	f.accounts = account.NewTable(pacing)
 	return c, nil

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/decide"
 )
 
 // An Option configures a [Client] or a [Transport]. A later one replaces an earlier one of its
@@ -34,7 +34,7 @@ type config struct {
 }
 
 func newConfig(opts []Option) (config, error) {
-	cfg := config{reserve: ledger.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
+	cfg := config{reserve: decide.DefaultReserve, policy: RetryPolicy{}.withDefaults()}
 	for _, opt := range opts {
 		if opt == nil {
 			continue

@@ -12,10 +12,10 @@ import (
 	"github.com/signpace/signpace/internal/httpx/replybody"
 	"github.com/signpace/signpace/internal/httpx/upload"
 	"github.com/signpace/signpace/internal/pace/account"
-	"github.com/signpace/signpace/internal/pace/ledger"
 	"github.com/signpace/signpace/internal/pace/limitheader"
 	"github.com/signpace/signpace/internal/pace/pacer"
 	"github.com/signpace/signpace/internal/pace/route"
+	"github.com/signpace/signpace/internal/pace/scope"
 )
 
 // A layer takes a request one step towards the server, and returns what came of it.
@@ -163,7 +163,7 @@ func (p *pipeline) locate(req *request, path string) {
 
 // bucketName keeps a route's bucket apart from the account's own, whose name it may have.
 func (r Route) bucketName() string {
-	if r.Bucket == ledger.KeyBucket {
+	if r.Bucket == scope.KeyBucket {
 		return r.Bucket + " (route)"
 	}
 	return r.Bucket

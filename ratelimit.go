@@ -13,9 +13,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/decide"
+	"github.com/signpace/signpace/internal/pace/estimate"
 	"github.com/signpace/signpace/internal/pace/ledger"
 	"github.com/signpace/signpace/internal/pace/limitheader"
 	"github.com/signpace/signpace/internal/pace/pacer"
+	"github.com/signpace/signpace/internal/pace/scope"
 	"github.com/signpace/signpace/internal/store"
 )
 
@@ -89,9 +92,9 @@ type urgentKey struct{}
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
 func pacerConfig(cfg config, profile Profile) pacer.Config {
-	refill := map[Refill]ledger.Kind{RefillFixed: ledger.Fixed, RefillRolling: ledger.Rolling}[profile.Refill]
+	refill := map[Refill]estimate.Refill{RefillFixed: estimate.Fixed, RefillRolling: estimate.Rolling}[profile.Refill]
 	pacing := pacer.Config{
-		Key:          ledger.Spec{Limit: profile.Limit, Window: profile.Window, Kind: refill, Working: profile.WorkingLimit},
+		Key:          estimate.Spec{Size: profile.Limit, Window: profile.Window, Refill: refill, Working: profile.WorkingLimit},
 		Reserve:      cfg.reserve,
 		Adaptive:     !cfg.reserveChosen,
 		Ceiling:      cfg.ceiling,
@@ -103,7 +106,7 @@ func pacerConfig(cfg config, profile Profile) pacer.Config {
 	}
 	for i, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if r.Bucket != "" {
-			pacing.Declared = append(pacing.Declared, ledger.Spec{Name: r.bucketName(), Limit: r.Limit, Window: r.Window, ByUser: i >= len(profile.Routes)})
+			pacing.Declared = append(pacing.Declared, ledger.Spec{Name: r.bucketName(), Spec: estimate.Spec{Size: r.Limit, Window: r.Window}, ByUser: i >= len(profile.Routes)})
 		}
 	}
 	return pacing
@@ -149,8 +152,8 @@ func (p *pipeline) pace(next layer) layer {
 
 // paceOn waits for one ledger, and then tells it its part of how the request ended.
 func (p *pipeline) paceOn(ctx context.Context, req request, on *account.Account, part func(ledger.Outcome) ledger.Outcome, next layer) (res result) {
-	target := ledger.Target{Route: req.template, ID: req.pathID, Declared: req.Buckets}
-	ask := ledger.Ask{Target: target, Urgent: ctx.Value(urgentKey{}) != nil, InDoubt: req.inDoubt}
+	target := scope.Target{Route: req.template, ID: req.pathID, Declared: req.Buckets}
+	ask := ledger.Ask{Target: target, Ask: decide.Ask{Urgent: ctx.Value(urgentKey{}) != nil}, InDoubt: req.inDoubt}
 	permit, err := on.Pacer.Acquire(ctx, pacer.Request{Ask: ask, Plan: req.plan, Tenant: req.account.Name})
 	if err != nil {
 		return result{err: notAdmitted(err)}
@@ -214,12 +217,11 @@ func (p *pipeline) outcomeOf(req request, res result) ledger.Outcome {
 	}
 	if refused(res.err) && !res.perID {
 		out.Refusal = ledger.Refusal{
-			Refused:  true,
-			Quota:    errors.Is(res.err.Kind, ErrQuotaExceeded),
-			Bucket:   res.bucket,
-			Wait:     max(res.err.RetryAt.Sub(res.answer.arrived), 0),
-			Backoff:  p.policy.backoff(req.attempt),
-			Repeated: req.attempt > 2,
+			Refused: true,
+			Quota:   errors.Is(res.err.Kind, ErrQuotaExceeded),
+			Bucket:  res.bucket,
+			Wait:    max(res.err.RetryAt.Sub(res.answer.arrived), 0),
+			Backoff: p.policy.backoff(req.attempt),
 		}
 	}
 	return out
@@ -249,7 +251,7 @@ func notAdmitted(err error) *Error {
 		return &Error{Err: err}
 	}
 	e := &Error{Kind: ErrRateLimited, RetryAt: time.Now().Add(denied.RetryIn)}
-	if denied.Reason == ledger.QuotaSpent {
+	if denied.Reason == decide.QuotaSpent {
 		e.Kind = ErrQuotaExceeded
 	}
 	e.advice = fmt.Sprintf("the %s limit holds the call for %s because %s", denied.Bucket, denied.Wait.Round(time.Millisecond), denied.Reason)
@@ -257,7 +259,7 @@ func notAdmitted(err error) *Error {
 	case denied.Deadline:
 		e.Err = context.DeadlineExceeded
 		e.advice += ", which would outlast the context"
-	case denied.Reason != ledger.QuotaSpent:
+	case denied.Reason != decide.QuotaSpent:
 		e.advice += ", which is above RetryPolicy.MaxWait"
 	}
 	return e
@@ -270,7 +272,7 @@ func (a answer) resetHint(quota, named bool) time.Duration {
 	var wait time.Duration
 	for _, o := range a.Limits {
 		in := o.Reset.In + o.Reset.Late
-		long := max(o.Window, in) > ledger.LongWindow
+		long := max(o.Window, in) > limitheader.LongWindow
 		if o.Remaining == 0 && (long || !quota) || (named || o.Remaining == limitheader.Absent) && !long && !quota {
 			wait = max(wait, in)
 		}
@@ -286,7 +288,7 @@ func (a answer) throttled() bool {
 func (a answer) rateLimits() []RateLimit {
 	var limits []RateLimit
 	for _, o := range a.Limits {
-		limit := RateLimit{Bucket: cmp.Or(o.Name, ledger.KeyBucket), Limit: o.Limit, Remaining: o.Remaining, Window: o.Window}
+		limit := RateLimit{Bucket: cmp.Or(o.Name, scope.KeyBucket), Limit: o.Limit, Remaining: o.Remaining, Window: o.Window}
 		if o.Reset.Given {
 			limit.Reset = a.arrived.Add(o.Reset.In)
 		}

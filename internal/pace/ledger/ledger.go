@@ -1,9 +1,8 @@
-// Package ledger decides when a request may leave. It is pure: state and time go in, and a
-// decision comes out. So the same code runs in memory and inside an update of a shared store.
+// Package ledger holds what is known about one account's limits. It is pure: state and time go in,
+// and a decision comes out. So the same code runs in memory and inside an update of a shared store.
 //
-// A [Ledger] has a [Bucket] for each limit. A bucket answers four questions, each with a
-// type and a file of its own: [Scope], [Credit], [Refill] and [Neighbours]. docs/pacing.md
-// lists every rule, with its function and its test.
+// It only passes values between three packages, none of which can touch another's state: scope says
+// which limits a request draws on, estimate how much of each is free, and decide when it may leave.
 package ledger
 
 import (
@@ -11,59 +10,72 @@ import (
 	"slices"
 	"time"
 
+	"github.com/signpace/signpace/internal/pace/estimate"
 	"github.com/signpace/signpace/internal/pace/limitheader"
+	"github.com/signpace/signpace/internal/pace/scope"
 )
 
-// unbounded is more requests than can be in flight.
-const unbounded = 1 << 30
+// Instant is a point in time, as the time since the Unix epoch. Zero is "never".
+type Instant = time.Duration
 
-// Ledger is what is known about one account's limits.
+const (
+	// forgetWindows is how many windows a learnt limit lasts once replies stop mentioning it.
+	forgetWindows = 10
+	// rampMemory is how long an account may be idle before it starts slowly again.
+	rampMemory = 10 * time.Minute
+)
+
+// Ledger is what is known about one account's limits. Call Configure before any other method.
 type Ledger struct {
-	Tick    uint64    // counts events, to order those that share an instant
-	Buckets []*Bucket // the first is the KeyBucket
-	Routes  []*Route
-	Flights []Flight
-	Hidden  Hidden
+	tick   uint64 // counts events, to order those that share an instant
+	scope  scope.Table
+	limits limits
+	// hidden has the account's hidden limit under the empty name, and any route's own under the route's.
+	hidden       map[string]*estimate.Hidden
+	appointments map[string]appointments // by the bucket that turned the calls away
+
+	served   int // since the account was last idle
+	lastSent Instant
+	// ramped says that no profile gives the key's limit, so the account starts slowly.
+	ramped bool
 }
 
-// Bucket is what is known about one limit.
-type Bucket struct {
-	Scope
-	Credit
-	Refill
-	Neighbours
-	Appointments Appointments
+// Spec gives a bucket its starting values.
+type Spec struct {
+	estimate.Spec
+	Name   string
+	ByUser bool
 }
 
-// Ask describes a request that wants to leave.
-type Ask struct {
-	Target
-	Urgent bool
-	// InDoubt is a write that may have run. It never waits for a quota, since the vendor
-	// may forget its idempotency key meanwhile.
-	InDoubt bool
-
-	// The pacer fills in the rest.
-	Reserve  float64       // the share of a limit that is spread out
-	Adaptive bool          // the user did not choose Reserve
-	Waited   time.Duration // how long the call has been in the queue
-	Last     int           // if the job is ending, how many calls it has left
-	Within   time.Duration // if above zero, the call fails unless it can leave within this time
-
-	// For operations of several requests.
-	Admitted bool // an earlier request of this one has left, and tokens have been kept for the rest
-	Further  int  // otherwise, how many requests will follow this one
-	Promised int  // tokens that are kept for the operations that have been admitted
+// Configure adds the key's bucket and the declared buckets, unless l has them already.
+func (l *Ledger) Configure(key estimate.Spec, declared []Spec) {
+	if l.limits == nil {
+		l.limits = limits{scope.KeyBucket: estimate.New(key)}
+		l.hidden, l.appointments = map[string]*estimate.Hidden{"": {}}, map[string]appointments{}
+	}
+	l.ramped = key.Size == 0
+	l.scope.AddKey(key.Size > 0)
+	l.limits[scope.KeyBucket].Adopt(key)
+	for _, d := range declared {
+		if l.scope.Find(d.Name) != nil {
+			continue
+		}
+		if d.Size > 0 {
+			d.Refill = estimate.Rolling // the strictest reading of "so many calls in a window"
+		}
+		l.scope.Declare(d.Name, d.Size > 0, d.ByUser)
+		l.limits[d.Name] = estimate.New(d.Spec)
+	}
 }
 
 // Ticket stands for a request in flight.
 type Ticket struct {
-	Target        // as [Ledger.Narrow] returned it
-	PathID string // the id in the path, whether or not it has a budget of its own
-	Tick   uint64
-	Sent   Instant
-	Ended  Instant // zero if [Ledger.End] is called as soon as the request has ended
-	Urgent bool
+	scope.Target        // as [Ledger.Narrow] returned it
+	PathID       string // the id in the path, whether or not it has a budget of its own
+	Tick         uint64
+	Sent         Instant
+	Ended        Instant // zero if [Ledger.End] is called as soon as the request has ended
+	Urgent       bool
 }
 
 // Outcome is how a request ended. The zero Outcome is a request that got no reply, and
@@ -82,105 +94,169 @@ type News struct {
 	Low, Gone string // a quota that has just run low, and one that has just run out
 }
 
+// Narrow returns t without its id, unless the id decides which budget it draws on.
+func (l *Ledger) Narrow(t scope.Target) scope.Target { return l.scope.Narrow(t) }
+
+// AddFlights records requests in flight that another process has begun.
+func (l *Ledger) AddFlights(t scope.Target, n int) { l.scope.AddFlights(t, n) }
+
+// InFlight counts the requests that have begun and not ended.
+func (l *Ledger) InFlight() int { return l.scope.InFlight() }
+
 // Begin records that a request leaves.
 func (l *Ledger) Begin(now Instant, ask Ask) Ticket {
-	l.Tick++
-	t := Ticket{Target: l.Narrow(ask.Target), PathID: ask.ID, Tick: l.Tick, Sent: now, Urgent: ask.Urgent}
-	l.route(t.Route).LastSent = now
-	l.Hidden.begin(now, len(l.Flights) == 0, l.Buckets[0].patience())
-	l.AddFlights(t.Target, 1)
-	for _, b := range l.draws(t.Target, make([]*Bucket, 0, 8)) {
-		b.LastSent = max(b.LastSent, now)
-		b.beginEven(now)
-		b.dropMissedAppointments(now)
+	l.tick++
+	t := Ticket{Target: l.Narrow(ask.Target), PathID: ask.ID, Tick: l.tick, Sent: now, Urgent: ask.Urgent}
+	l.served, l.lastSent = l.servedLately(now), max(l.lastSent, now)
+	l.scope.Depart(now, t.Target)
+	l.hiddenOf(t.Route).Depart(now)
+	for _, b := range l.scope.Draws(t.Target, make([]*scope.Bucket, 0, 8)) {
+		l.limits.of(b).Depart(now)
+		l.dropMissedAppointments(now, b)
 	}
 	return t
 }
 
-// End records how the request ended.
-func (l *Ledger) End(now Instant, t Ticket, out Outcome) News {
-	l.Tick++
-	t.Ended = cmp.Or(t.Ended, now)
-	l.AddFlights(t.Target, -1)
-	r := l.route(t.Route)
-	r.Probed = r.Probed || !out.Unsent
-	described := make([]*Bucket, 0, 4) // the bucket of each of out.Limits, or nil
-	for _, o := range out.Limits {
-		described = append(described, l.describedBy(now, r, t, out, o))
+func (l *Ledger) servedLately(now Instant) int {
+	if now > l.lastSent+rampMemory {
+		return min(l.served, 1)
 	}
-	if out.Succeeded && !r.Silent && (len(out.Limits) == 0 || out.Limits[0].Name != "") {
-		r.Silent = true
-		l.Recount()
+	return l.served
+}
+
+// End records how the request ended.
+func (l *Ledger) End(now Instant, t Ticket, out Outcome) (news News) {
+	l.tick++
+	t.Ended = cmp.Or(t.Ended, now)
+	l.scope.AddFlights(t.Target, -1)
+	target := scope.Target{Route: t.Route, ID: t.PathID, Declared: t.Declared}
+	placed := l.scope.Place(scope.Reply{
+		Target: target, Sent: t.Sent, Ended: t.Ended, Limits: out.Limits,
+		Succeeded: out.Succeeded, Refused: out.Refusal.Refused, Unsent: out.Unsent, RefusedBy: out.Refusal.Bucket,
+	}, l.limits, make([]scope.Placement, 0, 4))
+	if out.Unsent {
+		return news
+	}
+	if namesAllItsLimits(out.Limits) {
+		l.limits[scope.KeyBucket].DropStatedSize()
 	}
 
-	var news News
-	drawn := l.draws(Target{Route: t.Route, ID: t.PathID, Declared: t.Declared}, make([]*Bucket, 0, 8))
+	drawn := l.scope.Draws(target, make([]*scope.Bucket, 0, 8))
 	for _, b := range drawn {
 		o := limitheader.Observation{Limit: limitheader.Absent, Remaining: limitheader.Absent}
-		if i := slices.Index(described, b); i >= 0 {
+		if i := slices.IndexFunc(placed, func(p scope.Placement) bool { return p.Bucket == b }); i >= 0 {
 			o = out.Limits[i]
+			if pattern := placed[i].Pattern; pattern != nil {
+				l.observe(pattern, t, out, o, &news)
+			}
 		}
-		b.end(now, l.Tick, t, out, o, &news)
-		l.rejoin(now, r, b)
+		l.observe(b, t, out, o, &news)
+		l.rejoinIfShared(now, t.Route, b)
 	}
 	if out.Refusal.Refused {
-		news.Refused, news.Quota = l.refuse(now, t, out.Refusal, l.refusedBy(now, out, described, drawn))
-	} else {
-		l.Hidden.end(now, t, out.Succeeded)
+		news.Refused, news.Quota = l.refuse(now, t, out.Refusal, l.refusedBy(now, out, placed, drawn))
+	} else if out.Succeeded || len(out.Limits) > 0 {
+		l.hiddenOf(t.Route).Serve(t.Sent, t.Ended)
+		l.served = min(l.served+1, 1<<20)
 	}
-	l.forgetUnmentioned(now)
+	l.forget(now)
 	return news
 }
 
-// end records a request that drew on b. o is what its reply said about b, which may be nothing.
-func (b *Bucket) end(now Instant, tick uint64, t Ticket, out Outcome, o limitheader.Observation, news *News) {
-	if out.Unsent {
+// namesAllItsLimits reports whether a reply has a short limit and no plain one. That limit then
+// replaces the profile's starting value.
+func namesAllItsLimits(limits []limitheader.Observation) bool {
+	short := func(o limitheader.Observation) bool { return max(o.Window, o.Reset.In) <= limitheader.LongWindow }
+	return len(limits) > 0 && limits[0].Name != "" && slices.ContainsFunc(limits, func(o limitheader.Observation) bool { return short(o) && !o.Tier })
+}
+
+func (l *Ledger) observe(b *scope.Bucket, t Ticket, out Outcome, o limitheader.Observation, news *News) {
+	limit := l.limits.of(b)
+	before, wasQuota := limit.QuotaLeft(t.Ended)
+	limit.Observe(estimate.Reply{
+		SentTick: t.Tick, Tick: l.tick, Sent: t.Sent, Ended: t.Ended, InFlight: b.InFlight(),
+		Refused: out.Refusal.Refused, Succeeded: out.Succeeded, Urgent: t.Urgent, Observation: o,
+	})
+	left, isQuota := limit.QuotaLeft(t.Ended)
+	if !isQuota || o.Remaining == limitheader.Absent {
 		return
 	}
-	b.LastEnd = now
-	if !out.Refusal.Refused {
-		b.spend(now, t)
+	// A quota is low once no more than a tenth of it is left.
+	if low := limit.Size() / 10; left <= low && (before > low || !wasQuota) {
+		news.Low = b.Name()
 	}
-	switch {
-	case o.Remaining != limitheader.Absent:
-		before := b.knownRemaining(now)
-		b.observe(now, tick, t, o)
-		news.watchQuota(b, before)
-	case !out.Refusal.Refused:
-		b.learnLimit(b.inCalls(t, o))
-		b.endBlind(tick, out.Succeeded)
-	}
-	if b.InFlight == 0 {
-		b.Blind = b.Blind[:0]
+	if left <= 0 && (before > 0 || !wasQuota) {
+		news.Gone = b.Name()
 	}
 }
 
-// observe gives each of the four questions what the reply to t said. The reply arrived at tick.
-func (b *Bucket) observe(now Instant, tick uint64, t Ticket, o limitheader.Observation) {
-	o = b.inCalls(t, o)
-	b.learnLimit(o)
-	reset := b.reportedReset(t, o)
-	if b.fromEarlierWindow(t, reset) {
+// rejoinIfShared undoes a parting if b falls faster than its own requests explain.
+func (l *Ledger) rejoinIfShared(now Instant, route string, b *scope.Bucket) {
+	if !b.Parted() {
 		return
 	}
-	if b.doubtsReset(t, o) {
-		reset = b.Reset
-	} else {
-		b.learnWindow(now, t, o, reset)
+	if f := l.forecast(now, b); f.Taken > max(1.5, float64(f.Size)/40) {
+		l.scope.Rejoin(route, b)
 	}
-	b.learnKind(now, t, o.Remaining)
-	if b.kind() == Fixed && !reset.known() {
-		reset = b.inferReset(now, t, o.Remaining)
+}
+
+// forget drops the learnt limits that the server no longer reports, and idle routes' hidden limits.
+func (l *Ledger) forget(now Instant) {
+	for _, b := range l.scope.Buckets() {
+		windows := forgetWindows
+		if b.PerID() {
+			windows = 2 // ids come and go
+		}
+		limit := l.limits.of(b)
+		if b.Preset() || !limit.Unmentioned(now, windows) {
+			continue
+		}
+		if b.Declared() {
+			l.limits[b.Name()] = estimate.New(estimate.Spec{})
+		} else if l.scope.Remove(b) {
+			delete(l.limits, b.Name())
+			delete(l.appointments, b.Name())
+			break // the rest can wait for the next reply
+		}
 	}
-	if b.Reset.known() && reset.Earliest > b.Reset.Latest { // a new window has begun
-		b.Readings = b.Readings[:0]
+	if len(l.hidden) == 1 {
+		return
 	}
-	b.advance(now, b.window())
-	b.narrowReset(now, t, reset)
-	b.addReading(now, tick, t, o.Remaining)
-	b.timeTrip(t.Ended - t.Sent)
-	b.correctEven(o.Remaining)
-	if !b.long() {
-		b.countOthers(now)
+	for route, h := range l.hidden {
+		if route != "" && (h.Forgotten(now) || l.scope.HiddenOwner(route) == "") {
+			l.scope.ShareHidden(route)
+			delete(l.hidden, route)
+		}
 	}
+}
+
+func (l *Ledger) hiddenOf(route string) *estimate.Hidden {
+	return cmp.Or(l.hidden[l.scope.HiddenOwner(route)], l.hidden[""])
+}
+
+func (l *Ledger) forecast(now Instant, b *scope.Bucket) estimate.Forecast {
+	return l.limits.of(b).Forecast(now, b.InFlight(), 1)
+}
+
+// limits has the estimate of each bucket, by its name. It implements [scope.Estimates].
+type limits map[string]*estimate.Limit
+
+func (all limits) of(b *scope.Bucket) *estimate.Limit {
+	limit := all[b.Name()]
+	if limit == nil {
+		limit = estimate.New(estimate.Spec{})
+		all[b.Name()] = limit
+	}
+	return limit
+}
+
+func (all limits) Facts(b *scope.Bucket) scope.Facts {
+	limit := all.of(b)
+	return scope.Facts{Heard: limit.Heard(), Window: limit.Window()}
+}
+
+func (all limits) Shows(b *scope.Bucket, size int) bool { return all.of(b).Shows(size) }
+
+func (all limits) MayBeBack(b *scope.Bucket, from, to Instant) int {
+	return all.of(b).MayBeBack(from, to)
 }

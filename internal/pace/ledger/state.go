@@ -1,11 +1,13 @@
 package ledger
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/signpace/signpace/internal/pace/estimate"
 	"github.com/signpace/signpace/internal/pace/limitheader"
+	"github.com/signpace/signpace/internal/pace/scope"
 )
 
 // State is a bucket as users see it.
@@ -17,77 +19,70 @@ type State struct {
 	Routes            []string // those that draw on it, if it is learnt and not general
 }
 
-// States describes every bucket that has a limit or is stopped.
+// States describes every bucket that has a limit or is stopped, and then the hidden limits.
 func (l *Ledger) States(now Instant) []State {
 	var states []State
-	for _, b := range l.Buckets {
-		stopped := max(b.PausedUntil, b.QuotaUntil)
-		if b.Name == KeyBucket {
-			stopped = max(stopped, l.Hidden.PausedUntil)
+	for _, b := range l.scope.Buckets() {
+		f := l.forecast(now, b)
+		stopped := max(f.PausedUntil, f.QuotaUntil)
+		if b.Name() == scope.KeyBucket {
+			stopped = max(stopped, l.hidden[""].Forecast(now).PausedUntil)
 		}
-		if b.Limit == 0 && now >= stopped {
+		if f.Size == 0 && now >= stopped {
 			continue
 		}
-		s := State{Name: b.Name, Limit: cmp.Or(b.Size, b.Limit), Window: b.window(), InFlight: b.InFlight, Routes: l.routesOf(b)}
-		switch {
-		case now < stopped:
-			s.ResetIn = stopped - now
-		case b.fresh(now):
-			s.Remaining, s.ResetIn = max(b.believed(), 0), max(b.Reset.Latest-now, 0)
-		case b.kind() == Fixed && b.Reset.known():
-			s.Remaining = max(b.Limit-b.sinceReset(now), 0)
-		default:
-			s.Remaining = max(b.Limit-b.own(now), 0)
+		s := State{Name: b.Name(), Window: f.Window, InFlight: b.InFlight(), Routes: l.scope.RoutesOf(b)}
+		s.Limit, s.Remaining, s.ResetIn = l.limits.of(b).Show(now)
+		if now < stopped {
+			s.Remaining, s.ResetIn = 0, stopped-now
 		}
-		s.Remaining *= b.cost()
 		states = append(states, s)
 	}
-	if h := l.Hidden; h.Gap > 0 {
-		window := max(time.Minute, h.Gap)
-		states = append(states, State{Name: HiddenBucket, Limit: int(window / h.Gap), Remaining: limitheader.Absent, Window: window})
+	for _, route := range slices.Sorted(maps.Keys(l.hidden)) {
+		gap := l.hidden[route].Forecast(now).Gap
+		if gap == 0 {
+			continue
+		}
+		window := max(time.Minute, gap)
+		s := State{Name: HiddenBucket, Limit: int(window / gap), Remaining: limitheader.Absent, Window: window}
+		if route != "" {
+			s.Routes = []string{route}
+		}
+		states = append(states, s)
 	}
 	return states
 }
 
-func (l *Ledger) routesOf(b *Bucket) []string {
-	if b.Declared || b.General {
-		return nil
+// Holds reports whether s is a limit on requests to t.
+func (l *Ledger) Holds(s State, t scope.Target) bool {
+	if s.Name != HiddenBucket {
+		return l.Draws(t, s.Name)
 	}
-	owner := b
-	if b.ID != "" {
-		owner = cmp.Or(l.Find(b.PartedFrom), b)
-	}
-	var routes []string
-	for _, r := range l.users(owner) {
-		routes = append(routes, r.Name)
-	}
-	slices.Sort(routes)
-	return routes
+	return slices.Contains(s.Routes, t.Route) || s.Routes == nil && l.scope.HiddenOwner(t.Route) == ""
 }
 
-// MattersUntil returns the time from which a new ledger would decide as this one does.
-func (l *Ledger) MattersUntil() Instant {
-	if len(l.Flights) > 0 {
-		return limitheader.Forever * 2
-	}
-	until := l.Hidden.PausedUntil
-	if l.Hidden.Gap > 0 {
-		until = max(until, l.Hidden.LastActive+hiddenMemory)
-	}
-	for _, b := range l.Buckets {
-		until = max(until, b.LastEnd+2*min(b.window(), LongWindow), b.PausedUntil, b.QuotaUntil)
-		if b.window() > LongWindow && b.believed() <= 0 {
-			until = max(until, b.Reset.Latest)
+// Idle reports whether a new ledger would decide as this one does.
+func (l *Ledger) Idle(now Instant) bool {
+	for _, h := range l.hidden {
+		if h.Forecast(now).Matters(now) {
+			return false
 		}
 	}
-	return until
+	return l.InFlight() == 0 && !slices.ContainsFunc(l.scope.Buckets(), func(b *scope.Bucket) bool {
+		f := l.forecast(now, b)
+		return now <= max(f.LastEnd+2*min(f.Window, limitheader.LongWindow), f.PausedUntil, f.QuotaUntil) ||
+			f.Window > limitheader.LongWindow && f.Free <= 0 && now <= f.Latest
+	})
 }
 
 // LastReset returns when the last of the windows that the ledger knows of will have ended.
-func (l *Ledger) LastReset() Instant {
-	var last Instant
-	for _, b := range l.Buckets {
-		last = max(last, b.LastSent+b.window(), b.Reset.Latest, b.QuotaUntil)
+func (l *Ledger) LastReset(now Instant) (last Instant) {
+	for _, b := range l.scope.Buckets() {
+		f := l.forecast(now, b)
+		last = max(last, f.LastSent+f.Window, f.QuotaUntil)
+		if f.Latest < estimate.Never {
+			last = max(last, f.Latest)
+		}
 	}
 	return last
 }

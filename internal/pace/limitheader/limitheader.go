@@ -39,6 +39,8 @@ type Observation struct {
 	// PerRoute is set for a limit that may be one route's own: one that an IETF list
 	// item names, unless the name is a period such as "daily".
 	PerRoute bool
+	// Tier is set for plain headers that the caller has named after the request's tier.
+	Tier bool
 	// Weighted is set if the name says that the limit counts tokens, points or the like, not calls.
 	Weighted bool
 }

@@ -16,6 +16,9 @@ const Forever = 100 * 365 * 24 * time.Hour
 // it could stop a client for good.
 const LongestWindow = 32 * 24 * time.Hour
 
+// LongWindow is the longest window whose budget is spread. A longer one is a quota.
+const LongWindow = 20 * time.Minute
+
 // No window lasts 1e8 seconds (three years) and no clock reads less; 1e11 parts
 // epoch seconds from epoch milliseconds in the same way.
 const (
@@ -31,12 +34,16 @@ const justTurned = time.Minute
 // comes with its error: the truth lies between In-Early and In+Late.
 type Reset struct {
 	Given       bool
+	Absolute    bool // the header has a moment, not a wait
 	In          time.Duration
 	Early, Late time.Duration
 }
 
 // Exact returns r for a server that is known not to round absolute times.
 func (r Reset) Exact() Reset {
+	if !r.Absolute {
+		return r
+	}
 	r.Early -= r.Late
 	r.Late = 0
 	return r
@@ -78,13 +85,13 @@ func (c clock) reset(value string, unit time.Duration) Reset {
 	default:
 		at = time.UnixMilli(int64(min(n, 1e15)))
 	}
-	r := Reset{Given: true}
+	r := Reset{Given: true, Absolute: true}
 	r.In, r.Early = c.until(at)
 	if r.In < -justTurned || r.In > LongestWindow {
 		return Reset{}
 	}
 	if r.In < 0 {
-		return Reset{Given: true}
+		return Reset{Given: true, Late: time.Second}
 	}
 	if at.Nanosecond() == 0 { // whole seconds may have been rounded either way
 		r.Early += time.Second
@@ -97,10 +104,10 @@ func delta(d time.Duration) Reset {
 	if d > LongestWindow {
 		return Reset{}
 	}
-	if d == 0 || d%time.Second != 0 {
+	if d%time.Second != 0 {
 		return Reset{Given: true, In: d}
 	}
-	return Reset{Given: true, In: d, Early: time.Second} // whole seconds come rounded up
+	return Reset{Given: true, In: d, Early: min(d, time.Second), Late: time.Second} // whole seconds may have been rounded either way
 }
 
 // retryAfter is not above zero for a hint that is zero, negative, past or malformed.

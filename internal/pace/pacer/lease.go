@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/signpace/signpace/internal/pace/decide"
 	"github.com/signpace/signpace/internal/pace/ledger"
 )
 
@@ -43,7 +44,7 @@ func (state *sharedState) lease(now ledger.Instant, skew time.Duration, want dem
 		hold = state.Hold(at, want.ask)
 		if hold.Wait > 0 {
 			// The reserve is never leased for a call that may not come.
-			bookable := hold.Reason == ledger.Spacing || hold.Reason == ledger.Spreading && n < want.waiting
+			bookable := hold.Reason == decide.Spacing || hold.Reason == decide.Spreading && n < want.waiting
 			if !bookable || at+hold.Wait > latest || state.Hold(at+hold.Wait, want.ask).Wait > 0 {
 				break
 			}

@@ -8,7 +8,11 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/signpace/signpace/internal/pace/decide"
+	"github.com/signpace/signpace/internal/pace/estimate"
 	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/limitheader"
+	"github.com/signpace/signpace/internal/pace/scope"
 	"github.com/signpace/signpace/internal/store"
 )
 
@@ -17,7 +21,7 @@ const ceilingBucket = "ceiling"
 
 // Config is fixed for the life of a Pacer.
 type Config struct {
-	Key      ledger.Spec
+	Key      estimate.Spec
 	Declared []ledger.Spec
 
 	Reserve  float64
@@ -77,7 +81,7 @@ func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wai
 func New(cfg Config) *Pacer {
 	p := &Pacer{cfg: cfg, started: time.Now()}
 	p.local.Configure(cfg.Key, cfg.Declared)
-	p.queue.applies = func(h ledger.Hold, t ledger.Target) bool { return p.view().Applies(h, t) }
+	p.queue.applies = func(h ledger.Hold, t scope.Target) bool { return p.view().Applies(h, t) }
 	if cfg.Ceiling > 0 {
 		p.ceiling = rate.NewLimiter(cfg.Ceiling, 1)
 	}
@@ -147,7 +151,7 @@ func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, tenant string) (Permi
 		}
 	}
 	permit, err := p.wait(ctx, w, ask)
-	if denied, ok := errors.AsType[*Denied](err); ok && denied.Reason != ledger.QuotaSpent {
+	if denied, ok := errors.AsType[*Denied](err); ok && denied.Reason != decide.QuotaSpent {
 		denied.Wait = max(denied.Wait, p.queueHold(w, ask).Wait)
 	}
 	return permit, err
@@ -178,7 +182,7 @@ func (p *Pacer) skew() time.Duration {
 
 // appoint is called with p.mu held. A quota's calls all get its reset, since none is spread.
 func (p *Pacer) appoint(ctx context.Context, ask ledger.Ask, hold ledger.Hold) time.Duration {
-	if hold.Reason == ledger.QuotaSpent {
+	if hold.Reason == decide.QuotaSpent {
 		return hold.Wait
 	}
 	if p.shared != nil {
@@ -211,8 +215,8 @@ func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, er
 		if hold.Reason != 0 {
 			last = hold
 		}
-		// A call further back may yet be let through the spreading; see [ledger.Ask.Within].
-		if err := p.deny(ctx, hold, ask); err != nil && (mine || hold.Reason != ledger.Spreading) {
+		// A call further back may yet be let through the spreading; see [decide.Ask.Within].
+		if err := p.deny(ctx, hold, ask); err != nil && (mine || hold.Reason != decide.Spreading) {
 			return Permit{}, err
 		}
 		p.mu.Unlock()
@@ -266,7 +270,7 @@ func (p *Pacer) ceilingHold() ledger.Hold {
 		return ledger.Hold{}
 	}
 	wait := time.Duration(short/float64(p.cfg.Ceiling)*float64(time.Second)) + 1
-	return ledger.Hold{Bucket: ceilingBucket, Reason: ledger.Ceiling, All: true, Wait: wait, Sure: true}
+	return ledger.Hold{Bucket: ceilingBucket, Reason: decide.Ceiling, All: true, Wait: wait, Sure: true}
 }
 
 // recheckIn is shorter than the hold where something can change without waking the call: a
@@ -278,7 +282,7 @@ func (p *Pacer) recheckIn(w *waiter, hold ledger.Hold) time.Duration {
 		return time.Millisecond
 	case w.poll.again > now:
 		return min(hold.Wait, w.poll.again-now)
-	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(now) == 0 && hold.Wait < ledger.LongWindow:
+	case p.queue.lastEnd > p.queue.lastJoin && p.queue.lastCalls(now) == 0 && hold.Wait < limitheader.LongWindow:
 		return min(hold.Wait, jobEndAfter)
 	}
 	return hold.Wait
@@ -288,8 +292,8 @@ func (p *Pacer) deny(ctx context.Context, hold ledger.Hold, ask ledger.Ask) erro
 	if !hold.Sure || hold.Wait <= 0 {
 		return nil
 	}
-	tooLong := hold.Wait > p.cfg.MaxWait && hold.Reason != ledger.Ceiling
-	if hold.Reason == ledger.QuotaSpent {
+	tooLong := hold.Wait > p.cfg.MaxWait && hold.Reason != decide.Ceiling
+	if hold.Reason == decide.QuotaSpent {
 		tooLong = !p.cfg.WaitForQuota || ask.InDoubt
 	}
 	if tooLong {
@@ -323,7 +327,7 @@ func (p *Pacer) States() []ledger.State {
 	states := p.local.States(p.now())
 	for i, s := range states {
 		for _, l := range p.queue.lanes {
-			if s.Name == ledger.HiddenBucket || p.local.Draws(l.target, s.Name) {
+			if p.local.Holds(s, l.target) {
 				states[i].Waiting += l.waiters.Len()
 			}
 		}
@@ -335,5 +339,5 @@ func (p *Pacer) States() []ledger.State {
 func (p *Pacer) Idle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queue.waiting == 0 && p.now() > p.local.MattersUntil() && p.ceilingHold().Wait == 0
+	return p.queue.waiting == 0 && p.local.Idle(p.now()) && p.ceilingHold().Wait == 0
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/signpace/signpace/internal/pace/decide"
 	"github.com/signpace/signpace/internal/pace/ledger"
 	"github.com/signpace/signpace/internal/pace/limitheader"
 	"github.com/signpace/signpace/internal/pace/pacer"
@@ -25,7 +26,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			p := pacer.New(pacer.Config{
 				Key: ledger.Spec{Limit: 10, Window: window}, Declared: []ledger.Spec{{Name: "a", Limit: 2, Window: window}, {Name: "b"}},
-				Reserve: ledger.DefaultReserve, MaxWait: time.Hour, WaitForQuota: true,
+				Reserve: decide.DefaultReserve, MaxWait: time.Hour, WaitForQuota: true,
 			})
 			var callers sync.WaitGroup
 			var served, patient atomic.Int32
@@ -45,7 +46,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					}
 					permit, err := p.Acquire(ctx, pacer.Request{Ask: ask, Plan: &pacer.Plan{}, Tenant: []string{"a", "b"}[r.IntN(2)]})
 					if denied, ok := errors.AsType[*pacer.Denied](err); ok {
-						assert.True(t, denied.Reason == ledger.QuotaSpent && ask.InDoubt, "only a write in doubt gives up, and only on a quota")
+						assert.True(t, denied.Reason == decide.QuotaSpent && ask.InDoubt, "only a write in doubt gives up, and only on a quota")
 						return
 					} else if err != nil {
 						assert.ErrorIs(t, err, context.Canceled)

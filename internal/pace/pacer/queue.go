@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/scope"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // Calls that are alike share a lane, and only a lane's first call asks the ledger. It may ask
 // unless a lane ahead of it has a hold that applies to it too. So a spent route holds up no other.
 type queue struct {
-	applies func(ledger.Hold, ledger.Target) bool // see [ledger.Ledger.Applies]
+	applies func(ledger.Hold, scope.Target) bool // see [ledger.Ledger.Applies]
 
 	lanes   []*lane // none is empty
 	waiting int
@@ -39,7 +40,7 @@ type queue struct {
 }
 
 type lane struct {
-	target   ledger.Target
+	target   scope.Target
 	urgent   bool
 	admitted bool
 	inDoubt  bool
@@ -63,10 +64,10 @@ type waiter struct {
 	poll         poll // under a store
 }
 
-func (q *queue) join(now, deadline ledger.Instant, target ledger.Target, ask ledger.Ask, tenant string) *waiter {
+func (q *queue) join(now, deadline ledger.Instant, target scope.Target, ask ledger.Ask, tenant string) *waiter {
 	l := q.findLane(target, ask)
 	if l == nil && len(q.lanes) >= mostLanes {
-		target = ledger.Target{}
+		target = scope.Target{}
 		l = q.findLane(target, ask)
 	}
 	if l == nil {
@@ -120,7 +121,7 @@ func (q *queue) requestsAhead(w *waiter) int {
 	return ahead
 }
 
-func (q *queue) findLane(target ledger.Target, ask ledger.Ask) *lane {
+func (q *queue) findLane(target scope.Target, ask ledger.Ask) *lane {
 	for _, l := range q.lanes {
 		if l.urgent == ask.Urgent && l.admitted == ask.Admitted && l.inDoubt == ask.InDoubt && l.target.Equal(target) {
 			return l

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/signpace/signpace/internal/pace/decide"
 	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/scope"
 	"github.com/signpace/signpace/internal/store"
 )
 
@@ -35,7 +37,7 @@ type shared struct {
 
 // pool holds the turns that this process has leased for calls that are alike.
 type pool struct {
-	target           ledger.Target
+	target           scope.Target
 	urgent, admitted bool
 	turns            []turn // soonest first
 	used             int    // since usedAt, which predicts how many more will be wanted
@@ -75,14 +77,14 @@ func (p *Pacer) trySharing(ctx context.Context, w *waiter, ask ledger.Ask) (leas
 	if len(pool.turns) == 0 {
 		switch {
 		case s.updating:
-			return 0, ledger.Hold{Bucket: ledger.KeyBucket, Reason: ledger.Probing, All: true, Wait: slowestPoll}, true
+			return 0, ledger.Hold{Bucket: scope.KeyBucket, Reason: decide.Probing, All: true, Wait: slowestPoll}, true
 		case now < w.poll.again && len(s.reports) == 0:
 			return 0, w.poll.holdAt(now), true
 		}
 		ask.Target = pool.target
 		hold, err := p.update(ctx, pool, demand{ask: ask, waiting: p.turnsWanted(w), spare: pool.spare(now)})
 		if errors.Is(err, store.ErrInterrupted) {
-			return 0, ledger.Hold{Bucket: ledger.KeyBucket, Reason: ledger.Probing, All: true, Wait: firstPoll}, true
+			return 0, ledger.Hold{Bucket: scope.KeyBucket, Reason: decide.Probing, All: true, Wait: firstPoll}, true
 		} else if err != nil {
 			return 0, ledger.Hold{}, false
 		}
@@ -187,7 +189,7 @@ func (p *Pacer) Flush(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for s := p.shared; !s.updating; {
-		if !s.refused && (p.queue.waiting > 0 || len(p.local.Flights) > 0) {
+		if !s.refused && (p.queue.waiting > 0 || p.local.InFlight() > 0) {
 			return
 		}
 		s.returnTurns(func(turn) bool { return true })
@@ -255,7 +257,7 @@ func (s *shared) returnTurns(matches func(turn) bool) {
 }
 
 // pool finds or adds a pool, and drops those that have fallen out of use.
-func (s *shared) pool(now ledger.Instant, target ledger.Target, urgent, admitted bool) *pool {
+func (s *shared) pool(now ledger.Instant, target scope.Target, urgent, admitted bool) *pool {
 	if !s.updating {
 		s.pools = slices.DeleteFunc(s.pools, func(p *pool) bool { return len(p.turns) == 0 && now > p.usedAt+4*turnLife })
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace/internal/pace/ledger"
+	"github.com/signpace/signpace/internal/pace/scope"
 )
 
 func TestNothingInAStoredStateIsLost(t *testing.T) {
@@ -56,7 +57,7 @@ func TestEveryValueOfFormat1ReachesTheLedger(t *testing.T) {
 		},
 	}, state.Buckets[0])
 	assert.Equal(t, ledger.Scope{Name: "daily", Family: "daily", General: true}, state.Find("daily").Scope)
-	assert.Equal(t, []lease{{ledger.Ticket{Target: ledger.Target{Declared: []string{"resend"}}, Tick: 7, Sent: t0 + 5000*ms, Urgent: true}, 1}}, state.leases)
+	assert.Equal(t, []lease{{ledger.Ticket{Target: scope.Target{Declared: []string{"resend"}}, Tick: 7, Sent: t0 + 5000*ms, Urgent: true}, 1}}, state.leases)
 }
 
 // A field that the ledger gains must reach the store too, or processes would decide differently.

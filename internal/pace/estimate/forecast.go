@@ -1,0 +1,208 @@
+package estimate
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/signpace/signpace/internal/pace/limitheader"
+)
+
+// shortWindow is the longest window in which a round trip is worth saving. Leaving a round trip
+// early relies on the network being no faster than it has been.
+const shortWindow = 30 * time.Second
+
+// Forecast is what a [Limit] expects, for one request at one time. Counts are in calls.
+type Forecast struct {
+	Size         int // zero if no limit is known
+	Window       time.Duration
+	Long         bool // the window is a quota's
+	WindowStated bool // by a profile or a policy header
+	Stated       bool // a profile says how tokens come back
+	// Working is a long window that a profile calls the ordinary limit.
+	Working                 bool
+	PausedUntil, QuotaUntil Instant
+
+	// Left is the Remaining to go by. Free is how many more requests can leave.
+	Left, Free, InFlight int
+	// Heard says that a reply has shown the limit, and Counted that only our own count keeps to it.
+	Heard, Counted bool
+	// Stale says that too much may have happened since the last reply to rely on Left.
+	Stale bool
+	// Young says that too few replies have come to show other clients that started with us.
+	Young bool
+	// MostInFlight, unless zero, bounds the requests in flight while a call's cost is not known.
+	MostInFlight int
+
+	// The next token that is needed was spent at Spent. It comes back after Earliest, probably by
+	// Likely, and certainly by Latest. Told says that a header or a profile gives Latest.
+	Spent, Earliest, Likely, Latest Instant
+	Told, Risen, Gradual, Proved bool
+	// Trickle, unless zero, is the time after which the next token is expected, since they have been
+	// coming back a few at a time.
+	Trickle time.Duration
+	// Even, unless zero, is the time between requests that keeps to the limit. It is set when replies
+	// take so much of a window that they come too late to go by.
+	Even time.Duration
+
+	ReadAt, LastSent, LastEnd Instant
+	Trip                      time.Duration // the longest recent round trip
+
+	// The tokens that are taken in a window: by other clients, by us, and by our urgent calls.
+	Others, Own, Urgent float64
+	Taken               float64 // of others' tokens, those that were seen to go
+	Inherited           bool    // others had used the limit before our first reply
+	AloneSince          Instant // when others were last seen, or else our first reply
+}
+
+// Forecast returns what the limit expects at now, for a request that needs the given number of
+// tokens to be free.
+func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
+	r, window := &l.shown, l.Window()
+	f := Forecast{
+		Size: r.size, Window: window, WindowStated: r.stated > 0, Taken: l.crowd.taken, Stated: l.spec.Refill != Unstated, PausedUntil: l.pausedUntil, QuotaUntil: l.quotaUntil,
+		InFlight: inFlight, Heard: l.heard(), Young: l.samples < 2, Risen: r.risen, Proved: r.proved(), Gradual: r.gradual,
+		ReadAt: l.readAt, LastSent: l.lastSent, LastEnd: l.lastEnd, Trip: l.slowest,
+		Others: l.crowd.perWindow(r.gradual), Own: l.crowd.own / max(l.crowd.watched, 0.02), Urgent: l.crowd.urgent,
+		Inherited: l.crowd.inherited && !r.risen, AloneSince: l.crowd.since,
+	}
+	f.Working = window > limitheader.LongWindow && l.spec.Working
+	f.Long = window > limitheader.LongWindow && !l.spec.Working && f.Heard
+	f.Left = r.size - l.spent
+	if f.Heard {
+		f.Left = l.left()
+	}
+	old := now >= l.readAt+window
+	f.Counted = !f.Heard || old && l.muted
+	if suspected := l.cost.suspected(); suspected > 1 && f.Young {
+		f.MostInFlight = max(f.Left/suspected, 1)
+	}
+
+	acknowledged := l.spent + f.Left - r.size
+	token := l.spent + inFlight + need - r.size // the one whose return would let the request go
+	if token <= acknowledged {
+		token = max(acknowledged, r.back) + 1
+	}
+	l.expect(&f, token)
+	f.Free = f.Left - inFlight + max(l.dueBack(now, f)-acknowledged, 0)
+	f.Stale = old && !l.muted || f.Others > 0 && now >= f.Latest
+	if period := max(r.stated, r.reset.longest); l.fastest > period/2 && r.back-r.born > r.size && r.tooShort < period*3/2 {
+		f.Even = scale(max(period, r.tooShort), 1.08) / time.Duration(r.size)
+	}
+	return f
+}
+
+// expect fills in when token comes back.
+func (l *Limit) expect(f *Forecast, token int) {
+	r := &l.shown
+	spent := min(l.spentAt(token), max(l.lastSent+l.slowest, l.lastEnd)) // it may be in flight
+	if f.Others > 0 && !r.gradual && r.risen {
+		spent = r.rose // the oldest token is another client's, and was spent as the window opened
+	}
+	f.Spent = spent - l.lead()
+	f.Earliest = f.Spent + r.tooShort
+	f.Latest = spent + l.surePeriod()
+	if r.reset.latest != 0 {
+		f.Latest = min(f.Latest, r.reset.latest)
+		if !r.gradual && !r.reset.moves {
+			f.Earliest = max(f.Earliest, r.reset.earliest)
+		}
+	} else if f.Others > 0 || f.Stated {
+		f.Earliest = f.Latest - l.slowest - f.Window/30
+	}
+	if r.reset.receding >= 2 {
+		f.Latest = min(f.Latest, l.readAt+scale(r.reset.in+time.Second, 1.25)/time.Duration(r.reset.used))
+	}
+	if f.Window <= shortWindow && !f.Counted {
+		f.Latest -= l.lead()
+	}
+	f.Told = r.reset.latest != 0 || r.stated > 0
+	f.Likely = f.Latest
+	if r.enough > 0 && f.Others == 0 && !f.Stated {
+		f.Likely = min(f.Spent+r.enough, f.Latest)
+		if proved := f.Spent + r.padded(&l.counter); r.proved() && f.Latest-proved > r.enough/4 {
+			f.Latest, f.Told = proved, true
+		}
+	}
+	f.Earliest = min(f.Earliest, f.Likely)
+	if r.gradual && !f.Stated {
+		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(r.size)
+		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
+		if f.Others == 0 && f.Told {
+			f.Latest = min(f.Latest, max(r.rose+3*r.dry, l.readAt+6*f.Trickle))
+			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
+		}
+	}
+}
+
+// surePeriod is an age at which a token is back, as far as anything but Reset says.
+func (l *Limit) surePeriod() time.Duration {
+	r := &l.shown
+	if r.stated == 0 && r.reset.latest != 0 {
+		return Never
+	}
+	period := cmp.Or(r.stated, assumedWindow)
+	if r.stated == 0 && r.reset.longest > 0 {
+		period = r.reset.longest + time.Second
+	}
+	if l.spec.Refill == Unstated && r.tooShort > period+l.jitter() {
+		period = r.tooShort * 3 / 2 // it was wrong, so back off
+	}
+	return period
+}
+
+// dueBack returns the last token that is back although no reply has shown it yet. Without it, the
+// tokens that come back during each round trip would lie unused.
+func (l *Limit) dueBack(now Instant, f Forecast) int {
+	r := &l.shown
+	switch {
+	case f.Counted:
+		return l.spentBy(now-l.surePeriod(), r.size)
+	case !r.gradual || f.Others > 0 || f.InFlight == 0:
+	case f.Stated:
+		return l.spentBy(now-r.stated, r.size)
+	case r.proved():
+		return l.spentBy(now-r.padded(&l.counter)+l.lead(), r.size)
+	}
+	return l.spent + f.Left - r.size
+}
+
+// Show returns the limit as users see it, in the server's units.
+func (l *Limit) Show(now Instant) (size, remaining int, resetIn time.Duration) {
+	f, r := l.Forecast(now, 0, 1), &l.shown
+	remaining = f.Size - l.spentSince(max(now-f.Window, r.reset.earliest))
+	if f.Heard && now < l.readAt+f.Window && (r.reset.latest == 0 || now < r.reset.latest) {
+		remaining, resetIn = f.Left, max(r.reset.latest-now, 0)
+	}
+	return cmp.Or(l.cost.size, f.Size), max(remaining, 0) * l.Cost(), resetIn
+}
+
+// QuotaLeft returns what is left of a quota. It reports false for any other limit, and once the
+// quota's window has ended.
+func (l *Limit) QuotaLeft(now Instant) (left int, known bool) {
+	ended := l.shown.reset.latest != 0 && now >= l.shown.reset.latest
+	if !l.heard() || l.spec.Working || ended || l.Window() <= limitheader.LongWindow {
+		return 0, false
+	}
+	return l.left(), true
+}
+
+// Unmentioned reports whether replies have stopped showing the limit for that many windows.
+func (l *Limit) Unmentioned(now Instant, windows int) bool {
+	return l.heard() && now > max(l.readAt, l.pausedUntil, l.quotaUntil)+time.Duration(windows)*l.Window()
+}
+
+// Shows reports whether a Limit header is one that this limit has had.
+func (l *Limit) Shows(size int) bool {
+	calls := max(size/l.cost.perCall(), 1)
+	return calls == l.shown.size || calls == l.other.size
+}
+
+// MayBeBack is the most units that can have come back between two times: by a steady refill, or
+// because we spent them a window before.
+func (l *Limit) MayBeBack(from, to Instant) int {
+	const rounding = 1500 * time.Millisecond
+	window, size := l.Window(), l.shown.size
+	from -= l.slowest
+	steady := int(float64(size)*float64(to-from)/float64(window)) + 1
+	return max(steady, l.spentBy(to-window+rounding, size)-l.spentBy(from-window-rounding, size)) * l.cost.perCall()
+}

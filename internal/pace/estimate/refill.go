@@ -1,0 +1,160 @@
+package estimate
+
+import (
+	"cmp"
+	"time"
+)
+
+// turningTime is how long to allow a window whose Reset is zero to turn.
+const turningTime = 500 * time.Millisecond
+
+// refill is what has been learnt about how the tokens of one Limit header come back.
+type refill struct {
+	size int // in calls
+	born int // the last token before this Limit was first shown
+
+	// The period is how long a token stays out.
+	stated   time.Duration // by a profile or a policy header
+	tooShort time.Duration // a token has been seen still out at this age
+	enough   time.Duration // one has been seen back at this age, and none out since; zero if none has
+	confirmed int // the tokens that have been seen back by that age since
+
+	// The last time that tokens came back.
+	back     int           // the last token that may have come back
+	rose     Instant       // when that was seen
+	risen    bool          // it has happened at all
+	gradual  bool          // a few came back while older ones stayed out
+	perToken time.Duration // the time since the rise before, over the tokens that came back
+	dry time.Duration // the longest recent time without a rise
+
+	reset reset
+}
+
+// reset is what the Reset headers have said. Whatever a server means by Reset, a token is back by then.
+type reset struct {
+	earliest, latest Instant       // of the next one; zero if it is not known
+	longest          time.Duration // of those believed
+	moves bool // it has moved away while no token came back, so tokens may return before it
+
+	// The last header, and the usage that came with it.
+	in       time.Duration
+	used     int
+	receding int // for how many replies in a row it has moved away in step with the usage
+}
+
+// observe learns from one reading. previous is when the one before arrived. While others use the
+// limit, their tokens would pass for ours, so the period is not learnt.
+func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, shared bool) {
+	age := func(token int) time.Duration { return r.Sent - c.spentAt(token) + c.lead() }
+	if !shared {
+		f.seenOut(age(a.most+1), r.Refused, c)
+	}
+	rose := a.least > f.back
+	f.reset.observe(r, f.size, a.most > f.back, rose)
+	if !rose {
+		f.back, f.dry = min(f.back, a.most), max(f.dry, r.Sent-f.rose)
+		return
+	}
+	returned := a.least - f.back
+	if ours := f.back+1 >= f.born; ours && !shared {
+		f.seenBack(age(f.back+1), returned, c)
+	}
+	f.dry -= scale(f.dry, min(float64(returned)/float64(2*f.size), 0.5))
+	olderStayedOut := c.spentAt(a.most+1) <= previous && previous <= r.Sent || c.spentAt(a.most+1) < r.Sent-c.slowest
+	f.gradual = olderStayedOut && returned <= f.size/2
+	f.perToken = (r.Ended - f.rose) / time.Duration(returned)
+	f.back, f.rose, f.risen = a.most, r.Ended, true
+}
+
+func (f *refill) seenOut(age time.Duration, refused bool, c *counter) {
+	f.tooShort = max(f.tooShort, age)
+	switch {
+	case f.enough == 0 || f.tooShort < f.enough:
+	case f.tooShort <= f.padded(c) && !refused: // the network's jitter explains it
+		f.enough = f.tooShort
+	case f.proved():
+		f.enough = f.tooShort * 5 / 4
+	default:
+		f.enough, f.confirmed = 0, 0
+	}
+}
+
+func (f *refill) seenBack(age time.Duration, returned int, c *counter) {
+	switch {
+	case f.enough != 0 && age <= f.padded(c)*11/10:
+		f.confirmed = min(f.confirmed+returned, 2*f.size)
+	case f.enough != 0:
+		return
+	}
+	if age > f.tooShort && (f.enough == 0 || age < f.enough) {
+		f.enough = age
+	}
+}
+
+// padded is enough, with room for the errors in measuring it.
+func (f *refill) padded(c *counter) time.Duration { return f.enough + f.enough/50 + c.jitter() }
+
+// proved reports whether enough has held for more than a whole limit's worth of tokens.
+func (f *refill) proved() bool { return f.confirmed > f.size }
+
+// missReading forgets a Reset whose token the request may have taken.
+func (f *refill) missReading(r Reply) {
+	if r.Ended >= f.reset.earliest && r.Sent >= f.reset.latest-(r.Ended-r.Sent) {
+		f.reset.earliest, f.reset.latest = 0, 0
+	}
+}
+
+// window is the best estimate of the window's length, which few servers state.
+func (f *refill) window() time.Duration {
+	told := max(f.stated, f.reset.longest)
+	switch {
+	case f.proved() && (told == 0 || f.enough < told/2 && f.reset.longest == 0):
+		return f.enough
+	case f.tooShort > cmp.Or(told, assumedWindow)*5/4:
+		return f.tooShort
+	}
+	return cmp.Or(told, assumedWindow)
+}
+
+// observe keeps the narrowest span that the replies allow. mayHaveRisen and rose say whether tokens
+// may have come back since the last reply, and whether some certainly have.
+func (s *reset) observe(r Reply, size int, mayHaveRisen, rose bool) {
+	if !r.Reset.Given {
+		s.earliest, s.latest = 0, 0
+		return
+	}
+	earliest, latest := r.resetSpan()
+	s.noteReceding(r.Reset.In, size-r.Remaining)
+	pending := r.Ended < s.earliest || !mayHaveRisen && r.Sent < s.latest
+	switch {
+	case s.latest == 0 || rose || s.receding >= 2:
+		s.earliest, s.latest = earliest, latest
+	case latest < s.earliest && r.Sent+s.longest/2 < s.earliest && r.Ended-r.Sent < s.earliest-latest && r.Reset.In > 0:
+		// Reset never moves back, so the last one was wrong.
+		s.earliest, s.latest, s.longest = earliest, latest, 0
+	case pending && earliest > s.latest: // it is wrong, or it says when the limit will be full
+		s.moves = true
+		return
+	case pending && latest >= s.earliest:
+		s.earliest, s.latest = max(s.earliest, earliest), min(s.latest, latest)
+	case latest >= s.earliest: // and not a late reply from an earlier window
+		s.earliest, s.latest = earliest, max(s.latest, latest)
+	}
+	s.longest = max(s.longest, r.Reset.In)
+}
+
+// noteReceding looks for a Reset that moves away as the usage grows. Such a Reset is the time until
+// the limit is full again, and the tokens come back evenly before it.
+func (s *reset) noteReceding(in time.Duration, used int) {
+	const rounding = 2 * time.Second
+	inStep := s.used > 0 && used > 0 && (in/time.Duration(used)-s.in/time.Duration(s.used)).Abs() < in/time.Duration(4*used)
+	switch {
+	case !inStep:
+		s.receding = 0
+	case used > s.used && in > s.in+rounding:
+		s.receding = min(s.receding+1, 2)
+	case used > s.used:
+		s.receding = 0
+	}
+	s.in, s.used = in, used
+}

@@ -1,0 +1,229 @@
+package estimate
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/signpace/signpace/internal/pace/limitheader"
+)
+
+// This file is how a store holds a Limit and a Hidden: each as a list of numbers, in the order that
+// its fields method gives. A change to that order or its meaning needs a new version of the format.
+// Times and durations are whole microseconds.
+
+// A codec visits each field of a value, to write it to numbers or to read it from them.
+type codec struct {
+	numbers []float64
+	reading bool
+	latest  Instant // no time in the past can be later
+	damaged bool
+}
+
+// number passes one value, and returns it as it should be.
+func (c *codec) number(value, least, most float64) float64 {
+	if !c.reading {
+		c.numbers = append(c.numbers, value)
+		return value
+	}
+	if len(c.numbers) == 0 {
+		c.damaged = true
+		return 0
+	}
+	value, c.numbers = c.numbers[0], c.numbers[1:]
+	if value < least || value > most {
+		c.damaged = true
+		return 0
+	}
+	return value
+}
+
+const mostCount = 1 << 50
+
+func (c *codec) counts(least float64, fields ...*int) {
+	for _, f := range fields {
+		*f = int(c.number(float64(*f), least, mostCount))
+	}
+}
+
+func (c *codec) ticks(fields ...*uint64) {
+	for _, f := range fields {
+		*f = uint64(c.number(float64(*f), 0, mostCount))
+	}
+}
+
+func (c *codec) shares(fields ...*float64) {
+	for _, f := range fields {
+		*f = c.number(math.Round(*f*1000)/1000, 0, math.MaxInt64)
+	}
+}
+
+func (c *codec) flags(fields ...*bool) {
+	for _, f := range fields {
+		value := 0.0
+		if *f {
+			value = 1
+		}
+		*f = c.number(value, 0, 1) == 1
+	}
+}
+
+// times rounds up, so that no token counts as back early.
+func (c *codec) times(most time.Duration, fields ...*time.Duration) {
+	for _, f := range fields {
+		micros := (*f + time.Microsecond - 1) / time.Microsecond
+		*f = time.Duration(c.number(float64(micros), 0, float64(most/time.Microsecond))) * time.Microsecond
+	}
+}
+
+// list passes a list's length, and returns the list at that length.
+func list[T any](c *codec, items []T, most int) []T {
+	length := int(c.number(float64(len(items)), 0, float64(most)))
+	if c.reading {
+		return slices.Grow([]T(nil), length)[:length]
+	}
+	return items
+}
+
+const longest = limitheader.LongestWindow + time.Minute
+
+func (l *Limit) fields(c *codec) {
+	c.counts(0, &l.spec.Size, (*int)(&l.spec.Refill), &l.cost.size, &l.cost.each, &l.cost.divisor, &l.cost.used, &l.cost.samples)
+	c.times(longest, &l.spec.Window)
+	c.flags(&l.spec.Working)
+	c.times(c.latest+longest, &l.pausedUntil, &l.quotaUntil)
+	l.counter.fields(c)
+	l.shown.fields(c)
+	l.other.fields(c)
+	l.crowd.fields(c)
+	c.damaged = c.damaged || l.heard() && l.shown.size == 0
+}
+
+func (n *counter) fields(c *codec) {
+	c.counts(0, &n.spent, &n.samples)
+	c.flags(&n.muted)
+	c.times(c.latest, &n.readAt, &n.lastSent, &n.lastEnd)
+	c.times(longest, &n.fastest, &n.slowest)
+
+	n.marks = list(c, n.marks, mostMarks)
+	var before mark
+	for i := range n.marks { // each counts from the one before, which keeps the numbers short
+		at, count := n.marks[i].at-before.at, n.marks[i].count-before.count
+		c.times(c.latest-before.at, &at)
+		c.counts(1, &count)
+		before = mark{before.at + at, before.count + count}
+		n.marks[i] = before
+	}
+	n.readings = list(c, n.readings, mostReadings)
+	for i := range n.readings {
+		c.ticks(&n.readings[i].tick)
+		c.times(c.latest, &n.readings[i].at)
+		c.times(Never, &n.readings[i].resetBy)
+		c.counts(-mostCount, &n.readings[i].remaining)
+	}
+	n.blind = list(c, n.blind, mostBlind)
+	for i := range n.blind {
+		c.ticks(&n.blind[i])
+	}
+}
+
+func (f *refill) fields(c *codec) {
+	c.counts(0, &f.size, &f.born, &f.confirmed, &f.reset.receding)
+	c.counts(-mostCount, &f.back, &f.reset.used)
+	c.flags(&f.risen, &f.gradual, &f.reset.moves)
+	c.times(longest, &f.stated, &f.tooShort, &f.enough, &f.perToken, &f.dry, &f.reset.longest, &f.reset.in)
+	c.times(c.latest, &f.rose)
+	c.times(c.latest+longest, &f.reset.earliest, &f.reset.latest)
+	c.damaged = c.damaged || f.reset.receding > 0 && f.reset.used <= 0
+}
+
+func (w *crowd) fields(c *codec) {
+	c.counts(-mostCount, &w.floor)
+	c.flags(&w.inherited)
+	c.shares(&w.taken, &w.watched, &w.own, &w.urgent, &w.level)
+	c.times(c.latest, &w.floorAt, &w.fadedAt, &w.since)
+}
+
+func (h *Hidden) fields(c *codec) {
+	c.flags(&h.stalled)
+	c.counts(0, &h.stalls, &h.served, &h.refused)
+	c.shares(&h.calls, &h.time)
+	c.times(c.latest, &h.stalledAt, &h.refusedAt, &h.resumedAt, &h.lastSent, &h.took, &h.trip)
+	c.times(widestGap, &h.gap, &h.best)
+	c.times(c.latest+limitheader.LongWindow, &h.paused, &h.next)
+}
+
+// Stored is a Limit or a Hidden as a store holds it.
+type Stored []float64
+
+// Store returns l as a store holds it. It rounds l's own times in the same way.
+func (l *Limit) Store() Stored {
+	c := codec{numbers: make([]float64, 0, 96)}
+	l.fields(&c)
+	return c.numbers
+}
+
+// Store returns h as a store holds it.
+func (h *Hidden) Store() Stored {
+	c := codec{numbers: make([]float64, 0, 16)}
+	h.fields(&c)
+	return c.numbers
+}
+
+// Limit is the reverse of [Limit.Store]. It reports false for a value that no Limit could have
+// written by the time latest.
+func (s Stored) Limit(latest Instant) (l *Limit, sound bool) {
+	l, c := &Limit{}, codec{numbers: s, reading: true, latest: latest}
+	l.fields(&c)
+	return l, !c.damaged && len(c.numbers) == 0
+}
+
+// Hidden is [Stored.Limit] for a hidden limit.
+func (s Stored) Hidden(latest Instant) (h *Hidden, sound bool) {
+	h, c := &Hidden{}, codec{numbers: s, reading: true, latest: latest}
+	h.fields(&c)
+	return h, !c.damaged && len(c.numbers) == 0
+}
+
+// Earlier is what the earlier formats kept of a limit that still has a meaning.
+type Earlier struct {
+	Spec
+	HeaderSize, Cost int // the Limit header and a call's cost, if a reply has shown them
+	Spent            []Spent
+	Remaining        []int // the lowest counts; none if no reply has shown one
+
+	ResetEarliest, ResetLatest Instant
+	LongestReset               time.Duration
+	ReadAt, LastSent, LastEnd  Instant
+	PausedUntil, QuotaUntil    Instant
+}
+
+// Spent is a number of tokens that were spent by a time.
+type Spent struct {
+	At    Instant
+	Count int
+}
+
+// Store returns e in the present format, which [Stored.Limit] then checks.
+func (e Earlier) Store() Stored {
+	l := New(e.Spec)
+	for _, s := range e.Spent {
+		l.spent += s.Count - 1
+		l.spend(s.At, e.Size)
+	}
+	if len(e.Remaining) > 0 {
+		l.readings, l.samples = []reading{{at: e.ReadAt, remaining: slices.Min(e.Remaining), resetBy: Never}}, mostReadings
+		l.shown.back = l.spent + l.left() - e.Size
+		l.shown.born, l.shown.rose, l.crowd.since = l.spent, e.ReadAt, e.ReadAt
+	}
+	l.cost = cost{size: e.HeaderSize, each: e.Cost}
+	l.shown.reset = reset{earliest: e.ResetEarliest, latest: e.ResetLatest, longest: e.LongestReset}
+	l.readAt, l.lastSent, l.lastEnd, l.pausedUntil, l.quotaUntil = e.ReadAt, e.LastSent, e.LastEnd, e.PausedUntil, e.QuotaUntil
+	return l.Store()
+}
+
+// EarlierHidden returns the hidden limit of an earlier format in the present one.
+func EarlierHidden(gap time.Duration, lastSent, pausedUntil Instant) Stored {
+	h := Hidden{gap: min(gap, widestGap), lastSent: lastSent, paused: pausedUntil}
+	return h.Store()
+}
