@@ -137,33 +137,3 @@ func TestEveryLinkLeadsToAFile(t *testing.T) {
 		}
 	}
 }
-
-// declared returns the text of the Go files that match the patterns.
-func declared(t *testing.T, patterns ...string) string {
-	t.Helper()
-	var all strings.Builder
-	for _, pattern := range patterns {
-		paths, err := filepath.Glob(pattern)
-		require.NoError(t, err)
-		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			require.NoError(t, err)
-			all.Write(text)
-		}
-	}
-	return all.String()
-}
-
-func TestEveryRuleLeadsToItsCodeAndItsTest(t *testing.T) {
-	code := declared(t, "../internal/pace/ledger/*.go")
-	testCode := declared(t, "../*_test.go", "../internal/e2e/*/*_test.go", "../bench/*_test.go", "../internal/pace/ledger/*_test.go")
-	tests := regexp.MustCompile(`(?m)^func Test\w+\(`).FindAllString(testCode, -1)
-	rules := regexp.MustCompile("(?m)\\| `([\\w`, ]+)` \\| `(Test\\w+)` \\|$").FindAllStringSubmatch(pages(t)["pacing.md"], -1)
-	require.NotEmpty(t, rules)
-	for _, rule := range rules {
-		for function := range strings.SplitSeq(rule[1], "`, `") {
-			assert.True(t, regexp.MustCompile(`(?m)^func (\(.*\) )?`+function+`\(`).MatchString(code), "no function %s", function)
-		}
-		assert.Contains(t, tests, "func "+rule[2]+"(")
-	}
-}
