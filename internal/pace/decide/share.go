@@ -18,42 +18,67 @@ const (
 // Peers estimates how many clients share the limit, this one included, if all were our size.
 func Peers(f *estimate.Forecast) float64 { return min(1+f.Others/max(f.Own, 1), mostPeers) }
 
-// share is spend for a limit that others use too. It leaves them what they will take before the
-// refill, at their present rate, and spreads our part of the rest.
+// share is spend for a limit that others use too.
 func share(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
-	window, peers := float64(f.Window), Peers(f)
-	others := min(f.Others+f.Urgent, float64(f.Size))
-	even := window * peers / float64(f.Size) // between our requests, if all go evenly
-
-	// Others have requests in flight that no reply has shown us.
-	margin := 2 * others * float64(f.Trip) / window
-	left := float64(f.Earliest - f.Trip - f.LastSent)
+	turn := Turn{Reason: Sharing, Sure: f.InFlight == 0}
 	if f.Gradual {
-		margin += 2 * peers // and each keeps looking for the next token
-		left = min(window/20, 2*even)
+		turn.At = yield(f, spare)
+	} else {
+		turn.At = leaveRoom(f, ask, spare)
 	}
-	margin = math.Round(min(margin, float64(f.Size)/2))
-	free := float64(spare+ask.Further) - margin
+	if turn.At > now {
+		return turn
+	}
+	// The others see the same Remaining, and have requests in flight that no reply has shown us.
+	return afterReplies(f, int(float64(spare+f.InFlight)/max(Peers(f)+1, 4)), Sharing)
+}
+
+// yield paces a limit whose tokens come back all the time. The fewer are left, the longer the gap,
+// so the clients settle at the rate of the refill. The curve is steep, so that a wrong guess at the
+// window or at the number of clients hardly moves the level at which they settle.
+func yield(f *estimate.Forecast, spare int) Instant {
+	size := float64(f.Size)
+	level := 1.2*math.Sqrt(size) + 1 + f.Urgent
+	even := float64(f.Window) * fewestPeers / size
+	gap := even * math.Pow(level/float64(max(spare, 0)+1), 3)
+	return f.LastSent + time.Duration(min(gap, max(float64(f.Patience), even)))
+}
+
+// afterRefill is when to look for a refill that is due. A small one may not have a token for each client.
+func afterRefill(f *estimate.Forecast, spare int) Instant {
+	if f.Gradual || !f.Told && f.LastSent >= f.Latest {
+		return yield(f, spare)
+	}
+	return 0
+}
+
+// leaveRoom paces a limit whose tokens come back together. It leaves the others what they will take
+// before the refill, at their present rate, and spreads our part of the rest.
+func leaveRoom(f *estimate.Forecast, ask Ask, spare int) Instant {
+	window, size, peers := float64(f.Window), float64(f.Size), Peers(f)
+	left := float64(f.Earliest - f.Trip - f.LastSent)
+	if !f.Told && f.LastSent >= f.Latest {
+		return yield(f, spare)
+	}
+	// If each client stops while there is still a token for each of the others, none is refused.
+	free := float64(spare+ask.Further) - math.Round(min(max(1.5*(peers-1), 1), size/2))
+	others := min(f.Others+f.Urgent, size)
+	if f.Working {
+		others = min(others, size/2)
+	}
 	theirs := headroom * others * max(left, 0) / window
 	if ask.Reserve == 0 {
 		theirs = 0
 	}
-	if room := free - max(theirs, ask.Reserve*float64(f.Size)); room >= 1 {
-		return afterReplies(f, int(room/max(peers, 2)), Sharing)
-	}
-
-	turns := max(free-theirs, free/max(peers, fewestPeers)) / float64(1+ask.Further)
-	if f.Working { // a job can wait for the next hour, and the others can't
-		turns = (free - theirs) / float64(1+ask.Further)
-	}
+	turns := max(free-theirs, free/max(peers, 2)) / float64(1+ask.Further)
 	switch {
-	case f.Gradual:
-		return Turn{f.LastSent + time.Duration(min(left/max(turns, 1e-9), 2*even*float64(1+ask.Further))), Sharing, f.InFlight == 0}
-	case turns < headroom && f.Working:
-		return Turn{min(f.Latest, max(f.ReadAt, f.LastSent)+f.Window/12), Sharing, f.InFlight == 0}
-	case turns < headroom:
-		return Turn{f.Latest, Sharing, f.InFlight == 0}
+	case free-max(theirs, ask.Reserve*size) >= 1:
+		return 0
+	case f.Working && free-theirs < float64(1+ask.Further): // a job can wait for the next hour, and the others can't
+		return min(f.Latest, f.LastSent+f.Window/12)
+	case free < float64(1+ask.Further):
+		return f.Latest
 	}
 	// The gap stays near an even pace, or all the clients would rush just before a refill.
-	return Turn{min(f.LastSent+time.Duration(max(left/turns, even/2)), f.Latest), Sharing, f.InFlight == 0}
+	return min(f.LastSent+time.Duration(max(left/max(turns, 1.5), window*peers/size/2)), f.Latest)
 }

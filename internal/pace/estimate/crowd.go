@@ -5,6 +5,8 @@ import (
 	"time"
 )
 
+const vouchedByFall, mostVouched = 8, 100
+
 // crowd measures what others take from a limit. Tokens that have come back stay back, so when the
 // acknowledged token falls, someone else has spent the difference.
 type crowd struct {
@@ -17,7 +19,11 @@ type crowd struct {
 	own, urgent float64 // our requests, and the urgent ones among them
 	fadedAt     Instant
 
-	level     float64 // tokens in use that our requests of the last window don't explain
+	// Where tokens come back all the time they hide most falls, so each fall vouches for others
+	// during several more of our replies.
+	vouched int
+	cycle   time.Duration // between the last two refills of the whole limit
+
 	inherited bool    // the first reply showed that others had been there
 	since     Instant // of the first reply, or of the last that showed others
 }
@@ -37,6 +43,7 @@ func (c *crowd) fade(now Instant, window time.Duration) {
 func (c *crowd) noteOwn(r Reply, window time.Duration) {
 	c.fade(r.Ended, window)
 	c.own++
+	c.vouched = max(c.vouched-1, 0)
 	if r.Urgent {
 		c.urgent++
 	}
@@ -47,6 +54,9 @@ func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 	c.fade(r.Ended, window)
 	if c.since == 0 {
 		c.since, c.inherited = r.Ended, a.most < 0
+	}
+	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || r.Refused && c.present()) {
+		c.vouched = min(c.vouched+vouchedByFall, mostVouched)
 	}
 	switch {
 	case c.floorAt == 0:
@@ -62,25 +72,25 @@ func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 	c.floorAt = r.Ended
 }
 
-// observeLevel takes the tokens in use that are not ours. Where tokens come back all the time, they
-// hide most of the falls, so this is the better measure once a fall has shown that others are there.
-func (c *crowd) observeLevel(others int, window time.Duration) {
-	c.level += (float64(max(others, 0)) - c.level) / 4
-}
-
 func (c *crowd) forgetFloor() { c.floorAt = 0 }
 
-// present holds for two windows after a single token has gone.
-func (c *crowd) present() bool { return c.taken > 0.13 }
+// present holds for at least two windows after a single token has gone.
+func (c *crowd) present() bool { return c.taken > 0.13 || c.vouched > 0 }
 
-// perWindow is how many tokens others take in a window.
-func (c *crowd) perWindow(gradual bool) float64 {
+// perWindow turns a fading count into a rate.
+func (c *crowd) perWindow(count float64) float64 { return count / max(c.watched, 0.002) }
+
+// expectOthers fills in what others take, and what that changes for our own tokens.
+func (l *Limit) expectOthers(f *Forecast) {
+	c, r := &l.crowd, &l.shown
 	if !c.present() {
-		return 0
+		return
 	}
-	others := c.taken / max(c.watched, 0.02)
-	if gradual {
-		others = max(others, c.level)
+	f.Others, f.Own = c.perWindow(max(c.taken, 0.13)), c.perWindow(c.own)
+	f.Patience = min(max(2*(l.readAt-l.spentAt(l.spent-1)), f.Window), 8*f.Window)
+	// One request for each token of ours that comes back adds nothing to the load. To lighten the
+	// load when little is left, some of those tokens are passed up.
+	if token := l.spentBy(l.lastSent-f.Window, l.spent) + 1 + max(min(r.size/3, 3)-f.Left, 0); token < l.spent {
+		f.Patience = min(f.Patience, l.spentAt(token)+f.Window-l.lastSent)
 	}
-	return others
 }

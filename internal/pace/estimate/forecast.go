@@ -50,6 +50,7 @@ type Forecast struct {
 	// The tokens that are taken in a window: by other clients, by us, and by our urgent calls.
 	Others, Own, Urgent float64
 	Taken               float64 // of others' tokens, those that were seen to go
+	Patience time.Duration // the longest that is worth leaving between our requests, if others are there
 	Inherited           bool    // others had used the limit before our first reply
 	AloneSince          Instant // when others were last seen, or else our first reply
 }
@@ -62,7 +63,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 		Size: r.size, Window: window, WindowStated: r.stated > 0, Taken: l.crowd.taken, Stated: l.spec.Refill != Unstated, PausedUntil: l.pausedUntil, QuotaUntil: l.quotaUntil,
 		InFlight: inFlight, Heard: l.heard(), Young: l.samples < 2, Risen: r.risen, Proved: r.proved(), Gradual: r.gradual,
 		ReadAt: l.readAt, LastSent: l.lastSent, LastEnd: l.lastEnd, Trip: l.slowest,
-		Others: l.crowd.perWindow(r.gradual), Own: l.crowd.own / max(l.crowd.watched, 0.02), Urgent: l.crowd.urgent,
+		Urgent: l.crowd.urgent,
 		Inherited: l.crowd.inherited && !r.risen, AloneSince: l.crowd.since,
 	}
 	f.Working = window > limitheader.LongWindow && l.spec.Working
@@ -82,9 +83,10 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	if token <= acknowledged {
 		token = max(acknowledged, r.back) + 1
 	}
+	l.expectOthers(&f)
 	l.expect(&f, token)
 	f.Free = f.Left - inFlight + max(l.dueBack(now, f)-acknowledged, 0)
-	f.Stale = old && !l.muted || f.Others > 0 && now >= f.Latest
+	f.Stale = old && !l.muted || f.Others > 0 && !r.gradual && now >= f.Latest
 	if period := max(r.stated, r.reset.longest); l.fastest > period/2 && r.back-r.born > r.size && r.tooShort < period*3/2 {
 		f.Even = scale(max(period, r.tooShort), 1.08) / time.Duration(r.size)
 	}
@@ -139,6 +141,9 @@ func (l *Limit) surePeriod() time.Duration {
 	r := &l.shown
 	if r.stated == 0 && r.reset.latest != 0 {
 		return Never
+	}
+	if l.crowd.present() {
+		return cmp.Or(r.stated, l.Window())
 	}
 	period := cmp.Or(r.stated, assumedWindow)
 	if r.stated == 0 && r.reset.longest > 0 {

@@ -103,7 +103,12 @@ func (l *Limit) Cost() int { return l.cost.perCall() }
 func (l *Limit) Heard() bool { return l.heard() }
 
 // Window is the best estimate of the window's length.
-func (l *Limit) Window() time.Duration { return l.shown.window() }
+func (l *Limit) Window() time.Duration {
+	if r := &l.shown; l.crowd.present() && l.crowd.cycle > 0 && r.stated == 0 && r.reset.longest == 0 {
+		return l.crowd.cycle
+	}
+	return l.shown.window()
+}
 
 // Depart records that a request leaves.
 func (l *Limit) Depart(now Instant) { l.lastSent = max(l.lastSent, now) }
@@ -158,12 +163,13 @@ func (l *Limit) Observe(r Reply) {
 	// The last token to have come back is between these two, since requests are still in flight.
 	a := acknowledged{least: l.spent + l.left() - l.shown.size, most: l.spent + r.InFlight + r.Remaining - l.shown.size}
 	l.crowd.observe(r, a, l.Window())
+	rose := l.shown.rose
 	l.shown.observe(&l.counter, r, a, previous, l.crowd.present())
 	if l.spec.Refill != Unstated {
 		l.shown.gradual = l.spec.Refill == Rolling
 	}
-	if l.shown.gradual {
-		l.crowd.observeLevel(l.shown.size-l.left()-r.InFlight-l.spentSince(r.Sent-l.Window()-l.slowest), l.Window())
+	if l.shown.rose > rose && !l.shown.gradual {
+		l.crowd.cycle = min(l.shown.rose-rose, limitheader.LongWindow)
 	}
 }
 

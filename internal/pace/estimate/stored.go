@@ -140,8 +140,9 @@ func (f *refill) fields(c *codec) {
 func (w *crowd) fields(c *codec) {
 	c.counts(-mostCount, &w.floor)
 	c.flags(&w.inherited)
-	c.shares(&w.taken, &w.watched, &w.own, &w.urgent, &w.level)
-	c.times(c.latest, &w.floorAt, &w.fadedAt, &w.since)
+	c.shares(&w.taken, &w.watched, &w.own, &w.urgent)
+	c.counts(0, &w.vouched)
+	c.times(c.latest, &w.floorAt, &w.fadedAt, &w.since, &w.cycle)
 }
 
 func (h *Hidden) fields(c *codec) {
