@@ -46,7 +46,7 @@ func TestTransportFindsTheAccountOfARequest(t *testing.T) {
 					}
 					testkit.Through(t, transport, http.MethodGet, testkit.StubURL+"?"+fill(c.query), nil, header...)
 				}
-				assert.Equal(t, []time.Duration{0, 0, 30 * time.Second}, s.Times(), "a spent budget holds its own tenant only")
+				assert.Equal(t, []time.Duration{0, 0, 31 * time.Second}, s.Times(), "a spent budget holds its own tenant only")
 				assert.Len(t, transport.RateLimits(), 2)
 				assert.NotContains(t, fmt.Sprintf("%#v", transport.RateLimits()), "CANARY")
 			})

@@ -40,7 +40,7 @@ func TestTransportKeepsALedgerPerOriginAndCredential(t *testing.T) {
 		} {
 			testkit.Through(t, transport, http.MethodGet, c[0], nil, c[1], c[2])
 		}
-		assert.Equal(t, []time.Duration{0, 0, 0, 0, 30 * time.Second}, s.Times())
+		assert.Equal(t, []time.Duration{0, 0, 0, 0, 31 * time.Second}, s.Times(), "Reset may have been rounded down")
 		assert.Len(t, transport.RateLimits(), 4)
 		assert.NotContains(t, fmt.Sprintf("%#v", transport.RateLimits()), "CANARY")
 
@@ -137,7 +137,7 @@ func TestOneStrayResetIsForgotten(t *testing.T) {
 		s := testkit.Script(testkit.Window(59, 42000), testkit.Window(0, 20), testkit.Window(59, 60))
 		transport := s.Transport(t)
 		testkit.Drive(1, 3, func(int) { testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil) })
-		assert.Equal(t, []time.Duration{0, 0, 20 * time.Second}, s.Times())
+		assert.Equal(t, []time.Duration{0, 0, 21 * time.Second}, s.Times())
 	})
 }
 

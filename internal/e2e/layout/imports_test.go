@@ -3,6 +3,7 @@ package layout_test
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace/internal/pace/estimate"
+	"github.com/signpace/signpace/internal/pace/scope"
 )
 
 const module = "github.com/signpace/signpace"
@@ -78,4 +82,32 @@ func TestTheArchitecturePageShowsEveryFolder(t *testing.T) {
 	internal, err := os.ReadDir(filepath.Join(moduleRoot, "internal"))
 	require.NoError(t, err)
 	assert.LessOrEqual(t, len(internal), 8, "a new package belongs under the folder that it serves")
+}
+
+// The pacer's three parts meet only in the ledger. Go keeps each one's unexported state from the others.
+func TestScopeEstimateAndDecideCannotTouchEachOthersState(t *testing.T) {
+	const pace = module + "/internal/pace/"
+	const format = `{{if and .Module .Module.Main}}{{.Name}}{{end}}`
+	assert.Equal(t, []string{"limitheader", "scope"}, goList(t, format, pace+"scope"))
+	assert.Equal(t, []string{"estimate", "limitheader"}, goList(t, format, pace+"estimate"))
+	assert.Equal(t, []string{"decide", "estimate", "limitheader"}, goList(t, format, pace+"decide"))
+
+	// A decision is given a forecast, which is a copy. It never gets the estimate itself.
+	paths, err := filepath.Glob(filepath.Join(moduleRoot, "internal/pace/decide/*.go"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		code, err := os.ReadFile(path)
+		require.NoError(t, err)
+		if !strings.HasSuffix(path, "_test.go") {
+			assert.NotRegexp(t, `\bestimate\.(Limit|Hidden|New|Stored|Earlier)\b`, string(code), path)
+		}
+	}
+	for _, state := range []reflect.Type{
+		reflect.TypeFor[scope.Table](), reflect.TypeFor[scope.Bucket](), reflect.TypeFor[estimate.Limit](), reflect.TypeFor[estimate.Hidden](),
+	} {
+		for _, field := range reflect.VisibleFields(state) {
+			assert.False(t, field.IsExported(), "%s.%s is open to other packages", state, field.Name)
+		}
+	}
 }

@@ -147,7 +147,7 @@ func TestStoredRoutesAndQuotasOfFormat1AreRead(t *testing.T) {
 
 func TestStoredStateThatCannotBeReadIsLeftAlone(t *testing.T) {
 	for value, cause := range map[string]string{
-		`{"version":3,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's",
+		`{"version":4,"buckets":7}`: "upgrade signpace", "junk": "not signpace's", `{"version":1,"buckets":[null]}`: "not signpace's",
 		`{"version":1,"buckets":[{"name":"key","inFlight":9}]}`: "damaged",
 	} {
 		var log testkit.EventLog

@@ -52,9 +52,10 @@ func (c *codec) ticks(fields ...*uint64) {
 	}
 }
 
+// shares does not round, since under a long window one update changes them by very little.
 func (c *codec) shares(fields ...*float64) {
 	for _, f := range fields {
-		*f = c.number(math.Round(*f*1000)/1000, 0, math.MaxInt64)
+		*f = c.number(*f, 0, math.MaxInt64)
 	}
 }
 
@@ -96,7 +97,7 @@ func (l *Limit) fields(c *codec) {
 	l.shown.fields(c)
 	l.other.fields(c)
 	l.crowd.fields(c)
-	c.damaged = c.damaged || l.heard() && l.shown.size == 0
+	c.damaged = c.damaged || l.heard() && l.shown.size == 0 || l.spec.Refill > Rolling
 }
 
 func (n *counter) fields(c *codec) {
@@ -134,7 +135,7 @@ func (f *refill) fields(c *codec) {
 	c.times(longest, &f.stated, &f.tooShort, &f.enough, &f.perToken, &f.dry, &f.reset.longest, &f.reset.in)
 	c.times(c.latest, &f.rose)
 	c.times(c.latest+longest, &f.reset.earliest, &f.reset.latest)
-	c.damaged = c.damaged || f.reset.receding > 0 && f.reset.used <= 0
+	c.damaged = c.damaged || f.reset.receding > 0 && f.reset.used <= 0 || f.size == 0 && f.risen
 }
 
 func (w *crowd) fields(c *codec) {

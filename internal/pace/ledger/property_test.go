@@ -44,13 +44,14 @@ func newWorld(seed uint64) *world {
 	r := rand.New(rand.NewPCG(seed, 0))
 	w := &world{
 		random: r, limit: 1 + r.IntN(80), reset: r.IntN(4) > 0, now: 1e6*time.Hour + time.Duration(r.Int64N(int64(window))),
-		ask: ledger.Ask{Reserve: []float64{0, decide.DefaultReserve, 1}[r.IntN(3)], Adaptive: r.IntN(2) == 0}, slowest: time.Millisecond << r.IntN(13),
+		ask:     ledger.Ask{Ask: decide.Ask{Reserve: []float64{0, decide.DefaultReserve, 1}[r.IntN(3)], Adaptive: r.IntN(2) == 0}},
+		slowest: time.Millisecond << r.IntN(13),
 	}
 	kind := r.IntN(3)
 	w.server = []mockserver.Limiter{mockserver.NewFixed(w.limit, window), mockserver.NewClock(w.limit, window), mockserver.NewRolling(w.limit, window)}[kind]
-	spec := ledger.Spec{Limit: w.limit, Window: window}
+	spec := estimate.Spec{Size: w.limit, Window: window}
 	if r.IntN(2) == 0 {
-		spec.Kind = []estimate.Refill{estimate.Fixed, estimate.Fixed, estimate.Rolling}[kind]
+		spec.Refill = []estimate.Refill{estimate.Fixed, estimate.Fixed, estimate.Rolling}[kind]
 	}
 	w.ledger.Configure(spec, nil)
 	return w

@@ -149,12 +149,12 @@ func TestLookAlikesAreLeftAlone(t *testing.T) {
 }
 
 func TestResetAsADurationOrJustPast(t *testing.T) {
-	turned := limitheader.Reset{Given: true}
+	turned := limitheader.Reset{Given: true, Late: sec}
 	for header, want := range map[string]limitheader.Reset{
 		"Reset: 2m59.56s":         {Given: true, In: 179560 * ms},
 		"Reset: 750ms":            {Given: true, In: 750 * ms},
 		"Reset-Ms: 750":           {Given: true, In: 750 * ms},
-		"Reset-Ms: 1800000023500": {Given: true, In: 23500 * ms, Early: sec},
+		"Reset-Ms: 1800000023500": {Given: true, Absolute: true, In: 23500 * ms, Early: sec},
 		"Reset: 0":                turned,
 		"Reset: 1799999997":       turned,
 		"Reset: 1799999940":       turned,

@@ -82,10 +82,10 @@ func TestVendorsOwnHeaderNames(t *testing.T) {
 }
 
 func TestResetFormsAndTheirRounding(t *testing.T) {
-	rounded := limitheader.Reset{Given: true, In: 23 * sec, Early: 2 * sec, Late: sec}
-	fine := limitheader.Reset{Given: true, In: 23500 * time.Millisecond, Early: sec}
+	rounded := limitheader.Reset{Given: true, Absolute: true, In: 23 * sec, Early: 2 * sec, Late: sec}
+	fine := limitheader.Reset{Given: true, Absolute: true, In: 23500 * time.Millisecond, Early: sec}
 	for value, want := range map[string]limitheader.Reset{
-		"23":                            {Given: true, In: 23 * sec, Early: sec},
+		"23":                            {Given: true, In: 23 * sec, Early: sec, Late: sec},
 		"2.5":                           {Given: true, In: 2500 * time.Millisecond},
 		"1800000023":                    rounded,
 		"1800000023000":                 rounded,
@@ -102,7 +102,7 @@ func TestResetFormsAndTheirRounding(t *testing.T) {
 	} {
 		assert.Equal(t, want, parse(date + "RateLimit-Remaining: 0\nRateLimit-Reset: " + value).Limits[0].Reset, value)
 	}
-	assert.Equal(t, limitheader.Reset{Given: true, In: 23 * sec, Early: sec}, rounded.Exact())
+	assert.Equal(t, limitheader.Reset{Given: true, Absolute: true, In: 23 * sec, Early: sec}, rounded.Exact())
 	assert.Equal(t, 5*sec, parse("RateLimit-Remaining: 0\nRateLimit-Reset: 1800003605").Limits[0].Reset.In, "no Date")
 }
 

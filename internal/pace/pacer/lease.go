@@ -95,6 +95,7 @@ func (state *sharedState) expireLeases(now ledger.Instant) bool {
 		if now < l.Sent+leaseTime {
 			return false
 		}
+		l.Ended = l.Sent + leaseTime // not now, or its turns would count against a window that began later
 		for range l.count {
 			state.End(now, l.Ticket, ledger.Outcome{})
 		}

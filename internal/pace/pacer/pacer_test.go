@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/signpace/signpace/internal/pace/decide"
+	"github.com/signpace/signpace/internal/pace/estimate"
 	"github.com/signpace/signpace/internal/pace/ledger"
 	"github.com/signpace/signpace/internal/pace/limitheader"
 	"github.com/signpace/signpace/internal/pace/pacer"
@@ -25,7 +26,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 	for seed := range uint64(60) {
 		synctest.Test(t, func(t *testing.T) {
 			p := pacer.New(pacer.Config{
-				Key: ledger.Spec{Limit: 10, Window: window}, Declared: []ledger.Spec{{Name: "a", Limit: 2, Window: window}, {Name: "b"}},
+				Key: estimate.Spec{Size: 10, Window: window}, Declared: []ledger.Spec{{Name: "a", Spec: estimate.Spec{Size: 2, Window: window}}, {Name: "b"}},
 				Reserve: decide.DefaultReserve, MaxWait: time.Hour, WaitForQuota: true,
 			})
 			var callers sync.WaitGroup
@@ -36,7 +37,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					time.Sleep(time.Duration(r.Int64N(int64(3 * window))))
 					ctx, cancel := context.WithCancel(t.Context())
 					defer cancel()
-					ask := ledger.Ask{Urgent: r.IntN(4) == 0, InDoubt: r.IntN(8) == 0}
+					ask := ledger.Ask{Ask: decide.Ask{Urgent: r.IntN(4) == 0}, InDoubt: r.IntN(8) == 0}
 					ask.Route, ask.ID = []string{"GET /x/{id}", "POST /x/{id}"}[r.IntN(2)], []string{"1", "2", "3"}[r.IntN(3)]
 					ask.Declared = [][]string{nil, nil, {"a"}, {"b"}, {"a", "b"}}[r.IntN(5)]
 					if r.IntN(3) == 0 {

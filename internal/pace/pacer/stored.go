@@ -53,7 +53,7 @@ func decode(value []byte, now ledger.Instant) (state sharedState, err error) {
 		return sharedState{}, fmt.Errorf("the stored state has format %d and this release reads %d: upgrade signpace", stored.Version, formatVersion)
 	case err != nil:
 		return sharedState{}, fmt.Errorf("the stored state is not signpace's: %w", err)
-	case stored.Version < 1 || len(stored.Buckets) == 0:
+	case stored.Version < 1 || len(stored.Buckets) == 0 || stored.Buckets[0].Name == "":
 		return sharedState{}, errors.New("the stored state is not signpace's")
 	}
 	var sound bool

@@ -1,18 +1,16 @@
 package pacer
 
 import (
-	"fmt"
-	"math/rand"
 	"os"
 	"path/filepath"
-	"reflect"
 	"testing"
-	"testing/quick"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace/internal/pace/decide"
+	"github.com/signpace/signpace/internal/pace/estimate"
 	"github.com/signpace/signpace/internal/pace/ledger"
 	"github.com/signpace/signpace/internal/pace/scope"
 )
@@ -35,40 +33,55 @@ func TestNothingInAStoredStateIsLost(t *testing.T) {
 	}
 }
 
-func TestEveryValueOfFormat1ReachesTheLedger(t *testing.T) {
-	const t0, ms = 1800000000 * time.Second, time.Millisecond
-	stored, err := os.ReadFile("../../e2e/stores/testdata/ledger-v1-routes.json")
+// t0 is when the stored files begin.
+const t0, ms = 1800000000 * time.Second, time.Millisecond
+
+func openFile(t *testing.T, name string) sharedState {
+	t.Helper()
+	stored, err := os.ReadFile("../../e2e/stores/testdata/" + name)
 	require.NoError(t, err)
 	state, err := decode(stored, t0+10*time.Second)
 	require.NoError(t, err)
-	assert.Equal(t, &ledger.Bucket{
-		Scope: ledger.Scope{Name: "key", Preset: true, General: true},
-		Credit: ledger.Credit{
-			Limit: 300, Readings: []ledger.Reading{{Tick: 4, Remaining: 149}}, ReadAt: t0 + 200*ms, Latency: 100 * ms,
-			InFlight: 1, LastSent: t0 + 6000*ms, LastEnd: t0 + 6000*ms, Blind: []uint64{9}, Unheard: 1,
-		},
-		Refill: ledger.Refill{
-			Reset: ledger.Span{Earliest: t0 + 49100*ms, Latest: t0 + 50100*ms}, Stated: time.Minute, Longest: 50 * time.Second,
-			Spent: ledger.SpendLog{Entries: []ledger.Spend{{At: t0 + 200*ms, Total: 2}, {At: t0 + 6000*ms, Total: 3}}},
-		},
-		Neighbours: ledger.Neighbours{
-			Foreign: 148, Since: t0 + 100*ms, Inherited: 99, Period: t0 + 100*ms, Peak: 49, SeenAt: t0 + 200*ms,
-			Urgent: ledger.SpendLog{Entries: []ledger.Spend{{At: t0 + 100*ms, Total: 1}}},
-		},
-	}, state.Buckets[0])
-	assert.Equal(t, ledger.Scope{Name: "daily", Family: "daily", General: true}, state.Find("daily").Scope)
+	state.Configure(estimate.Spec{}, nil)
+	return state
+}
+
+func TestFormat1KeepsItsLimitsPausesQuotasAndLeases(t *testing.T) {
+	state := openFile(t, "ledger-v1-routes.json")
+	assert.Equal(t, []ledger.State{
+		{Name: "key", Limit: 300, Remaining: 149, Window: time.Minute, ResetIn: 40100 * ms, InFlight: 1},
+		{Name: "remind", Limit: 6, Window: time.Minute, ResetIn: 40 * time.Second},
+		{Name: "resend", Limit: 10, Remaining: 10, Window: time.Minute, InFlight: 1},
+		{Name: "webhook test", Limit: 10, Remaining: 10, Window: time.Minute},
+		{Name: "daily", Limit: 500, Remaining: 3, Window: 24 * time.Hour, ResetIn: 57590100 * ms, InFlight: 1},
+	}, state.States(t0+10*time.Second))
+	hold := state.Hold(t0+10*time.Second, ledger.Ask{Target: scope.Target{Declared: []string{"remind"}}})
+	assert.Equal(t, ledger.Hold{Bucket: "remind", Reason: decide.Paused, Wait: 40 * time.Second, Sure: true}, hold)
 	assert.Equal(t, []lease{{ledger.Ticket{Target: scope.Target{Declared: []string{"resend"}}, Tick: 7, Sent: t0 + 5000*ms, Urgent: true}, 1}}, state.leases)
 }
 
-// A field that the ledger gains must reach the store too, or processes would decide differently.
-func TestEveryFieldOfABucketIsStored(t *testing.T) {
-	random := rand.New(rand.NewSource(1))
-	log := ledger.SpendLog{Entries: []ledger.Spend{{At: time.Second, Total: 2}, {At: time.Minute, Total: 9}}}
-	for range 20 {
-		value, ok := quick.Value(reflect.TypeFor[ledger.Bucket](), random)
-		require.True(t, ok)
-		bucket := value.Interface().(ledger.Bucket)
-		bucket.Spent, bucket.Urgent, bucket.InFlight = log, log, 0 // the leases give InFlight
-		assert.Equal(t, fmt.Sprintf("%+v", &bucket), fmt.Sprintf("%+v", newStoredBucket(&bucket).bucket()))
+func TestFormat2KeepsItsLimitsRoutesAndLeases(t *testing.T) {
+	state := openFile(t, "ledger-v2.json")
+	assert.Equal(t, []ledger.State{
+		{Name: "key", Limit: 60, Remaining: 58, Window: time.Minute, ResetIn: 50100 * ms, InFlight: 3},
+		{Name: "key 2", Limit: 5, Window: 49900 * ms, ResetIn: 40 * time.Second, Routes: []string{"POST /exports"}},
+	}, state.States(t0+10*time.Second))
+	assert.Equal(t, []lease{{ledger.Ticket{Target: scope.Target{Route: "GET /v1/envelopes"}, Tick: 7, Sent: t0 + 101*ms}, 3}}, state.leases)
+}
+
+func TestFormat2KeepsWhatHoldsARequest(t *testing.T) {
+	const key = `"buckets":[{"name":"key","preset":true,"general":true,`
+	for stored, want := range map[string]decide.Reason{
+		key + `"pausedUntil":1800000050000000000}]`:                                                                      decide.Paused,
+		key + `"quotaUntil":1800000050000000000}]`:                                                                       decide.QuotaSpent,
+		key + `"limit":0}],"hidden":{"pausedUntil":1800000050000000000}`:                                                 decide.Paused,
+		key + `"limit":3,"refill":2,"stated":50000000000,"lastEnd":1800000001000000000,"log":[1800000000000,1,1000,2]}]`: decide.BudgetSpent,
+	} {
+		state, err := decode([]byte(`{"version":2,`+stored+`}`), t0+10*time.Second)
+		require.NoError(t, err, stored)
+		state.Configure(estimate.Spec{}, nil)
+		hold := state.Hold(t0+10*time.Second, ledger.Ask{})
+		assert.Equal(t, want, hold.Reason, stored)
+		assert.Equal(t, 40*time.Second, hold.Wait, stored)
 	}
 }
