@@ -92,10 +92,10 @@ func TestEightClientsOnOneKeyAreNeverRefused(t *testing.T) {
 
 	added := slices.DeleteFunc(inspector.Keys(t.Context(), "signpace:*").Val(), func(key string) bool { return slices.Contains(before, key) })
 	require.Len(t, added, 1)
-	assert.Regexp(t, `^signpace:[0-9a-f]{64}$`, added[0])
+	assert.Regexp(t, `^signpace:[0-9a-f]{64}\.3$`, added[0])
 	assert.Positive(t, inspector.TTL(t.Context(), added[0]).Val())
 	value := inspector.Get(t.Context(), added[0]).Val()
-	assert.Contains(t, value, `"version":2`)
+	assert.Contains(t, value, `"version":3`)
 	assert.NotContains(t, value, signpacetest.APIKey)
 }
 

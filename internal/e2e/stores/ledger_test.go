@@ -141,7 +141,7 @@ func TestStoredRoutesAndQuotasOfFormat1AreRead(t *testing.T) {
 		require.NoError(t, client.Envelopes.Remind(t.Context(), "e1"))
 		require.ErrorIs(t, testkit.Read(t.Context(), client), signpace.ErrQuotaExceeded)
 		assert.Equal(t, []time.Duration{10 * time.Second, 50 * time.Second}, s.Times())
-		assert.Equal(t, "37f81845da9d6e4eedbe0295c1388628f061846e4b4a6fee63565ab99377614f", store.Key, "where it is found")
+		assert.Equal(t, "37f81845da9d6e4eedbe0295c1388628f061846e4b4a6fee63565ab99377614f.3", store.Key, "where it is found")
 	})
 }
 

@@ -36,7 +36,7 @@ func TestAClientAndATransportShareAStoredLedger(t *testing.T) {
 		require.NoError(t, testkit.Read(t.Context(), server.Client(t, letssign.New(), signpace.WithStore(store))))
 		testkit.Through(t, newTransport(t, server, store), http.MethodGet, testkit.StubURL, nil, "Authorization", "Bearer "+testkit.APIKey)
 		assert.GreaterOrEqual(t, server.Times()[1], 30*time.Second)
-		assert.Equal(t, []string{ledgerName(testkit.APIKey)}, slices.Collect(maps.Keys(store.values)))
+		assert.Equal(t, []string{ledgerName(testkit.APIKey) + ".3"}, slices.Collect(maps.Keys(store.values)))
 	})
 }
 
@@ -47,10 +47,25 @@ func TestATransportsLedgerIsCarriedOverFromItsFormerName(t *testing.T) {
 			testkit.Through(t, newTransport(t, server, store), http.MethodGet, testkit.StubURL, nil, "Authorization", "Bearer "+testkit.APIKey)
 		}
 		call()
-		store.values = map[string][]byte{ledgerName("Bearer " + testkit.APIKey): store.values[ledgerName(testkit.APIKey)]}
+		store.values = map[string][]byte{ledgerName("Bearer " + testkit.APIKey): store.values[ledgerName(testkit.APIKey)+".3"]}
 		call()
 		assert.GreaterOrEqual(t, server.Times()[1], 30*time.Second)
-		assert.NotEmpty(t, store.values[ledgerName(testkit.APIKey)])
+		assert.NotEmpty(t, store.values[ledgerName(testkit.APIKey)+".3"])
+	})
+}
+
+// A process of an earlier release that met the new format would take the store for down, claims included.
+func TestAnEarlierReleasesLedgerIsReadAndLeftToIt(t *testing.T) {
+	earlier, err := os.ReadFile("testdata/ledger-v2.json") // "POST /exports" has nothing left until 08:00:50
+	require.NoError(t, err)
+	testkit.Virtually(t, func(t *testing.T) {
+		name := ledgerName(testkit.APIKey)
+		server, store := testkit.Script(testkit.Success()), &faultyStore{values: map[string][]byte{name: earlier}}
+		testkit.Do(t, server.Client(t, letssign.New(), signpace.WithStore(store)), "GET /v1/envelopes")
+		testkit.Do(t, server.Client(t, letssign.New(), signpace.WithStore(store)), "POST /exports")
+		assert.InDelta(t, 50*time.Second, server.Times()[1], float64(time.Second))
+		assert.Equal(t, string(earlier), string(store.values[name]))
+		assert.Contains(t, string(store.values[name+".3"]), `"version":3`)
 	})
 }
 

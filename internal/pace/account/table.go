@@ -30,11 +30,12 @@ type Entry struct {
 
 // NewEntry returns an account that knows only cfg.
 func NewEntry(names Names, origin *url.URL, cfg pacer.Config) *Entry {
-	cfg.StoreKey = names.ID.String()
+	name := names.ID.String()
+	cfg.StoreKey, cfg.FormerStoreKeys = name+pacer.StoreKeySuffix, []string{name}
 	if names.Former != (ID{}) {
-		cfg.FormerStoreKey = names.Former.String()
+		cfg.FormerStoreKeys = append(cfg.FormerStoreKeys, names.Former.String())
 	}
-	return &Entry{Account: &Account{Name: cfg.StoreKey, Pacer: pacer.New(cfg)}, Origin: origin.Scheme + "://" + origin.Host}
+	return &Entry{Account: &Account{Name: name, Pacer: pacer.New(cfg)}, Origin: origin.Scheme + "://" + origin.Host}
 }
 
 // NewTable returns a table whose accounts start from cfg.

@@ -33,8 +33,8 @@ type Config struct {
 
 	Store    *store.Link // nil to pace alone
 	StoreKey string      // names the ledger in Store
-	// FormerStoreKey, unless empty, is the name that an earlier release gave it.
-	FormerStoreKey string
+	// FormerStoreKeys are the names that earlier releases gave it, the latest first.
+	FormerStoreKeys []string
 }
 
 // Pacer queues calls until its ledger lets them go. It runs no goroutine: the

@@ -129,8 +129,11 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 	first := s.view == nil
 	p.unlocked(func() {
 		var former []byte
-		if first && p.cfg.FormerStoreKey != "" {
-			former = p.formerValue(ctx)
+		if first {
+			former, err = p.formerValue(ctx)
+		}
+		if err != nil {
+			return
 		}
 		err = p.cfg.Store.Update(ctx, p.cfg.StoreKey, func(old []byte, at time.Time) (_ []byte, _ time.Duration, err error) {
 			now := ledger.Instant(at.UnixNano())
@@ -227,12 +230,17 @@ func (p *Pacer) appointShared(ctx context.Context, ask ledger.Ask, hold ledger.H
 }
 
 // formerValue reads what an earlier release stored under another name, if there is one.
-func (p *Pacer) formerValue(ctx context.Context) (value []byte) {
-	_ = p.cfg.Store.Update(ctx, p.cfg.FormerStoreKey, func(old []byte, _ time.Time) ([]byte, time.Duration, error) {
-		value = bytes.Clone(old)
-		return nil, 0, nil
-	}) // a failure shows in the update that follows
-	return value
+func (p *Pacer) formerValue(ctx context.Context) (value []byte, err error) {
+	for _, key := range p.cfg.FormerStoreKeys {
+		err = p.cfg.Store.Update(ctx, key, func(old []byte, _ time.Time) ([]byte, time.Duration, error) {
+			value = bytes.Clone(old)
+			return nil, 0, nil
+		})
+		if err != nil || len(value) > 0 {
+			break
+		}
+	}
+	return value, err
 }
 
 func (s *shared) report(r report) {

@@ -15,6 +15,11 @@ import (
 // releases must keep reading the earlier versions.
 const formatVersion = 3
 
+// StoreKeySuffix ends the name of a ledger in a store, and must change with formatVersion. A release
+// that finds a later format under its own name takes the store for down, and loses its claims on
+// idempotency keys too. So during a rolling upgrade each release keeps a ledger of its own.
+const StoreKeySuffix = ".3"
+
 // keptFor is how long a store keeps a ledger after the last of its windows has ended.
 const keptFor = 25 * time.Hour
 
