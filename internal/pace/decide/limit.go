@@ -79,6 +79,13 @@ func spend(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
 	if f.Others > 0 && !occasional {
 		return share(now, f, ask, spare)
 	}
+	// The urgent calls that are likely to come before the refill need a token each.
+	if turns := headroom * f.Urgent / float64(f.Window); f.Urgent >= 0.5 && ask.Reserve > 0 {
+		at := f.Latest - time.Duration(float64(spare-1)/turns)
+		if at > now && spare <= int(headroom*f.Urgent)+1 {
+			return Turn{at, Spreading, f.InFlight == 0}
+		}
+	}
 	reserve := reserve(now, f, ask, spare)
 	switch room := spare - reserve; {
 	case room > 0 && f.Inherited && f.Young:
@@ -140,7 +147,7 @@ func watch(f *estimate.Forecast, tokens int) Instant {
 	var at Instant
 	switch wide := f.Likely-f.Spent > 2*(f.Earliest-f.Spent); {
 	case tokens > lookouts && !wide:
-		before := f.Earliest - f.Trip/2 // a request that leaves by then arrives before the refill
+		before := f.Earliest - f.Trip // a request that leaves by then arrives before the refill
 		at = f.LastSent + (before-f.LastSent)/time.Duration(tokens-lookouts)
 	case tokens >= late:
 		at = divide(f, f.Likely, tokens-late+1)

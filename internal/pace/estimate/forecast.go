@@ -103,7 +103,11 @@ func (l *Limit) expect(f *Forecast, token int) {
 	f.Spent = spent - l.lead()
 	f.Earliest = f.Spent + r.tooShort
 	f.Latest = spent + l.surePeriod()
-	if r.reset.latest != 0 {
+	timed := f.Others == 0 && r.resetIsPeriod(&l.counter)
+	if timed {
+		f.Latest = min(f.Latest, spent+r.reset.longest)
+	}
+	if r.reset.latest != 0 && !(timed && r.gradual) {
 		f.Latest = min(f.Latest, r.reset.latest)
 		if !r.gradual && !r.reset.moves {
 			f.Earliest = max(f.Earliest, r.reset.earliest)
@@ -125,8 +129,11 @@ func (l *Limit) expect(f *Forecast, token int) {
 			f.Latest, f.Told = proved, true
 		}
 	}
+	if f.Others == 0 && !f.Stated && r.tooShort < r.reset.longest {
+		f.Likely = min(f.Likely, spent+r.reset.longest) // a look then shows whether that is the period
+	}
 	f.Earliest = min(f.Earliest, f.Likely)
-	if r.gradual && !f.Stated {
+	if r.gradual && !f.Stated && !timed {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if f.Others == 0 && f.Told {
@@ -165,7 +172,7 @@ func (l *Limit) dueBack(now Instant, f Forecast) int {
 	case !r.gradual || f.Others > 0 || f.InFlight == 0:
 	case f.Stated:
 		return l.spentBy(now-r.stated, r.size)
-	case r.proved():
+	case r.proved() && l.slowest*time.Duration(r.size) > f.Window: // else less than a token is at stake
 		return l.spentBy(now-r.padded(&l.counter)+l.lead(), r.size)
 	}
 	return l.spent + f.Left - r.size

@@ -97,6 +97,13 @@ func (f *refill) padded(c *counter) time.Duration { return f.enough + f.enough/5
 // proved reports whether enough has held for more than a whole limit's worth of tokens.
 func (f *refill) proved() bool { return f.confirmed > f.size }
 
+// resetIsPeriod reports whether tokens have been seen to come back after the longest Reset, and none
+// later. That is exact, while each Reset may have been rounded by a second.
+func (f *refill) resetIsPeriod(c *counter) bool {
+	longest := f.reset.longest
+	return f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest
+}
+
 // missReading forgets a Reset whose token the request may have taken.
 func (f *refill) missReading(r Reply) {
 	if r.Ended >= f.reset.earliest && r.Sent >= f.reset.latest-(r.Ended-r.Sent) {
