@@ -30,7 +30,7 @@ func share(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
 		return turn
 	}
 	// The others see the same Remaining, and have requests in flight that no reply has shown us.
-	return afterReplies(f, int(float64(spare+f.InFlight)/max(Peers(f)+1, 4)), Sharing)
+	return afterReplies(f, int(float64(spare+f.InFlight)/max(Peers(f)+1, 5)), Sharing)
 }
 
 // yield paces a limit whose tokens come back all the time. The fewer are left, the longer the gap,
@@ -38,9 +38,10 @@ func share(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
 // window or at the number of clients hardly moves the level at which they settle.
 func yield(f *estimate.Forecast, spare int) Instant {
 	size := float64(f.Size)
-	level := 1.2*math.Sqrt(size) + 1 + f.Urgent
-	even := float64(f.Window) * fewestPeers / size
-	gap := even * math.Pow(level/float64(max(spare, 0)+1), 3)
+	peers := min(max(1*Peers(f), 4), fewestPeers)
+	level := 0.45*math.Sqrt(size*peers) + 1 + f.Urgent
+	even := float64(f.Window) * peers / size
+	gap := even * math.Pow(level/float64(max(spare, 0)+1), 4)
 	return f.LastSent + time.Duration(min(gap, max(float64(f.Patience), even)))
 }
 
@@ -61,7 +62,7 @@ func leaveRoom(f *estimate.Forecast, ask Ask, spare int) Instant {
 		return yield(f, spare)
 	}
 	// If each client stops while there is still a token for each of the others, none is refused.
-	free := float64(spare+ask.Further) - math.Round(min(max(1.5*(peers-1), 1), size/2))
+	free := float64(spare+ask.Further) - math.Round(min(max(1.5*(peers-1), 2), size/2))
 	others := min(f.Others+f.Urgent, size)
 	if f.Working {
 		others = min(others, size/2)
@@ -80,5 +81,9 @@ func leaveRoom(f *estimate.Forecast, ask Ask, spare int) Instant {
 		return f.Latest
 	}
 	// The gap stays near an even pace, or all the clients would rush just before a refill.
-	return min(f.LastSent+time.Duration(max(left/max(turns, 1.5), window*peers/size/2)), f.Latest)
+	gap := max(left/max(turns, 1.5), window*peers/size/2)
+	if gone := others * gap / window; gone+2*math.Sqrt(gone) > float64(spare-1) {
+		return f.Latest // the others may well have taken the rest by then
+	}
+	return min(f.LastSent+time.Duration(gap), f.Latest)
 }

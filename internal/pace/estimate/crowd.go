@@ -24,8 +24,8 @@ type crowd struct {
 	vouched int
 	cycle   time.Duration // between the last two refills of the whole limit
 
-	inherited bool    // the first reply showed that others had been there
-	since     Instant // of the first reply, or of the last that showed others
+	met   bool    // others have been seen at some time, if only by what was gone at the first reply
+	since Instant // of the first reply, or of the last that showed others
 }
 
 func (c *crowd) fade(now Instant, window time.Duration) {
@@ -53,9 +53,9 @@ func (c *crowd) noteOwn(r Reply, window time.Duration) {
 func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 	c.fade(r.Ended, window)
 	if c.since == 0 {
-		c.since, c.inherited = r.Ended, a.most < 0
+		c.since, c.met = r.Ended, a.most < 0
 	}
-	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || r.Refused && c.present()) {
+	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || r.Refused && c.met) {
 		c.vouched = min(c.vouched+vouchedByFall, mostVouched)
 	}
 	switch {
@@ -65,7 +65,7 @@ func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 		return
 	case a.most < c.floor:
 		c.taken += float64(c.floor - a.most)
-		c.floor, c.since = a.most, r.Ended
+		c.floor, c.since, c.met = a.most, r.Ended, true
 	default:
 		c.floor = max(c.floor, a.least)
 	}
@@ -87,6 +87,9 @@ func (l *Limit) expectOthers(f *Forecast) {
 		return
 	}
 	f.Others, f.Own = c.perWindow(max(c.taken, 0.13)), c.perWindow(c.own)
+	if r.gradual { // what is in use and is not ours shows them better than the falls do
+		f.Others = max(f.Others, float64(r.size-f.Left-l.spentSince(l.readAt-f.Window)))
+	}
 	f.Patience = min(max(2*(l.readAt-l.spentAt(l.spent-1)), f.Window), 8*f.Window)
 	// One request for each token of ours that comes back adds nothing to the load. To lighten the
 	// load when little is left, some of those tokens are passed up.

@@ -64,7 +64,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 		InFlight: inFlight, Heard: l.heard(), Young: l.samples < 2, Risen: r.risen, Proved: r.proved(), Gradual: r.gradual,
 		ReadAt: l.readAt, LastSent: l.lastSent, LastEnd: l.lastEnd, Trip: l.slowest,
 		Urgent: l.crowd.urgent,
-		Inherited: l.crowd.inherited && !r.risen, AloneSince: l.crowd.since,
+		Inherited: l.crowd.met && !r.risen, AloneSince: l.crowd.since,
 	}
 	f.Working = window > limitheader.LongWindow && l.spec.Working
 	f.Long = window > limitheader.LongWindow && !l.spec.Working && f.Heard
@@ -120,6 +120,9 @@ func (l *Limit) expect(f *Forecast, token int) {
 	}
 	if f.Window <= shortWindow && !f.Counted {
 		f.Latest -= l.lead()
+	}
+	if f.Others > 0 && r.gradual {
+		f.Latest = min(f.Latest, l.lastSent+f.Patience)
 	}
 	f.Told = r.reset.latest != 0 || r.stated > 0
 	f.Likely = f.Latest

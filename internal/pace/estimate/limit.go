@@ -104,8 +104,13 @@ func (l *Limit) Heard() bool { return l.heard() }
 
 // Window is the best estimate of the window's length.
 func (l *Limit) Window() time.Duration {
-	if r := &l.shown; l.crowd.present() && l.crowd.cycle > 0 && r.stated == 0 && r.reset.longest == 0 {
+	r := &l.shown
+	switch told := max(r.stated, r.reset.longest); {
+	case !l.crowd.present(): // or else their tokens may have passed for ours
+	case told == 0 && l.crowd.cycle > 0:
 		return l.crowd.cycle
+	case told > 0 && (r.stated > 0 || r.reset.moves):
+		return told
 	}
 	return l.shown.window()
 }
@@ -165,6 +170,7 @@ func (l *Limit) Observe(r Reply) {
 	l.crowd.observe(r, a, l.Window())
 	rose := l.shown.rose
 	l.shown.observe(&l.counter, r, a, previous, l.crowd.present())
+	l.shown.gradual = l.shown.gradual || l.shown.reset.moves && l.crowd.present()
 	if l.spec.Refill != Unstated {
 		l.shown.gradual = l.spec.Refill == Rolling
 	}

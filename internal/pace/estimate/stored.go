@@ -140,7 +140,7 @@ func (f *refill) fields(c *codec) {
 
 func (w *crowd) fields(c *codec) {
 	c.counts(-mostCount, &w.floor)
-	c.flags(&w.inherited)
+	c.flags(&w.met)
 	c.shares(&w.taken, &w.watched, &w.own, &w.urgent)
 	c.counts(0, &w.vouched)
 	c.times(c.latest, &w.floorAt, &w.fadedAt, &w.since, &w.cycle)
