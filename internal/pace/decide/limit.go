@@ -149,13 +149,13 @@ func watch(f *estimate.Forecast, tokens int) Instant {
 	case tokens > lookouts && !wide:
 		before := f.Earliest - f.Trip // a request that leaves by then arrives before the refill
 		at = f.LastSent + (before-f.LastSent)/time.Duration(tokens-lookouts)
-	case tokens >= late:
-		at = divide(f, f.Likely, tokens-late+1)
+	case tokens <= late && f.InFlight > 0 && f.Trickle == 0: // each of these looks depends on the last
+		at = f.Latest
 	default:
-		at = max(f.Likely, divide(f, f.Latest, tokens))
+		at = divide(f, f.Likely, max(tokens-late, 0)+1)
 	}
 	if f.Trickle > 0 { // tokens that are held back are lost, so only a few are
-		held := min(max(float64(f.Size)/12, 1.1), 4)
+		held := min(max(float64(f.Size)/estimate.K(0,20), estimate.K(1,0.9)), 4)
 		at = min(max(at, f.LastSent+f.Trickle/time.Duration(tokens)), f.LastSent+time.Duration(float64(f.Trickle)*held)/time.Duration(tokens))
 	}
 	return min(at, f.Latest)

@@ -127,9 +127,9 @@ func (l *Limit) expect(f *Forecast, token int) {
 	f.Told = r.reset.latest != 0 || r.stated > 0
 	f.Likely = f.Latest
 	if r.enough > 0 && f.Others == 0 && !f.Stated {
-		f.Likely = min(f.Spent+r.enough, f.Latest)
-		if proved := f.Spent + r.padded(&l.counter); r.proved() && f.Latest-proved > r.enough/4 {
-			f.Latest, f.Told = proved, true
+		f.Likely = min(f.Spent+r.padded(&l.counter), f.Latest)
+		if r.proved() && (r.gradual && f.Latest-f.Likely > scale(r.enough,K(4,0.03)) || f.Latest-f.Likely > r.enough/4) {
+			f.Latest, f.Told = f.Likely, true
 		}
 	}
 	if f.Others == 0 && !f.Stated && r.tooShort < r.reset.longest {
@@ -140,7 +140,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if f.Others == 0 && f.Told {
-			f.Latest = min(f.Latest, max(r.rose+3*r.dry, l.readAt+6*f.Trickle))
+			f.Latest = min(f.Latest, max(r.rose+scale(r.dry,K(2,3)), l.readAt+scale(f.Trickle,K(3,6))))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}
 	}

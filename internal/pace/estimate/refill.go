@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"cmp"
+"math"
 	"time"
 )
 
@@ -18,6 +19,7 @@ type refill struct {
 	tooShort time.Duration // a token has been seen still out at this age
 	enough   time.Duration // one has been seen back at this age, and none out since; zero if none has
 	confirmed int // the tokens that have been seen back by that age since
+	misses int // how many times in a row enough was too short
 
 	// The last time that tokens came back.
 	back     int           // the last token that may have come back
@@ -66,23 +68,27 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 	f.back, f.rose, f.risen = a.most, r.Ended, true
 }
 
+// seenOut raises an enough that has turned out too short: a little at first, since it is usually
+// close, and by more with each miss in a row.
 func (f *refill) seenOut(age time.Duration, refused bool, c *counter) {
 	f.tooShort = max(f.tooShort, age)
 	switch {
 	case f.enough == 0 || f.tooShort < f.enough:
-	case f.tooShort <= f.padded(c) && !refused: // the network's jitter explains it
+	case f.tooShort < (f.enough+f.padded(c))/2 && !refused: // the network's jitter explains it
 		f.enough = f.tooShort
-	case f.proved():
-		f.enough = f.tooShort * 5 / 4
 	default:
-		f.enough, f.confirmed = 0, 0
+		f.enough = scale(f.tooShort, 1+0.08*math.Pow(3, float64(f.misses)))
+		f.misses = min(f.misses+1, 3)
+		if f.misses > 1 || !f.proved() {
+			f.confirmed = 0
+		}
 	}
 }
 
 func (f *refill) seenBack(age time.Duration, returned int, c *counter) {
 	switch {
 	case f.enough != 0 && age <= f.padded(c)*11/10:
-		f.confirmed = min(f.confirmed+returned, 2*f.size)
+		f.confirmed, f.misses = min(f.confirmed+returned, 2*f.size), 0
 	case f.enough != 0:
 		return
 	}
