@@ -58,7 +58,7 @@ func Limit(now Instant, f *estimate.Forecast, ask Ask) Turn {
 	turn := spend(now, f, ask, spare)
 	// If spacing would make a call miss its deadline and budget remains, send it now. Under an hourly
 	// limit that would leave others nothing for most of the hour.
-	if ask.Within > 0 && turn.At > now+ask.Within && turn.Reason == Spreading && !f.Working {
+	if ask.Within > 0 && turn.At > now+ask.Within && turn.Reason == Spreading && !f.Working && (!f.Risen || f.Stated || occasional(now, f, ask)) {
 		return Turn{}
 	}
 	return turn
@@ -72,11 +72,15 @@ func afterReplies(f *estimate.Forecast, most int, reason Reason) Turn {
 	return Turn{At: f.LastSent + min(max(f.Window/6, 2*f.Trip), longestPatience), Reason: reason}
 }
 
+// occasional reports whether the call found the client idle. Such a call is not part of a batch. It is
+// one that batches leave room for.
+func occasional(now Instant, f *estimate.Forecast, ask Ask) bool {
+	return f.InFlight == 0 && now-ask.Waited > f.LastEnd+f.Window/30
+}
+
 // spend sends at once what is above the reserve, and spreads the rest.
 func spend(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
-	// A call that finds the client idle is not part of a batch. It is one that batches leave room for.
-	occasional := f.InFlight == 0 && now-ask.Waited > f.LastEnd+f.Window/30
-	if f.Others > 0 && !occasional {
+	if f.Others > 0 && !occasional(now, f, ask) {
 		return share(now, f, ask, spare)
 	}
 	// The urgent calls that are likely to come before the refill need a token each.
@@ -155,7 +159,7 @@ func watch(f *estimate.Forecast, tokens int) Instant {
 		at = divide(f, f.Likely, max(tokens-late, 0)+1)
 	}
 	if f.Trickle > 0 { // tokens that are held back are lost, so only a few are
-		held := min(max(float64(f.Size)/estimate.K(0,20), estimate.K(1,0.9)), 4)
+		held := min(max(float64(f.Size)/20, 0.9), 4)
 		at = min(max(at, f.LastSent+f.Trickle/time.Duration(tokens)), f.LastSent+time.Duration(float64(f.Trickle)*held)/time.Duration(tokens))
 	}
 	return min(at, f.Latest)

@@ -36,7 +36,7 @@ type reading struct {
 	tick      uint64
 	at        Instant
 	remaining int
-	resetBy Instant // the latest that its Reset can mean, or Never
+	resetBy   Instant // the latest that its Reset can mean, or Never
 }
 
 func (c *counter) heard() bool { return len(c.readings) > 0 }

@@ -36,7 +36,7 @@ type Forecast struct {
 	// The next token that is needed was spent at Spent. It comes back after Earliest, probably by
 	// Likely, and certainly by Latest. Told says that a header or a profile gives Latest.
 	Spent, Earliest, Likely, Latest Instant
-	Told, Risen, Gradual, Proved bool
+	Told, Risen, Gradual, Proved    bool
 	// Trickle, unless zero, is the time after which the next token is expected, since they have been
 	// coming back a few at a time.
 	Trickle time.Duration
@@ -115,7 +115,8 @@ func (l *Limit) expect(f *Forecast, token int) {
 	} else if f.Others > 0 || f.Stated {
 		f.Earliest = f.Latest - l.slowest - f.Window/30
 	}
-	if r.reset.receding >= 2 {
+	mayGuess := l.spent >= r.guessFrom
+	if r.reset.receding >= 2 && mayGuess {
 		f.Latest = min(f.Latest, l.readAt+scale(r.reset.in+time.Second, 1.25)/time.Duration(r.reset.used))
 	}
 	if f.Window <= shortWindow && !f.Counted {
@@ -128,8 +129,11 @@ func (l *Limit) expect(f *Forecast, token int) {
 	f.Likely = f.Latest
 	if r.enough > 0 && f.Others == 0 && !f.Stated {
 		f.Likely = min(f.Spent+r.padded(&l.counter), f.Latest)
-		if r.proved() && (r.gradual && f.Latest-f.Likely > scale(r.enough,K(4,0.03)) || f.Latest-f.Likely > r.enough/4) {
+		switch gain := f.Latest - f.Likely; {
+		case r.proved() && (gain > r.enough/4 && (mayGuess || !f.Told || !r.uneven) || r.gradual && !r.uneven && mayGuess && gain > scale(r.enough, 0.05)):
 			f.Latest, f.Told = f.Likely, true
+		case !f.Told:
+			f.Latest = min(f.Latest, f.Spent+4*r.enough)
 		}
 	}
 	if f.Others == 0 && !f.Stated && r.tooShort < r.reset.longest {
@@ -139,8 +143,8 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if r.gradual && !f.Stated && !timed {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
-		if f.Others == 0 && f.Told {
-			f.Latest = min(f.Latest, max(r.rose+scale(r.dry,K(2,3)), l.readAt+scale(f.Trickle,K(3,6))))
+		if f.Others == 0 && mayGuess && (r.uneven || !r.proved() && f.Told) {
+			f.Latest = min(f.Latest, max(r.rose+scale(r.dry, 3), l.readAt+scale(f.Trickle, 6)))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}
 	}
@@ -175,7 +179,7 @@ func (l *Limit) dueBack(now Instant, f Forecast) int {
 	case !r.gradual || f.Others > 0 || f.InFlight == 0:
 	case f.Stated:
 		return l.spentBy(now-r.stated, r.size)
-	case r.proved() && l.slowest*time.Duration(r.size) > f.Window: // else less than a token is at stake
+	case r.proved() && !r.uneven && l.spent >= r.guessFrom && l.slowest > f.Window/100: // else little is at stake
 		return l.spentBy(now-r.padded(&l.counter)+l.lead(), r.size)
 	}
 	return l.spent + f.Left - r.size

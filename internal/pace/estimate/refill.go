@@ -2,12 +2,15 @@ package estimate
 
 import (
 	"cmp"
-"math"
+	"math"
 	"time"
 )
 
 // turningTime is how long to allow a window whose Reset is zero to turn.
 const turningTime = 500 * time.Millisecond
+
+// guessPrice is how many successes pay for one refusal at a limit that is shown.
+const guessPrice = 120
 
 // refill is what has been learnt about how the tokens of one Limit header come back.
 type refill struct {
@@ -15,11 +18,12 @@ type refill struct {
 	born int // the last token before this Limit was first shown
 
 	// The period is how long a token stays out.
-	stated   time.Duration // by a profile or a policy header
-	tooShort time.Duration // a token has been seen still out at this age
-	enough   time.Duration // one has been seen back at this age, and none out since; zero if none has
-	confirmed int // the tokens that have been seen back by that age since
-	misses int // how many times in a row enough was too short
+	stated    time.Duration // by a profile or a policy header
+	tooShort  time.Duration // a token has been seen still out at this age
+	enough    time.Duration // one has been seen back at this age, and none out since; zero if none has
+	confirmed int           // the tokens that have been seen back by that age since
+	misses    int           // how many times in a row enough was too short
+	uneven    bool          // a token has come back younger than another was seen out, so there is no one period
 
 	// The last time that tokens came back.
 	back     int           // the last token that may have come back
@@ -27,7 +31,10 @@ type refill struct {
 	risen    bool          // it has happened at all
 	gradual  bool          // a few came back while older ones stayed out
 	perToken time.Duration // the time since the rise before, over the tokens that came back
-	dry time.Duration // the longest recent time without a rise
+	dry      time.Duration // the longest recent time without a rise
+
+	// A request that leaves on a guess may be refused. Guesses stop until this token has been spent.
+	guessFrom int
 
 	reset reset
 }
@@ -36,7 +43,7 @@ type refill struct {
 type reset struct {
 	earliest, latest Instant       // of the next one; zero if it is not known
 	longest          time.Duration // of those believed
-	moves bool // it has moved away while no token came back, so tokens may return before it
+	moves            bool          // it has moved away while no token came back, so tokens may return before it
 
 	// The last header, and the usage that came with it.
 	in       time.Duration
@@ -50,6 +57,9 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 	age := func(token int) time.Duration { return r.Sent - c.spentAt(token) + c.lead() }
 	if !shared {
 		f.seenOut(age(a.most+1), r.Refused, c)
+	}
+	if r.Refused && r.Remaining == 0 {
+		f.guessFrom = min(max(f.guessFrom, c.spent)+guessPrice, c.spent+2*guessPrice)
 	}
 	rose := a.least > f.back
 	f.reset.observe(r, f.size, a.most > f.back, rose)
@@ -86,6 +96,7 @@ func (f *refill) seenOut(age time.Duration, refused bool, c *counter) {
 }
 
 func (f *refill) seenBack(age time.Duration, returned int, c *counter) {
+	f.uneven = f.uneven || age < f.tooShort*19/20-c.jitter()
 	switch {
 	case f.enough != 0 && age <= f.padded(c)*11/10:
 		f.confirmed, f.misses = min(f.confirmed+returned, 2*f.size), 0

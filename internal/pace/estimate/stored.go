@@ -129,9 +129,9 @@ func (n *counter) fields(c *codec) {
 }
 
 func (f *refill) fields(c *codec) {
-	c.counts(0, &f.size, &f.born, &f.confirmed, &f.reset.receding)
+	c.counts(0, &f.size, &f.born, &f.confirmed, &f.misses, &f.guessFrom, &f.reset.receding)
 	c.counts(-mostCount, &f.back, &f.reset.used)
-	c.flags(&f.risen, &f.gradual, &f.reset.moves)
+	c.flags(&f.risen, &f.gradual, &f.uneven, &f.reset.moves)
 	c.times(longest, &f.stated, &f.tooShort, &f.enough, &f.perToken, &f.dry, &f.reset.longest, &f.reset.in)
 	c.times(c.latest, &f.rose)
 	c.times(c.latest+longest, &f.reset.earliest, &f.reset.latest)
