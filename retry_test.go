@@ -31,7 +31,7 @@ func TestHowLongARetryWaits(t *testing.T) {
 		"above the backoff cap":  {testkit.Reply(429, "", "Retry-After: 55"), 55 * time.Second, 58 * time.Second},
 		"a date, against Date":   {testkit.Reply(503, "", "Date: Fri, 15 Jan 2027 09:00:00 GMT", "Retry-After: Fri, 15 Jan 2027 09:00:45 GMT"), 45 * time.Second, 48 * time.Second},
 		"only the combined form": {testkit.Reply(429, "", `RateLimit: "api";r=0;t=17`), 18 * time.Second, 19800 * time.Millisecond},
-		"Reset for a zero hint":  {testkit.Reply(429, "", "Retry-After: 0", "RateLimit-Remaining: 0", "RateLimit-Reset: 12"), 12 * time.Second, 13200 * time.Millisecond},
+		"Reset for a zero hint":  {testkit.Reply(429, "", "Retry-After: 0", "RateLimit-Remaining: 0", "RateLimit-Reset: 12"), 13 * time.Second, 14300 * time.Millisecond},
 		"no hint":                {testkit.Reply(502, ""), 500 * time.Millisecond, 625 * time.Millisecond},
 	} {
 		waits := map[time.Duration]bool{}

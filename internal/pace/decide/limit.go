@@ -38,7 +38,7 @@ func Limit(now Instant, f *estimate.Forecast, ask Ask) Turn {
 		return Turn{f.QuotaUntil, QuotaSpent, true}
 	case now < f.PausedUntil:
 		return Turn{f.PausedUntil, Paused, true}
-	case f.Size == 0, f.Long && f.Free > 0: // a quota is never spread
+	case f.Size == 0, f.Long && (f.Free > 0 || f.Untimed): // a quota is never spread, and only the server knows an untimed one's end
 		return Turn{}
 	case f.Long && f.Latest > now+BriefWait:
 		return Turn{f.Latest, QuotaSpent, f.Left <= 0}
@@ -100,16 +100,22 @@ func spend(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
 		return Turn{}
 	}
 	turn := Turn{At: watch(f, (spare+ask.Further)/(1+ask.Further)), Reason: Spreading, Sure: f.InFlight == 0}
+	if spare <= forUrgent(f) && !f.Gradual {
+		turn.At = max(turn.At, f.Earliest-f.Trip/2) // an urgent call may come until the refill does
+	}
 	if spare+f.InFlight > reserve && f.InFlight > 0 && turn.At > now+f.Trip {
 		turn.Reason = Probing // the replies on their way may show that the reserve has not been reached
 	}
 	return turn
 }
 
+// forUrgent is how many tokens our urgent calls are expected to need in a window.
+func forUrgent(f *estimate.Forecast) int { return int(headroom*f.Urgent + 0.5) }
+
 // reserve is how many tokens are spread out. They are left for others as long as possible, and
 // they watch for the refill at no risk of a refusal.
 func reserve(now Instant, f *estimate.Forecast, ask Ask, spare int) int {
-	reserve := max(int(ask.Reserve*float64(f.Size)), int(headroom*f.Urgent+0.5))
+	reserve := max(int(ask.Reserve*float64(f.Size)), forUrgent(f))
 	if ask.Reserve == 0 {
 		return 0
 	}

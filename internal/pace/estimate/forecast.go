@@ -37,6 +37,8 @@ type Forecast struct {
 	// Likely, and certainly by Latest. Told says that a header or a profile gives Latest.
 	Spent, Earliest, Likely, Latest Instant
 	Told, Risen, Gradual, Proved    bool
+	// Untimed says that someone else spent that token, and that no Reset says when it comes back.
+	Untimed bool
 	// Trickle, unless zero, is the time after which the next token is expected, since they have been
 	// coming back a few at a time.
 	Trickle time.Duration
@@ -49,10 +51,10 @@ type Forecast struct {
 
 	// The tokens that are taken in a window: by other clients, by us, and by our urgent calls.
 	Others, Own, Urgent float64
-	Taken               float64 // of others' tokens, those that were seen to go
-	Patience time.Duration // the longest that is worth leaving between our requests, if others are there
-	Inherited           bool    // others had used the limit before our first reply
-	AloneSince          Instant // when others were last seen, or else our first reply
+	Taken               float64       // of others' tokens, those that were seen to go
+	Patience            time.Duration // the longest that is worth leaving between our requests, if others are there
+	Inherited           bool          // others had used the limit before our first reply
+	AloneSince          Instant       // when others were last seen, or else our first reply
 }
 
 // Forecast returns what the limit expects at now, for a request that needs the given number of
@@ -63,7 +65,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 		Size: r.size, Window: window, WindowStated: r.stated > 0, Taken: l.crowd.taken, Stated: l.spec.Refill != Unstated, PausedUntil: l.pausedUntil, QuotaUntil: l.quotaUntil,
 		InFlight: inFlight, Heard: l.heard(), Young: l.samples < 2, Risen: r.risen, Proved: r.proved(), Gradual: r.gradual,
 		ReadAt: l.readAt, LastSent: l.lastSent, LastEnd: l.lastEnd, Trip: l.slowest,
-		Urgent: l.crowd.urgent,
+		Urgent:    l.crowd.urgent,
 		Inherited: l.crowd.met && !r.risen, AloneSince: l.crowd.since,
 	}
 	f.Working = window > limitheader.LongWindow && l.spec.Working
@@ -100,6 +102,9 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if f.Others > 0 && !r.gradual && r.risen {
 		spent = r.rose // the oldest token is another client's, and was spent as the window opened
 	}
+	if f.Heard && f.Left <= 0 && token <= 0 {
+		spent, f.Untimed = max(spent, l.readings[0].at), r.reset.latest == 0 // it was not ours, so all we know is that it is out
+	}
 	f.Spent = spent - l.lead()
 	f.Earliest = f.Spent + r.tooShort
 	f.Latest = spent + l.surePeriod()
@@ -119,7 +124,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if r.reset.receding >= 2 && mayGuess {
 		f.Latest = min(f.Latest, l.readAt+scale(r.reset.in+time.Second, 1.25)/time.Duration(r.reset.used))
 	}
-	if f.Window <= shortWindow && !f.Counted {
+	if f.Window <= shortWindow && !f.Counted && !f.Stated {
 		f.Latest -= l.lead()
 	}
 	if f.Others > 0 && r.gradual {

@@ -140,7 +140,7 @@ func (l *Limit) Observe(r Reply) {
 		}
 		if !r.Refused {
 			l.missReading(r)
-			l.shown.missReading(r)
+			l.shown.missReading(r, l.heard() && l.left() < 0)
 		}
 		return
 	}
@@ -153,7 +153,10 @@ func (l *Limit) Observe(r Reply) {
 		return // a reply from a later window has overtaken it
 	}
 	first := !l.heard()
-	previous := l.readAt
+	previous, before := l.readAt, l.shown.back
+	if !first && !r.Refused {
+		before = min(before, l.spent-1+l.left()-l.shown.size)
+	}
 	l.addReading(r)
 	switch {
 	case r.Limit == limitheader.Absent: // the highest Remaining is all that shows the size
@@ -167,6 +170,7 @@ func (l *Limit) Observe(r Reply) {
 
 	// The last token to have come back is between these two, since requests are still in flight.
 	a := acknowledged{least: l.spent + l.left() - l.shown.size, most: l.spent + r.InFlight + r.Remaining - l.shown.size}
+	a.mayHaveRisen = a.most > before
 	l.crowd.observe(r, a, l.Window())
 	rose := l.shown.rose
 	l.shown.observe(&l.counter, r, a, previous, l.crowd.present())
@@ -193,7 +197,10 @@ func (l *Limit) resize(r Reply, size int) {
 }
 
 // acknowledged bounds the number of the last token that has come back.
-type acknowledged struct{ least, most int }
+type acknowledged struct {
+	least, most  int
+	mayHaveRisen bool // since the reply before
+}
 
 func scale(d time.Duration, factor float64) time.Duration {
 	return time.Duration(min(float64(d)*factor, float64(Never)))

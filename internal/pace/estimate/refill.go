@@ -62,7 +62,7 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 		f.guessFrom = min(max(f.guessFrom, c.spent)+guessPrice, c.spent+2*guessPrice)
 	}
 	rose := a.least > f.back
-	f.reset.observe(r, f.size, a.most > f.back, rose)
+	f.reset.observe(r, f.size, a.mayHaveRisen, rose)
 	if !rose {
 		f.back, f.dry = min(f.back, a.most), max(f.dry, r.Sent-f.rose)
 		return
@@ -121,9 +121,10 @@ func (f *refill) resetIsPeriod(c *counter) bool {
 	return f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest
 }
 
-// missReading forgets a Reset whose token the request may have taken.
-func (f *refill) missReading(r Reply) {
-	if r.Ended >= f.reset.earliest && r.Sent >= f.reset.latest-(r.Ended-r.Sent) {
+// missReading forgets a Reset whose token the request may have taken. overdrawn says that no
+// earlier reply had shown a token for it.
+func (f *refill) missReading(r Reply, overdrawn bool) {
+	if r.Ended >= f.reset.earliest && (overdrawn || r.Ended >= f.reset.latest) {
 		f.reset.earliest, f.reset.latest = 0, 0
 	}
 }
