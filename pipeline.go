@@ -72,6 +72,8 @@ type result struct {
 	answer   answer         // from the last attempt that got a response
 	bucket   string         // the limit behind a refusal, if the reply names one
 	perID    bool           // that limit is on one id alone
+	// probing says that a refusal named no wait, so the pacer must try again to find where it ends.
+	probing bool
 
 	attempts int
 	waited   time.Duration // for the pacer

@@ -165,6 +165,7 @@ func (p *pipeline) paceOn(ctx context.Context, req request, on *account.Account,
 		if news.Quota { // only the ledger knows that a plain 429 came from a long window
 			res.err.Kind = ErrQuotaExceeded
 		}
+		res.probing = news.Refused != "" && outcome.Refusal.Wait == 0
 		p.announce(ctx, req, res, news)
 	}()
 	if permit.Waited > 0 {

@@ -27,7 +27,8 @@ const excusedPerRetry = 5
 // documentation says which failures are. A zero field takes its default.
 type RetryPolicy struct {
 	// MaxRetries is the number of attempts after the first: 5 by default. Up to five times as many
-	// refusals over a rate limit don't count, as long as the server keeps serving other calls.
+	// refusals over a rate limit don't count: those between which the server serves other calls, and
+	// those that name no wait, from a server that has served the account before.
 	MaxRetries int
 	// Where the server names no wait, the first is MinBackoff (500 ms) and each
 	// doubles, up to MaxBackoff (30 s). Jitter adds up to a quarter.
@@ -194,10 +195,12 @@ func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (r
 }
 
 // excuseRefusal leaves a refusal out of the count if another call has succeeded since this one
-// was last refused. The server is then working, and this call was only unlucky.
+// was last refused. The server is then working, and this call was only unlucky. It also leaves out
+// the pacer's probes of a server that has worked before, since a window can outlast any backoff.
 func (r *retryRun) excuseRefusal() {
 	served := r.req.account.Served.Load()
-	if errors.Is(r.total.err.Kind, ErrRateLimited) && served != r.served && r.excused/excusedPerRetry < r.retries.policy.MaxRetries {
+	blameless := served != r.served || r.total.probing && served > 0
+	if errors.Is(r.total.err.Kind, ErrRateLimited) && blameless && r.excused/excusedPerRetry < r.retries.policy.MaxRetries {
 		r.excused++
 	}
 	r.served = served
