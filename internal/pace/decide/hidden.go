@@ -21,7 +21,7 @@ func Hidden(now Instant, f estimate.HiddenForecast, ask Ask, inFlight int) Turn 
 // flight are refused when it is first met. So their number grows with the successes so far, and
 // faster if the server shows some limit.
 func Ramp(served, inFlight int, limitShown bool, lastSent Instant) Turn {
-	most := 4 + served/4
+	most := 4 + served/8
 	switch {
 	case served == 0:
 		most = 1

@@ -21,21 +21,22 @@ const (
 // A limit on calls at once shows as the rate that it allows.
 type Hidden struct {
 	stalled                      bool
-	stalledAt, refusedAt, paused Instant // paused is the end of Retry-After
+	stalledAt, refusedAt, paused Instant // refusedAt is when that request left; paused is the end of Retry-After
 	resumedAt                    Instant
 	stalls                       int
+	lasted                       time.Duration // the length of the last stall
 
 	// Since the last stall ended.
 	served, refused int
 	took            time.Duration
-	// The same over all stalls, with each earlier one counting half as much.
+	// The same over all stalls, with each earlier one counting about a third as much.
 	calls, time float64
 
 	gap  time.Duration // between requests at the measured rate; zero if none is measured
 	best time.Duration // the shortest gap, slowly forgotten
 
 	next, lastSent Instant
-	trip           time.Duration // the shortest round trip
+	trip           time.Duration // the shortest round trip of a request that was served
 }
 
 // HiddenForecast is what a [Hidden] expects.
@@ -73,18 +74,24 @@ func (h *Hidden) due() Instant {
 	switch {
 	case !h.stalled:
 		return h.next
-	case h.paused > h.refusedAt && h.lastSent <= h.stalledAt: // the first Retry-After is believed
-		return h.paused
+	case h.paused > h.refusedAt: // Retry-After is believed, but less so as the stall goes on
+		return max(h.paused, h.refusedAt+(h.refusedAt-h.stalledAt)/3)
 	}
-	// Each probe waits for a part of the stall so far, so that a long stall costs few refusals.
-	return h.refusedAt - h.trip + max((h.refusedAt-h.stalledAt)*3/5, h.gap*3/2, 300*time.Millisecond)
+	// The first probe waits for one turn. With no rate yet, it waits longer the larger the burst
+	// was that must come back. Each later probe doubles the stall, so a long one costs few refusals.
+	first := cmp.Or(h.gap*9/8, time.Duration(min(h.served+1, 75))*20*time.Millisecond)
+	return h.refusedAt + max(h.refusedAt-h.stalledAt, first, h.lasted/6)
 }
 
 // spacing starts a little slower than the measured rate. It speeds up as successes pay for the
 // last stall: slowly at first, and then ever faster, so that a rate that is far too low does not last.
+// The price covers the stall's refusals and the turns that it may have wasted. It is low while the
+// rate rests on few calls.
 func (h *Hidden) spacing() time.Duration {
-	paid := float64(h.served) / float64(refusalPrice*(h.refused+1))
-	return scale(h.gap, 1.08/(1+0.1*paid+0.05*paid*paid))
+	wasted := float64(min(h.lasted, time.Second)) / float64(h.gap+1)
+	price := min(float64(refusalPrice*(h.refused+3))+4*wasted, 3*max(h.calls, 1))
+	paid := float64(h.served) / price
+	return scale(h.gap, 1.07/(1+0.04*paid*(1+paid)))
 }
 
 // Depart records that a request leaves.
@@ -99,7 +106,6 @@ func (h *Hidden) Depart(now Instant) {
 
 // Refuse records a refusal that no other limit explains. It reports whether that begins a stall.
 func (h *Hidden) Refuse(sent, ended Instant, wait time.Duration) (began bool) {
-	h.trip = min(cmp.Or(h.trip, Never), ended-sent)
 	if wait > 0 {
 		h.paused = max(h.paused, ended+wait)
 	}
@@ -110,7 +116,7 @@ func (h *Hidden) Refuse(sent, ended Instant, wait time.Duration) (began bool) {
 	if began {
 		h.stalled, h.stalledAt, h.refused = true, ended, 0
 	}
-	h.refusedAt, h.refused = ended, h.refused+1
+	h.refusedAt, h.refused = max(h.refusedAt, sent), h.refused+1
 	return began
 }
 
@@ -118,27 +124,33 @@ func (h *Hidden) Refuse(sent, ended Instant, wait time.Duration) (began bool) {
 func (h *Hidden) Serve(sent, ended Instant) {
 	h.trip = min(cmp.Or(h.trip, Never), ended-sent)
 	if h.stalled && sent >= h.stalledAt {
-		h.measure()
+		h.measure(sent)
 		h.stalled, h.resumedAt, h.served, h.took, h.next = false, sent, 0, 0, sent+h.gap
 	}
 	h.served++
 }
 
-func (h *Hidden) measure() {
-	h.stalls++
+func (h *Hidden) measure(resumed Instant) {
+	reached := h.spacing()
+	h.stalls, h.lasted = h.stalls+1, resumed-h.stalledAt
 	if h.stalls == 1 && h.refused == 1 { // a single refusal may be chance
 		return
 	}
 	if h.stalls <= 2 { // the first measure includes the opening burst, so the second replaces it
 		h.calls, h.time = 0, 0
 	}
-	h.calls, h.time = h.calls/2+float64(h.served), h.time/2+float64(h.took)
+	// The server was ready at some time since the last refusal, or in the last second of Retry-After.
+	late := max(resumed-max(h.refusedAt, h.paused-time.Second), 0) / 2
+	h.calls, h.time = h.calls*0.3+float64(h.served), h.time*0.3+float64(max(h.took-late, 1))
 	h.gap = min(time.Duration(h.time/max(h.calls, 1)), widestGap)
+	if reached > 0 && h.lasted < max(4*h.gap, 1500*time.Millisecond) {
+		h.gap -= max(h.gap-reached, 0) / 3 // after a short stall, the limit may be near the rate that met it
+	}
 	if h.stalls <= 2 {
 		h.refused = min(h.refused, 1+int(h.trip/(h.gap+1))) // what a stall will cost once requests are spaced
 		return
 	}
-	// Stray refusals must not drive the rate down and down.
-	h.best = min(h.gap, cmp.Or(scale(h.best, 1.05), Never))
+	// Stray refusals must not drive the rate down and down. Stalls only a few calls apart are not stray.
+	h.best = min(h.gap, cmp.Or(scale(h.best, 1.05+45/(h.calls*h.calls+1)), Never))
 	h.gap = min(h.gap, h.best*3/2)
 }

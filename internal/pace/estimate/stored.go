@@ -150,7 +150,7 @@ func (h *Hidden) fields(c *codec) {
 	c.flags(&h.stalled)
 	c.counts(0, &h.stalls, &h.served, &h.refused)
 	c.shares(&h.calls, &h.time)
-	c.times(c.latest, &h.stalledAt, &h.refusedAt, &h.resumedAt, &h.lastSent, &h.took, &h.trip)
+	c.times(c.latest, &h.stalledAt, &h.refusedAt, &h.resumedAt, &h.lastSent, &h.took, &h.trip, &h.lasted)
 	c.times(widestGap, &h.gap, &h.best)
 	c.times(c.latest+limitheader.LongWindow, &h.paused, &h.next)
 }

@@ -5,7 +5,7 @@ import "math"
 // This file decides whether a limit that no header shows holds the whole account or one route.
 
 // byChance is the probability below which stalls that all began on one route are not a coincidence.
-const byChance = 0.01
+const byChance = 0.125
 
 // suspect is the route on which the latest stalls of the account's hidden limit have all begun.
 // A store holds it as it is.
