@@ -83,14 +83,13 @@ func spend(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
 	if f.Others > 0 && !occasional(now, f, ask) {
 		return share(now, f, ask, spare)
 	}
-	// The urgent calls that are likely to come before the refill need a token each.
-	if turns := headroom * f.Urgent / float64(f.Window); f.Urgent >= 0.5 && ask.Reserve > 0 {
-		at := f.Latest - time.Duration(float64(spare-1)/turns)
-		if at > now && spare <= int(headroom*f.Urgent)+1 {
+	reserve := reserve(now, f, ask, spare)
+	if f.Urgent >= 0.5 && spare <= reserve { // urgent calls may come at any time, so the reserve must last
+		at := f.Latest - f.Window*time.Duration(spare-1)/time.Duration(reserve)
+		if at > now {
 			return Turn{at, Spreading, f.InFlight == 0}
 		}
 	}
-	reserve := reserve(now, f, ask, spare)
 	switch room := spare - reserve; {
 	case room > 0 && f.Inherited && f.Young:
 		return afterReplies(f, room/(2*fewestPeers), Sharing)

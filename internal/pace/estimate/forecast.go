@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/signpace/signpace/internal/pace/limitheader"
@@ -89,10 +90,23 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	l.expect(&f, token)
 	f.Free = f.Left - inFlight + max(l.dueBack(now, f)-acknowledged, 0)
 	f.Stale = old && !l.muted || f.Others > 0 && !r.gradual && now >= f.Latest
-	if period := max(r.stated, r.reset.longest); l.fastest > period/2 && r.back-r.born > r.size && r.tooShort < period*3/2 {
-		f.Even = scale(max(period, r.tooShort), 1.08) / time.Duration(r.size)
-	}
+	f.Even = l.evenGap()
 	return f
+}
+
+// evenGap returns [Forecast.Even]. The period must have shown in a whole refill, since a Reset may
+// only say when the next token is due.
+func (l *Limit) evenGap() time.Duration {
+	r := &l.shown
+	period, out := max(r.stated, r.reset.longest), r.tooShort-l.lead()
+	slow := l.slowest > period/5 && l.slowest*time.Duration(r.size) > 2*period
+	refilled := r.risen && !r.gradual || r.back-r.born > r.size
+	if period == 0 || !slow || !refilled || out > period*3/2 {
+		return 0
+	}
+	// The network bunches requests, which matters less the more of them a window has.
+	bunching := min(float64(l.jitter())/float64(period), 0.3) / math.Sqrt(float64(r.size))
+	return scale(max(period, out), 1.04+bunching) / time.Duration(r.size)
 }
 
 // expect fills in when token comes back.
@@ -125,7 +139,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 		f.Latest = min(f.Latest, l.readAt+scale(r.reset.in+time.Second, 1.25)/time.Duration(r.reset.used))
 	}
 	if f.Window <= shortWindow && !f.Counted && !f.Stated {
-		f.Latest -= l.lead()
+		f.Latest -= max(l.lead()-2*l.jitter(), 0)
 	}
 	if f.Others > 0 && r.gradual {
 		f.Latest = min(f.Latest, l.lastSent+f.Patience)
@@ -228,5 +242,5 @@ func (l *Limit) MayBeBack(from, to Instant) int {
 	window, size := l.Window(), l.shown.size
 	from -= l.slowest
 	steady := int(float64(size)*float64(to-from)/float64(window)) + 1
-	return max(steady, l.spentBy(to-window+rounding, size)-l.spentBy(from-window-rounding, size)) * l.cost.perCall()
+	return max(steady, l.spentBy(to-window+rounding, 2*size)-l.spentBy(from-window-rounding, 2*size)) * l.cost.perCall()
 }

@@ -118,7 +118,7 @@ func (f *refill) proved() bool { return f.confirmed > f.size }
 // later. That is exact, while each Reset may have been rounded by a second.
 func (f *refill) resetIsPeriod(c *counter) bool {
 	longest := f.reset.longest
-	return f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest
+	return f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest+c.jitter()
 }
 
 // missReading forgets a Reset whose token the request may have taken. overdrawn says that no
