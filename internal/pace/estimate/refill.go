@@ -74,7 +74,7 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 	f.dry -= scale(f.dry, min(float64(returned)/float64(2*f.size), 0.5))
 	olderStayedOut := c.spentAt(a.most+1) <= previous && previous <= r.Sent || c.spentAt(a.most+1) < r.Sent-c.slowest
 	f.gradual = olderStayedOut && returned <= f.size/2
-	f.perToken = (r.Ended - f.rose) / time.Duration(returned)
+	f.perToken = max(r.Ended-f.rose, 0) / time.Duration(returned) // processes report out of order
 	f.back, f.rose, f.risen = a.most, r.Ended, true
 }
 

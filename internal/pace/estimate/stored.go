@@ -23,6 +23,7 @@ type codec struct {
 // number passes one value, and returns it as it should be.
 func (c *codec) number(value, least, most float64) float64 {
 	if !c.reading {
+		value = max(value, least) // a reader would take less for damage, and every process would lose the store
 		c.numbers = append(c.numbers, value)
 		return value
 	}
