@@ -75,8 +75,12 @@ func leaveRoom(f *estimate.Forecast, ask Ask, spare int) Instant {
 	switch {
 	case free-max(theirs, ask.Reserve*size) >= 1:
 		return 0
-	case f.Working && free-theirs < float64(1+ask.Further): // a job can wait for the next hour, and the others can't
+	case f.Working && free-theirs >= float64(1+ask.Further):
+		turns = (free - theirs) / float64(1+ask.Further)
+	case f.Working && free > ask.Reserve*size+float64(ask.Further): // look again, since others may take less
 		return min(f.Latest, f.LastSent+f.Window/12)
+	case f.Working: // a job can wait for the next hour, and the others can't
+		return f.Latest
 	case free < float64(1+ask.Further):
 		return f.Latest
 	}
