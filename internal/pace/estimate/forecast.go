@@ -162,7 +162,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if r.gradual && !f.Stated && !timed {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
-		if f.Others == 0 && mayGuess && (r.uneven || !r.proved() && f.Told) {
+		if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) {
 			f.Latest = min(f.Latest, max(r.rose+scale(r.dry, 3), l.readAt+scale(f.Trickle, 6)))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}

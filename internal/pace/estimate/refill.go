@@ -121,6 +121,11 @@ func (f *refill) resetIsPeriod(c *counter) bool {
 	return f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest+c.jitter()
 }
 
+// statedIsPeriod is resetIsPeriod for the window that a profile or a policy header states.
+func (f *refill) statedIsPeriod(c *counter) bool {
+	return f.stated > 0 && (f.enough-f.stated).Abs() <= c.slowest && f.tooShort < f.stated
+}
+
 // missReading forgets a Reset whose token the request may have taken. overdrawn says that no
 // earlier reply had shown a token for it.
 func (f *refill) missReading(r Reply, overdrawn bool) {

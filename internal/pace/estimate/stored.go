@@ -154,6 +154,9 @@ func (h *Hidden) fields(c *codec) {
 	c.times(c.latest, &h.stalledAt, &h.refusedAt, &h.resumedAt, &h.lastSent, &h.took, &h.trip, &h.lasted)
 	c.times(widestGap, &h.gap, &h.best)
 	c.times(c.latest+limitheader.LongWindow, &h.paused, &h.next)
+	if h.stalled { // the wait for the next probe grows with the stall, so a damaged start must not make it endless
+		h.stalledAt = max(h.stalledAt, h.refusedAt-limitheader.LongestWindow)
+	}
 }
 
 // Stored is a Limit or a Hidden as a store holds it.

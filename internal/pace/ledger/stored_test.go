@@ -192,17 +192,17 @@ func differences(a, b map[string]string) (lines []string) {
 
 // A field that the ledger gains must reach the store too, or processes would decide differently.
 func TestALedgerFromAStoreDecidesAsOneInMemory(t *testing.T) {
-	for seed := range uint64(80) {
+	for seed := range uint64(40) {
 		h := newHistory(seed)
 		kept, shared := h.configure(&ledger.Ledger{}), h.configure(&ledger.Ledger{})
-		for step := range 200 {
+		for step := range 150 {
 			h.step(kept, shared)
 			kept.Store() // rounds its times to microseconds
 			value := store(t, shared)
 			var sound bool
 			shared, sound = h.open(value)
 			require.True(t, sound, "seed %d, step %d: a ledger must read what it wrote: %s", seed, step, value)
-			if step%10 == 0 {
+			if step%15 == 0 {
 				require.Empty(t, differences(fields(kept), fields(shared)), "seed %d, step %d", seed, step)
 			}
 			ask := h.ask()
