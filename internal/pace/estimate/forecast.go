@@ -160,7 +160,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	}
 	f.Earliest = min(f.Earliest, f.Likely)
 	if r.gradual && !f.Stated && !timed {
-		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(r.size)
+		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(max(r.size, 1))
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) {
 			f.Latest = min(f.Latest, max(r.rose+scale(r.dry, 3), l.readAt+scale(f.Trickle, 6)))

@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"time"
@@ -8,61 +9,62 @@ import (
 	"github.com/signpace/signpace/internal/pace/limitheader"
 )
 
-// This file is how a store holds a Limit and a Hidden: each as a list of numbers, in the order that
+// This file is how a store holds a Limit and a Hidden: each as a run of varints, in the order that
 // its fields method gives. A change to that order or its meaning needs a new version of the format.
-// Times and durations are whole microseconds.
+// Times and durations are nanoseconds. Every update of a store reads and writes them all, and as
+// JSON numbers they would double its cost.
 
-// A codec visits each field of a value, to write it to numbers or to read it from them.
+// A codec visits each field of a value, to write it to bytes or to read it from them.
 type codec struct {
-	numbers []float64
+	bytes   []byte
 	reading bool
 	latest  Instant // no time in the past can be later
 	damaged bool
 }
 
 // number passes one value, and returns it as it should be.
-func (c *codec) number(value, least, most float64) float64 {
+func (c *codec) number(value, least, most int64) int64 {
 	if !c.reading {
-		value = max(value, least) // a reader would take less for damage, and every process would lose the store
-		c.numbers = append(c.numbers, value)
+		c.bytes = binary.AppendVarint(c.bytes, value)
 		return value
 	}
-	if len(c.numbers) == 0 {
+	value, length := binary.Varint(c.bytes)
+	if length <= 0 || value < least || value > most {
 		c.damaged = true
 		return 0
 	}
-	value, c.numbers = c.numbers[0], c.numbers[1:]
-	if value < least || value > most {
-		c.damaged = true
-		return 0
-	}
+	c.bytes = c.bytes[length:]
 	return value
 }
 
 const mostCount = 1 << 50
 
-func (c *codec) counts(least float64, fields ...*int) {
+func (c *codec) counts(least int64, fields ...*int) {
 	for _, f := range fields {
-		*f = int(c.number(float64(*f), least, mostCount))
+		*f = int(c.number(int64(*f), least, mostCount))
 	}
 }
 
+//nolint:gosec // mostCount bounds the conversions
 func (c *codec) ticks(fields ...*uint64) {
 	for _, f := range fields {
-		*f = uint64(c.number(float64(*f), 0, mostCount))
+		*f = uint64(c.number(int64(*f), 0, mostCount))
 	}
 }
 
-// shares does not round, since under a long window one update changes them by very little.
+// shares passes all the bits, since under a long window one update changes a share by very little.
+// The bits of floats that are not negative are in the same order as the floats.
+//
+//nolint:gosec // the conversions keep the bits
 func (c *codec) shares(fields ...*float64) {
 	for _, f := range fields {
-		*f = c.number(*f, 0, math.MaxInt64)
+		*f = math.Float64frombits(uint64(c.number(int64(math.Float64bits(*f)), 0, int64(math.Float64bits(math.MaxInt64)))))
 	}
 }
 
 func (c *codec) flags(fields ...*bool) {
 	for _, f := range fields {
-		value := 0.0
+		var value int64
 		if *f {
 			value = 1
 		}
@@ -70,19 +72,17 @@ func (c *codec) flags(fields ...*bool) {
 	}
 }
 
-// times rounds up, so that no token counts as back early.
 func (c *codec) times(most time.Duration, fields ...*time.Duration) {
 	for _, f := range fields {
-		micros := (*f + time.Microsecond - 1) / time.Microsecond
-		*f = time.Duration(c.number(float64(micros), 0, float64(most/time.Microsecond))) * time.Microsecond
+		*f = time.Duration(c.number(int64(*f), 0, int64(most)))
 	}
 }
 
 // list passes a list's length, and returns the list at that length.
 func list[T any](c *codec, items []T, most int) []T {
-	length := int(c.number(float64(len(items)), 0, float64(most)))
-	if c.reading {
-		return slices.Grow([]T(nil), length)[:length]
+	length := int(c.number(int64(len(items)), 0, int64(most)))
+	if c.reading && length > 0 {
+		return make([]T, length, length+1) // an update often adds one
 	}
 	return items
 }
@@ -136,7 +136,7 @@ func (f *refill) fields(c *codec) {
 	c.times(longest, &f.stated, &f.tooShort, &f.enough, &f.perToken, &f.dry, &f.reset.longest, &f.reset.in)
 	c.times(c.latest, &f.rose)
 	c.times(c.latest+longest, &f.reset.earliest, &f.reset.latest)
-	c.damaged = c.damaged || f.reset.receding > 0 && f.reset.used <= 0 || f.size == 0 && f.risen
+	c.damaged = c.damaged || f.reset.receding > 0 && f.reset.used <= 0
 }
 
 func (w *crowd) fields(c *codec) {
@@ -160,35 +160,35 @@ func (h *Hidden) fields(c *codec) {
 }
 
 // Stored is a Limit or a Hidden as a store holds it.
-type Stored []float64
+type Stored []byte
 
-// Store returns l as a store holds it. It rounds l's own times in the same way.
+// Store returns l as a store holds it.
 func (l *Limit) Store() Stored {
-	c := codec{numbers: make([]float64, 0, 96)}
+	c := codec{bytes: make([]byte, 0, 192+8*len(l.marks))}
 	l.fields(&c)
-	return c.numbers
+	return c.bytes
 }
 
 // Store returns h as a store holds it.
 func (h *Hidden) Store() Stored {
-	c := codec{numbers: make([]float64, 0, 16)}
+	c := codec{bytes: make([]byte, 0, 64)}
 	h.fields(&c)
-	return c.numbers
+	return c.bytes
 }
 
 // Limit is the reverse of [Limit.Store]. It reports false for a value that no Limit could have
 // written by the time latest.
 func (s Stored) Limit(latest Instant) (l *Limit, sound bool) {
-	l, c := &Limit{}, codec{numbers: s, reading: true, latest: latest}
+	l, c := &Limit{}, codec{bytes: s, reading: true, latest: latest}
 	l.fields(&c)
-	return l, !c.damaged && len(c.numbers) == 0
+	return l, !c.damaged && len(c.bytes) == 0
 }
 
 // Hidden is [Stored.Limit] for a hidden limit.
 func (s Stored) Hidden(latest Instant) (h *Hidden, sound bool) {
-	h, c := &Hidden{}, codec{numbers: s, reading: true, latest: latest}
+	h, c := &Hidden{}, codec{bytes: s, reading: true, latest: latest}
 	h.fields(&c)
-	return h, !c.damaged && len(c.numbers) == 0
+	return h, !c.damaged && len(c.bytes) == 0
 }
 
 // Earlier is what the earlier formats kept of a limit that still has a meaning.

@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -103,7 +104,7 @@ func nonsense(r *rand.Rand) ledger.Outcome {
 // are held, as they do when their process has lost its store.
 func (h *history) step(ledgers ...*ledger.Ledger) {
 	r := h.random
-	h.now += time.Duration(r.Int64N(int64(h.pace))).Truncate(time.Microsecond)
+	h.now += time.Duration(r.Int64N(int64(h.pace)))
 	ask := h.ask()
 	switch {
 	case r.IntN(20) == 0:
@@ -197,7 +198,6 @@ func TestALedgerFromAStoreDecidesAsOneInMemory(t *testing.T) {
 		kept, shared := h.configure(&ledger.Ledger{}), h.configure(&ledger.Ledger{})
 		for step := range 150 {
 			h.step(kept, shared)
-			kept.Store() // rounds its times to microseconds
 			value := store(t, shared)
 			var sound bool
 			shared, sound = h.open(value)
@@ -209,21 +209,6 @@ func TestALedgerFromAStoreDecidesAsOneInMemory(t *testing.T) {
 			require.Equal(t, kept.Hold(h.now, ask), shared.Hold(h.now, ask), "seed %d, step %d", seed, step)
 			require.Equal(t, kept.States(h.now), shared.States(h.now), "seed %d, step %d", seed, step)
 		}
-	}
-}
-
-// Under an hourly limit, each update fades what is known of others by a tiny share. A store must not round that away.
-func TestStoringALedgerRoundsOnlyItsTimes(t *testing.T) {
-	h := newHistory(0)
-	h.key, h.server, h.crowded, h.nonsense, h.pace = estimate.Spec{Size: 1000, Window: time.Hour}, mockserver.NewFixed(1000, time.Hour), true, 0, time.Second
-	l := h.configure(&ledger.Ledger{})
-	for range 100 {
-		h.step(l)
-	}
-	before := fields(l)
-	l.Store()
-	for _, line := range differences(before, fields(l)) {
-		require.Regexp(t, `then "\d+000"$`, line)
 	}
 }
 
@@ -248,18 +233,44 @@ func askEverything(h *history, l *ledger.Ledger, now ledger.Instant) {
 	l.Applies(l.Hold(now, ask), ask.Target)
 	l.QueueHold(now, ask, 100)
 	l.Idle(now)
+	l.Store()
 	l.LastReset(now)
 	for _, s := range l.States(now) {
 		l.Holds(s, ask.Target)
 	}
 }
 
+// damageJSON replaces one value or list of a stored ledger.
+func damageJSON(r *rand.Rand, whole []byte, part *regexp.Regexp) []byte {
+	with := []string{"0", "-1", "0.5", "1000000000", "9000000000000000000", "null", `""`, `"key"`, "[]", "[null]", "{}"}
+	spans := part.FindAllIndex(whole, -1)
+	span := spans[r.IntN(len(spans))]
+	return slices.Concat(whole[:span[0]], []byte(with[r.IntN(len(with))]), whole[span[1]:])
+}
+
+// damageEstimate replaces one number of a stored estimate, or cuts it short there.
+func damageEstimate(r *rand.Rand, whole estimate.Stored) (damaged estimate.Stored) {
+	var numbers []int64
+	for len(whole) > 0 {
+		n, length := binary.Varint(whole)
+		numbers, whole = append(numbers, n), whole[length:]
+	}
+	i := r.IntN(len(numbers))
+	with := []int64{0, 0, 1, 1, 2, -1, -1e6, 1e9, 1 << 50, -1 << 50, 9e18, numbers[r.IntN(len(numbers))]}
+	numbers[i] = with[r.IntN(len(with))]
+	if r.IntN(30) == 0 {
+		numbers = numbers[:i]
+	}
+	for _, n := range numbers {
+		damaged = binary.AppendVarint(damaged, n)
+	}
+	return damaged
+}
+
 // A damaged value is either refused or safe to work with. Damage that gets through must not
-// hold a request for longer than a reply could.
+// hold a request for much longer than a reply could.
 func TestADamagedLedgerNeverPanicsOrHoldsForGood(t *testing.T) {
-	part := regexp.MustCompile(`-?\d[\d.e+-]*|"[a-z][^"]*"|true`)
-	list := regexp.MustCompile(`\[[^\[\]]*\]`)
-	numbers := []string{"0", "0", "1", "2", "-1", "0.5", "-1000000", "1000000000", "1125899906842624", "-1125899906842624", "9000000000000000000", "1e300", "null", `""`, `"key"`}
+	part := regexp.MustCompile(`-?\d+|"[^"]*"|true|\[[^\[\]]*\]`)
 	accepted := 0
 	for seed := range uint64(60) {
 		source := newHistory(seed)
@@ -267,28 +278,33 @@ func TestADamagedLedgerNeverPanicsOrHoldsForGood(t *testing.T) {
 		for range 120 {
 			source.step(l)
 		}
-		whole := store(t, l)
-		parts, lists := part.FindAllIndex(whole, -1), list.FindAllIndex(whole, -1)
-		for try := range 150 {
-			h, r := *source, source.random
+		for try := range 120 {
+			h, r, stored := *source, source.random, l.Store()
 			h.flights = slices.Clone(h.flights)
-			span, with := parts[r.IntN(len(parts))], numbers[r.IntN(len(numbers))]
-			if try%15 == 0 {
-				span, with = lists[r.IntN(len(lists))], []string{"[]", "null", "[null]"}[r.IntN(3)]
+			if try%6 == 0 {
+				stored.Hidden[""] = damageEstimate(r, stored.Hidden[""])
+			} else if try%6 > 1 {
+				name := stored.Buckets[r.IntN(2)*r.IntN(len(stored.Buckets))].Name
+				stored.Limits[name] = damageEstimate(r, stored.Limits[name])
 			}
-			value := slices.Concat(whole[:span[0]], []byte(with), whole[span[1]:])
+			value, err := json.Marshal(stored)
+			require.NoError(t, err)
+			if try%6 == 1 {
+				value = damageJSON(r, value, part)
+			}
 			damaged, sound := h.open(value)
 			if !sound {
 				continue
 			}
 			accepted++
+			changes := differences(fields(l), fields(damaged))
 			require.NotPanics(t, func() {
 				for range 12 {
 					askEverything(&h, damaged, h.now)
-					require.Less(t, damaged.Hold(h.now, h.ask()).Wait, 3*limitheader.LongestWindow, "seed %d: %s at %d in %s", seed, with, span[0], value)
+					require.Less(t, damaged.Hold(h.now, h.ask()).Wait, 3*limitheader.LongestWindow, "seed %d: %s", seed, changes)
 					h.step(damaged)
 				}
-			}, "seed %d: %s at %d in %s", seed, with, span[0], value)
+			}, "seed %d: %s", seed, changes)
 		}
 	}
 	require.Greater(t, accepted, 1000, "much damage looks like a real value, and that is what this test is for")
