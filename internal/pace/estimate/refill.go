@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/signpace/signpace/internal/pace/limitheader"
 )
 
 // turningTime is how long to allow a window whose Reset is zero to turn.
@@ -54,7 +56,7 @@ type reset struct {
 // observe learns from one reading. previous is when the one before arrived. While others use the
 // limit, their tokens would pass for ours, so the period is not learnt.
 func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, shared bool) {
-	age := func(token int) time.Duration { return r.Sent - c.spentAt(token) + c.lead() }
+	age := func(token int) time.Duration { return min(r.Sent-c.spentAt(token)+c.lead(), limitheader.LongestWindow) }
 	if !shared {
 		f.seenOut(age(a.most+1), r.Refused, c)
 	}

@@ -133,8 +133,9 @@ func (f *refill) fields(c *codec) {
 	c.counts(0, &f.size, &f.born, &f.confirmed, &f.misses, &f.guessFrom, &f.reset.receding)
 	c.counts(-mostCount, &f.back, &f.reset.used)
 	c.flags(&f.risen, &f.gradual, &f.uneven, &f.reset.moves)
-	c.times(longest, &f.stated, &f.tooShort, &f.enough, &f.perToken, &f.dry, &f.reset.longest, &f.reset.in)
-	c.times(c.latest, &f.rose)
+	c.times(longest, &f.stated, &f.tooShort, &f.reset.longest, &f.reset.in)
+	c.times(2*longest, &f.enough)
+	c.times(c.latest, &f.perToken, &f.dry, &f.rose)
 	c.times(c.latest+longest, &f.reset.earliest, &f.reset.latest)
 	c.damaged = c.damaged || f.reset.receding > 0 && f.reset.used <= 0
 }
