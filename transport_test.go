@@ -126,7 +126,7 @@ func TestTransportJoinsABusyRollingWindow(t *testing.T) {
 			took := testkit.Drive(16, 10*(300-int(neighbourPerMinute)), func(int) {
 				testkit.Through(t, transport, http.MethodGet, vendor.BaseURL()+"/v1/envelopes", nil, "Authorization", "Bearer "+signpacetest.APIKey)
 			})
-			assert.Zero(t, vendor.Stats().Refused+vendor.Stats().NeighbourRefused)
+			assert.Zero(t, vendor.Stats().Refused+vendor.Stats().NeighbourRefused, "beside %d a minute, %d of them ours", int(neighbourPerMinute), vendor.Stats().Refused)
 			assert.Less(t, took, 16*time.Minute)
 		})
 	}

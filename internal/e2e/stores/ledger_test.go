@@ -212,9 +212,11 @@ func TestStoredStateOfFormat2IsRead(t *testing.T) {
 }
 
 func FuzzStoredLedger(f *testing.F) {
-	stored, err := os.ReadFile("testdata/ledger-v1.json")
-	require.NoError(f, err)
-	f.Add(string(stored))
+	for _, version := range []string{"1", "2", "3"} {
+		stored, err := os.ReadFile("testdata/ledger-v" + version + ".json")
+		require.NoError(f, err)
+		f.Add(string(stored))
+	}
 	for _, buckets := range []string{
 		`{"name":"key","inFlight":1000000000,"limit":5}`,
 		`{"name":"key","limit":5,"stated":-1,"within":-1}`,

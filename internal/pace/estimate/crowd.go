@@ -55,7 +55,7 @@ func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 	if c.since == 0 {
 		c.since, c.met = r.Ended, a.most < 0
 	}
-	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || r.Refused && c.met) {
+	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || r.Refused && r.Remaining == 0 && c.met) {
 		c.vouched = min(c.vouched+vouchedByFall, mostVouched)
 	}
 	switch {

@@ -100,6 +100,7 @@ func (l *Limit) evenGap() time.Duration {
 	r := &l.shown
 	period, out := max(r.stated, r.reset.longest), r.tooShort-l.lead()
 	slow := l.slowest+2*l.jitter() > period/5 && l.slowest*time.Duration(r.size) > 2*period
+	slow = slow && (period <= shortWindow || l.fastest > period/5) // a few late replies cost a long window little
 	refilled := r.risen && !r.gradual || r.back-r.born > r.size
 	if period == 0 || !slow || !refilled || out > period*3/2 {
 		return 0

@@ -69,6 +69,17 @@ func TestFormat2KeepsItsLimitsRoutesAndLeases(t *testing.T) {
 	assert.Equal(t, []lease{{ledger.Ticket{Target: scope.Target{Route: "GET /v1/envelopes"}, Tick: 7, Sent: t0 + 101*ms}, 3}}, state.leases)
 }
 
+// Format 3 has no names for an estimate's fields, so a change to their order shows here.
+func TestFormat3KeepsItsLimitsRoutesAndLeases(t *testing.T) {
+	state := openFile(t, "ledger-v3.json")
+	assert.Equal(t, []ledger.State{
+		{Name: "key", Limit: 60, Remaining: 58, Window: time.Minute, ResetIn: 50100 * ms, InFlight: 3},
+		{Name: "key 2", Limit: 5, Window: 49800 * ms, ResetIn: 40 * time.Second, Routes: []string{"POST /exports"}},
+	}, state.States(t0+10*time.Second))
+	hold := state.Hold(t0+10*time.Second, ledger.Ask{Target: scope.Target{Route: "POST /exports"}})
+	assert.Equal(t, ledger.Hold{Bucket: "key 2", Reason: decide.BudgetSpent, Wait: 40 * time.Second, Sure: true}, hold)
+}
+
 func TestFormat2KeepsWhatHoldsARequest(t *testing.T) {
 	const key = `"buckets":[{"name":"key","preset":true,"general":true,`
 	for stored, want := range map[string]decide.Reason{
