@@ -1,6 +1,7 @@
 package pacing_test
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"testing"
 	"time"
@@ -85,6 +86,24 @@ func TestTheLimitsOfAProxyAreLearnt(t *testing.T) {
 				assert.LessOrEqual(t, overBest, c.mostTime)
 				assert.LessOrEqual(t, refused, 0.08)
 			})
+		})
+	}
+}
+
+func TestStrayRefusalsDoNotDriveTheRateDown(t *testing.T) {
+	for _, share := range []float64{0.005, 0.02} {
+		testkit.Virtually(t, func(t *testing.T) {
+			const workers, calls, trip = 8, 3000, 100 * time.Millisecond
+			random := rand.New(rand.NewPCG(1, 1))
+			client := testkit.NewStub(func(int, *http.Request) testkit.Answer {
+				if random.Float64() < share {
+					return testkit.Reply(http.StatusTooManyRequests, "").After(trip)
+				}
+				return testkit.Success().After(trip)
+			}).Client(t, testkit.OwnProvider{})
+			overBest := float64(testkit.Reads(t, client, workers, calls)) / float64(calls/workers*trip)
+			t.Logf("%.1f%% refused at random: %.2f times the best", 100*share, overBest)
+			assert.Less(t, overBest, 5.0)
 		})
 	}
 }

@@ -2,14 +2,15 @@ package estimate
 
 import (
 	"cmp"
+	"math"
 	"time"
 )
 
 const (
 	// hiddenMemory is how long a rate is kept while no request leaves.
 	hiddenMemory = 10 * time.Minute
-	// widestGap keeps the spacing below the longest wait that a call sits out by default.
-	widestGap = 100 * time.Second
+	// widestGap bounds what one bad measure can cost.
+	widestGap = 4 * time.Minute
 	// refusalPrice is how many successes it takes to pay for one refusal, and so to try a higher rate.
 	refusalPrice = 20
 )
@@ -47,6 +48,7 @@ type HiddenForecast struct {
 	// Next is when the next request can leave, and Gap the time between requests after that.
 	Next Instant
 	Gap  time.Duration
+	Trip time.Duration // the shortest round trip
 }
 
 // Matters reports whether the limit can hold a request.
@@ -62,7 +64,7 @@ func (h *Hidden) Forecast(now Instant) HiddenForecast {
 	if h.Forgotten(now) {
 		return HiddenForecast{}
 	}
-	return HiddenForecast{PausedUntil: h.paused, Stalled: h.stalled, LastSent: h.lastSent, Next: h.due(), Gap: h.spacing()}
+	return HiddenForecast{PausedUntil: h.paused, Stalled: h.stalled, LastSent: h.lastSent, Next: h.due(), Gap: h.spacing(), Trip: h.trip}
 }
 
 // Forgotten reports whether the limit has been idle for so long that nothing is known of it.
@@ -88,10 +90,13 @@ func (h *Hidden) due() Instant {
 // The price covers the stall's refusals and the turns that it may have wasted. It is low while the
 // rate rests on few calls.
 func (h *Hidden) spacing() time.Duration {
-	wasted := float64(min(h.lasted, time.Second)) / float64(h.gap+1)
-	price := min(float64(refusalPrice*(h.refused+3))+4*wasted, 3*max(h.calls, 1))
+	wasted := min(h.lasted, time.Second)
+	if h.paused > h.stalledAt { // Retry-After may be a penalty
+		wasted = h.lasted
+	}
+	price := min(float64(refusalPrice*(h.refused+3))+4*float64(wasted)/float64(h.gap+1), 4*max(h.calls, 1))
 	paid := float64(h.served) / price
-	return scale(h.gap, 1.07/(1+0.04*paid*(1+paid)))
+	return scale(h.gap, 1.07/(1+0.03*paid+0.055*paid*paid))
 }
 
 // Depart records that a request leaves.
@@ -143,14 +148,17 @@ func (h *Hidden) measure(resumed Instant) {
 	late := max(resumed-max(h.refusedAt, h.paused-time.Second), 0) / 2
 	h.calls, h.time = h.calls*0.3+float64(h.served), h.time*0.3+float64(max(h.took-late, 1))
 	h.gap = min(time.Duration(h.time/max(h.calls, 1)), widestGap)
-	if reached > 0 && h.lasted < max(4*h.gap, 1500*time.Millisecond) {
-		h.gap -= max(h.gap-reached, 0) / 3 // after a short stall, the limit may be near the rate that met it
+	fade := 1.05
+	if reached > 0 && h.lasted < max(4*h.gap, 1500*time.Millisecond)+2*h.trip {
+		// After a short stall the limit may be near the rate that met it, or the refusal a stray one.
+		h.gap -= max(h.gap-reached, 0) / 3
+		fade = 1.005
 	}
 	if h.stalls <= 2 {
 		h.refused = min(h.refused, 1+int(h.trip/(h.gap+1))) // what a stall will cost once requests are spaced
 		return
 	}
 	// Stray refusals must not drive the rate down and down. Stalls only a few calls apart are not stray.
-	h.best = min(h.gap, cmp.Or(scale(h.best, 1.05+45/(h.calls*h.calls+1)), Never))
+	h.best = min(h.gap, cmp.Or(scale(h.best, fade+math.Pow(5/max(h.calls, 1), 3)), Never))
 	h.gap = min(h.gap, h.best*3/2)
 }

@@ -43,7 +43,8 @@ func (l *Ledger) Hold(now Instant, ask Ask) (longest Hold) {
 		}
 	}
 	owner := l.scope.HiddenOwner(ask.Route)
-	hidden := decide.Hidden(now, l.hiddenOf(ask.Route).Forecast(now), ask.Ask, l.scope.InFlightUnder(owner))
+	unseen := l.hiddenOf(ask.Route).Forecast(now)
+	hidden := decide.Hidden(now, unseen, ask.Ask, l.scope.InFlightUnder(owner))
 	name := HiddenBucket
 	if hidden.Reason == decide.Paused { // one refusal does not yet show that there is such a limit
 		name = scope.KeyBucket
@@ -58,7 +59,7 @@ func (l *Ledger) Hold(now Instant, ask Ask) (longest Hold) {
 		limitShown = limitShown || f.Heard
 	}
 	if longest.Wait == 0 && l.ramped {
-		consider(decide.Ramp(l.servedLately(now), l.scope.InFlight(), limitShown, l.lastSent), Hold{Bucket: scope.KeyBucket, All: true})
+		consider(decide.Ramp(l.servedLately(now), l.scope.InFlight(), limitShown, unseen.Trip, l.lastSent), Hold{Bucket: scope.KeyBucket, All: true})
 	}
 	if sent, probing := l.scope.Probing(ask.Route); probing && longest.Wait == 0 && l.anyHeard() {
 		consider(decide.AfterProbe(sent), Hold{Bucket: scope.KeyBucket, Route: ask.Route})
