@@ -6,8 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// Some rules of docs/pacing.md show their worth only over a whole job. Each test here runs a
-// job that misses its target if such a rule is taken out.
+// These promises show only over a whole job.
 
 func meets(t *testing.T, a api, w work, mostRefused, mostTime float64) {
 	t.Helper()

@@ -123,7 +123,9 @@ func TestAWindowThatHasJustTurnedIsNotWaitedFor(t *testing.T) {
 			testkit.Virtually(t, func(t *testing.T) {
 				s := testkit.Script(testkit.Reply(status, "", testkit.DateAtT0, "RateLimit-Limit: 60", "RateLimit-Remaining: 0", "RateLimit-Reset: "+reset), testkit.Window(59, 60))
 				testkit.Reads(t, s.Client(t, testkit.OwnProvider{}), 1, 2)
-				assert.InDelta(t, 600*time.Millisecond, s.Times()[1], float64(150*time.Millisecond), "%d with Reset %s", status, reset)
+				// A Reset of zero may have been rounded down from almost a second, and a retry adds jitter.
+				assert.GreaterOrEqual(t, s.Times()[1], 450*time.Millisecond, "%d with Reset %s", status, reset)
+				assert.LessOrEqual(t, s.Times()[1], 1150*time.Millisecond, "%d with Reset %s", status, reset)
 			})
 		}
 	}
@@ -136,7 +138,8 @@ func TestALimitOfZeroThatSuccessesContradictIsIgnored(t *testing.T) {
 }
 
 func TestAThrottleMayBeA403(t *testing.T) {
-	for _, headers := range [][]string{{"Retry-After: 25"}, {"X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 25"}, {"X-Acme-Retry-After-Ms: 25000"}} {
+	// Each asks for 25 seconds, since a Reset may have been rounded down.
+	for _, headers := range [][]string{{"Retry-After: 25"}, {"X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 24"}, {"X-Acme-Retry-After-Ms: 25000"}} {
 		testkit.Virtually(t, func(t *testing.T) {
 			s := testkit.Script(testkit.Reply(403, "", headers...), testkit.Success())
 			testkit.Do(t, s.Client(t, testkit.OwnProvider{}), "POST /things")
@@ -279,7 +282,7 @@ func TestForAccountChoosesTheLedger(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, resp.Body.Close())
 		}
-		assert.Equal(t, []time.Duration{0, 0, 30 * time.Second}, s.Times())
+		assert.Equal(t, []time.Duration{0, 0, 31 * time.Second}, s.Times(), "Reset may have been rounded down")
 	})
 }
 

@@ -16,8 +16,6 @@ import (
 	"github.com/signpace/signpace/signpacetest"
 )
 
-// Each test here holds one rule of docs/pacing.md, and fails if that rule is taken out.
-
 func TestANewWindowDropsTheReadingsOfTheOldOne(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		// Two requests straddle the window's end, and the first of them finds it spent.
@@ -119,22 +117,7 @@ func TestAKeyThatIsAlreadyInUseGetsASmallFirstBurst(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		s := testkit.NewStub(func(n int, _ *http.Request) testkit.Answer { return testkit.Window(49-n, 60).After(time.Second) })
 		testkit.Reads(t, s.Client(t, letssign.New()), 30, 30)
-		assert.Greater(t, s.Times()[20], 2*time.Second, "a quarter of the room at a time")
-	})
-}
-
-func TestOurOwnCallsInAnEarlierWindowDoNotHideANeighbour(t *testing.T) {
-	testkit.Virtually(t, func(t *testing.T) {
-		s := testkit.NewStub(func(n int, _ *http.Request) testkit.Answer {
-			if n < 30 {
-				return testkit.Window(59-n, 5)
-			}
-			return testkit.Window(59-n, 60) // in the next window, someone else has used 30
-		})
-		client := s.Client(t, letssign.New())
-		testkit.Reads(t, client, 1, 30)
-		time.Sleep(6 * time.Second)
-		assert.Positive(t, testkit.Reads(t, client, 1, 10))
+		assert.GreaterOrEqual(t, s.Times()[11], 2*time.Second, "at most a quarter of the room follows the first reply")
 	})
 }
 

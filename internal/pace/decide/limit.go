@@ -42,6 +42,8 @@ func Limit(now Instant, f *estimate.Forecast, ask Ask) Turn {
 		return Turn{}
 	case f.Long && f.Latest > now+BriefWait:
 		return Turn{f.Latest, QuotaSpent, f.Left <= 0}
+	case f.Even > 0 && spare <= 0 && f.Trip < f.Window/2 && now < f.Earliest-f.Trip:
+		return Turn{f.Earliest - f.Trip, BudgetSpent, false} // a burst before the spacing began has spent the window
 	case f.Even > 0:
 		return Turn{f.LastSent + f.Even, Spacing, true}
 	case spare <= 0 && f.Latest > now:
@@ -88,6 +90,9 @@ func spend(now Instant, f *estimate.Forecast, ask Ask, spare int) Turn {
 		at := f.Latest - f.Window*time.Duration(spare-1)/time.Duration(reserve)
 		if at > now {
 			return Turn{at, Spreading, f.InFlight == 0}
+		}
+		if f.InFlight > 0 && f.Latest <= now {
+			return afterReplies(f, 0, Probing)
 		}
 	}
 	switch room := spare - reserve; {

@@ -101,13 +101,14 @@ func (l *Limit) evenGap() time.Duration {
 	period, out := max(r.stated, r.reset.longest), r.tooShort-l.lead()
 	slow := l.slowest+2*l.jitter() > period/5 && l.slowest*time.Duration(r.size) > 2*period
 	slow = slow && (period <= shortWindow || l.fastest > period/5) // a few late replies cost a long window little
+	slow = slow && (r.stated > 0 || !r.reset.absolute || l.fastest > period/2)
 	refilled := r.risen && !r.gradual || r.back-r.born > r.size
 	if period == 0 || !slow || !refilled || out > period*3/2 {
 		return 0
 	}
 	// The network bunches requests, which matters less the more of them a window has.
 	bunching := min(float64(l.jitter())/float64(period), 0.3) / math.Sqrt(float64(r.size))
-	return scale(max(period, out), 1.04+bunching) / time.Duration(r.size)
+	return scale(max(period, out), 1.025+bunching) / time.Duration(r.size)
 }
 
 // expect fills in when token comes back.
@@ -138,6 +139,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	mayGuess := l.spent >= r.guessFrom
 	if r.reset.receding >= 2 && mayGuess {
 		f.Latest = min(f.Latest, l.readAt+scale(r.reset.in+time.Second, 1.25)/time.Duration(r.reset.used))
+		mayGuess = false // that is better than any guess from the tokens' ages
 	}
 	if f.Window <= shortWindow && !f.Counted && !f.Stated {
 		f.Latest -= max(l.lead()-2*l.jitter(), 0)
@@ -163,7 +165,12 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if r.gradual && !f.Stated && !timed {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(max(r.size, 1))
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
-		if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) {
+		if worth := r.reset.longest / time.Duration(r.size); r.reset.hollow {
+			// Nothing says when a token is back, so the last one is kept until the next is overdue.
+			f.Trickle = worth * 3 / 2
+			f.Latest = max(r.reset.latest, l.readAt) + 2*worth
+			f.Earliest, f.Likely = l.readAt, l.readAt
+		} else if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) {
 			f.Latest = min(f.Latest, max(r.rose+scale(r.dry, 3), l.readAt+scale(f.Trickle, 6)))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}

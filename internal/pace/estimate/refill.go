@@ -46,6 +46,8 @@ type reset struct {
 	earliest, latest Instant       // of the next one; zero if it is not known
 	longest          time.Duration // of those believed
 	moves            bool          // it has moved away while no token came back, so tokens may return before it
+	hollow           bool          // it has passed and brought no token, as a sliding counter's does
+	absolute         bool          // it is a moment, so longest may be out by two seconds of rounding
 
 	// The last header, and the usage that came with it.
 	in       time.Duration
@@ -65,6 +67,8 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 	}
 	rose := a.least > f.back
 	f.reset.observe(r, f.size, a.mayHaveRisen, rose)
+	f.reset.hollow = f.reset.hollow && !shared // others may have taken the tokens
+	f.gradual = f.gradual || f.reset.hollow
 	if !rose {
 		f.back, f.dry = min(f.back, a.most), max(f.dry, r.Sent-f.rose)
 		return
@@ -75,7 +79,7 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 	}
 	f.dry -= scale(f.dry, min(float64(returned)/float64(2*f.size), 0.5))
 	olderStayedOut := c.spentAt(a.most+1) <= previous && previous <= r.Sent || c.spentAt(a.most+1) < r.Sent-c.slowest
-	f.gradual = olderStayedOut && returned <= f.size/2
+	f.gradual = f.reset.hollow || olderStayedOut && returned <= f.size/2
 	f.perToken = max(r.Ended-f.rose, 0) / time.Duration(returned) // processes report out of order
 	f.back, f.rose, f.risen = a.most, r.Ended, true
 }
@@ -156,8 +160,10 @@ func (s *reset) observe(r Reply, size int, mayHaveRisen, rose bool) {
 		return
 	}
 	earliest, latest := r.resetSpan()
+	s.absolute = r.Reset.Absolute
 	s.noteReceding(r.Reset.In, size-r.Remaining)
-	pending := r.Ended < s.earliest || !mayHaveRisen && r.Sent < s.latest
+	s.hollow = s.hollow || !mayHaveRisen && s.latest != 0 && r.Ended >= s.earliest && earliest > s.latest+s.longest/2
+	pending := r.Ended < s.earliest || !mayHaveRisen && r.Sent < s.latest && !s.hollow
 	switch {
 	case s.latest == 0 || rose || s.receding >= 2:
 		s.earliest, s.latest = earliest, latest

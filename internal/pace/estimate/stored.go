@@ -64,11 +64,21 @@ func (c *codec) shares(fields ...*float64) {
 
 func (c *codec) flags(fields ...*bool) {
 	for _, f := range fields {
-		var value int64
+		c.bits(f)
+	}
+}
+
+// bits passes several flags as one number.
+func (c *codec) bits(fields ...*bool) {
+	var value int64
+	for i, f := range fields {
 		if *f {
-			value = 1
+			value |= 1 << i
 		}
-		*f = c.number(value, 0, 1) == 1
+	}
+	value = c.number(value, 0, 1<<len(fields)-1)
+	for i, f := range fields {
+		*f = value&(1<<i) != 0
 	}
 }
 
@@ -132,7 +142,8 @@ func (n *counter) fields(c *codec) {
 func (f *refill) fields(c *codec) {
 	c.counts(0, &f.size, &f.born, &f.confirmed, &f.misses, &f.guessFrom, &f.reset.receding)
 	c.counts(-mostCount, &f.back, &f.reset.used)
-	c.flags(&f.risen, &f.gradual, &f.uneven, &f.reset.moves)
+	c.flags(&f.risen, &f.gradual, &f.uneven)
+	c.bits(&f.reset.moves, &f.reset.hollow, &f.reset.absolute)
 	c.times(longest, &f.stated, &f.tooShort, &f.reset.longest, &f.reset.in)
 	c.times(2*longest, &f.enough)
 	c.times(c.latest, &f.perToken, &f.dry, &f.rose)
