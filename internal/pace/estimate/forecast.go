@@ -124,7 +124,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	f.Spent = spent - l.lead()
 	f.Earliest = f.Spent + r.tooShort
 	f.Latest = spent + l.surePeriod()
-	timed := f.Others == 0 && r.resetIsPeriod(&l.counter)
+	timed := f.Others == 0 && r.reset.longest >= r.stated && r.resetIsPeriod(&l.counter)
 	if timed {
 		f.Latest = min(f.Latest, spent+r.reset.longest)
 	}
