@@ -48,8 +48,8 @@ func Limit(now Instant, f *estimate.Forecast, ask Ask) Turn {
 		return Turn{f.LastSent + f.Even, Spacing, true}
 	case spare <= 0 && f.Latest > now:
 		return Turn{f.Latest, BudgetSpent, f.InFlight+ask.Promised == 0 || f.Left <= ask.Further}
-	case f.Others > 0 && (spare <= 0 || f.Stale) && !ask.Urgent && !ask.Admitted && now < afterRefill(f, spare):
-		return Turn{afterRefill(f, spare), Sharing, f.InFlight == 0}
+	case f.Others > 0 && (spare <= 0 || f.Stale) && !ask.Urgent && !ask.Admitted && now < afterRefill(f, ask, spare):
+		return Turn{afterRefill(f, ask, spare), Sharing, f.InFlight == 0}
 	case spare <= 0, f.Stale: // no reply has shown a token, so one request goes and the rest wait for its reply
 		return afterReplies(f, 0, Probing)
 	case f.MostInFlight > 0 && f.InFlight >= f.MostInFlight:

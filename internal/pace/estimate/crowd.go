@@ -1,8 +1,11 @@
 package estimate
 
 import (
+	"cmp"
 	"math"
 	"time"
+
+	"github.com/signpace/signpace/internal/pace/limitheader"
 )
 
 const vouchedByFall, mostVouched = 8, 100
@@ -22,6 +25,7 @@ type crowd struct {
 	// Where tokens come back all the time they hide most falls, so each fall vouches for others
 	// during several more of our replies.
 	vouched int
+	peak    int           // the highest Remaining, which is far below Limit if that is a rate
 	cycle   time.Duration // between the last two refills of the whole limit
 
 	met   bool    // others have been seen at some time, if only by what was gone at the first reply
@@ -86,14 +90,48 @@ func (l *Limit) expectOthers(f *Forecast) {
 	if !c.present() {
 		return
 	}
+	f.Depth = min(r.size, 3*(c.peak+1))
 	f.Others, f.Own = c.perWindow(max(c.taken, 0.13)), c.perWindow(c.own)
-	if r.gradual { // what is in use and is not ours shows them better than the falls do
-		f.Others = max(f.Others, float64(r.size-f.Left-l.spentSince(l.readAt-f.Window)))
+	if r.gradual && f.Heard { // what is in use and is not ours shows them better than the falls do
+		f.Others = max(f.Others, float64(l.usedByOthers(l.readAt)))
 	}
-	f.Patience = min(max(2*(l.readAt-l.spentAt(l.spent-1)), f.Window), 8*f.Window)
+	f.Patience = max(2*(l.readAt-l.spentAt(l.spent-1)), f.Window)
+	if fruitless := l.readAt - l.spentAt(l.spent); fruitless > 0 {
+		f.Shut, f.Patience = fruitless > 4*f.Window, max(fruitless, f.Window*3/4) // not a whole window, or it would meet the same moment again
+	}
+	f.Patience = min(f.Patience, 8*f.Window)
 	// One request for each token of ours that comes back adds nothing to the load. To lighten the
 	// load when little is left, some of those tokens are passed up.
 	if token := l.spentBy(l.lastSent-f.Window, l.spent) + 1 + max(min(r.size/3, 3)-f.Left, 0); token < l.spent {
 		f.Patience = min(f.Patience, l.spentAt(token)+f.Window-l.lastSent)
 	}
+}
+
+// observeSharedRefill corrects what a reading seemed to show of the refill. Others hide a part of
+// each rise, so its size says less than Reset does.
+func (l *Limit) observeSharedRefill(r Reply, before *refill) {
+	c, now := &l.crowd, &l.shown
+	c.peak = max(c.peak, r.Remaining)
+	if before.risen && now.back-before.back > now.size/2 {
+		c.cycle = min(now.rose-before.rose, limitheader.LongWindow)
+	}
+	turned := r.Ended >= before.reset.earliest && now.reset.latest-before.reset.earliest > scale(l.Window(), 0.9)
+	if c.met && now.gradual && (now.stated > 0 || now.reset.moves) && l.usedByOthers(r.Sent-l.slowest) > r.InFlight {
+		c.taken = max(c.taken, 1)
+	}
+	if told := max(now.stated, now.reset.longest); (now.stated > 0 || now.reset.moves || told == 0) && c.present() {
+		now.tooShort = min(now.tooShort, cmp.Or(told, assumedWindow)) // their tokens may have passed for ours
+	}
+	switch {
+	case !c.present():
+	case now.reset.moves:
+		now.gradual = true
+	case turned && c.perWindow(c.own+c.taken) > float64(now.size)/3 && now.rose > before.rose:
+		now.gradual = before.gradual && now.gradual
+	}
+}
+
+// usedByOthers counts the tokens in use that our requests in the window before t don't explain.
+func (l *Limit) usedByOthers(t Instant) int {
+	return l.shown.size - l.left() - l.spentSince(t-l.Window())
 }

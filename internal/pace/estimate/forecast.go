@@ -53,6 +53,8 @@ type Forecast struct {
 	// The tokens that are taken in a window: by other clients, by us, and by our urgent calls.
 	Others, Own, Urgent float64
 	Taken               float64       // of others' tokens, those that were seen to go
+	Depth               int           // the most that may ever be left
+	Shut                bool          // we have had only refusals for several windows, so the real one may be far longer
 	Patience            time.Duration // the longest that is worth leaving between our requests, if others are there
 	Inherited           bool          // others had used the limit before our first reply
 	AloneSince          Instant       // when others were last seen, or else our first reply

@@ -104,13 +104,11 @@ func (l *Limit) Heard() bool { return l.heard() }
 
 // Window is the best estimate of the window's length.
 func (l *Limit) Window() time.Duration {
-	r := &l.shown
-	switch told := max(r.stated, r.reset.longest); {
-	case !l.crowd.present(): // or else their tokens may have passed for ours
-	case told == 0 && l.crowd.cycle > 0:
-		return l.crowd.cycle
-	case told > 0 && (r.stated > 0 || r.reset.moves):
-		return told
+	// Others hide the age of our tokens. The time between refills is only a rough measure, so it
+	// counts where it is far from the assumed window.
+	c, r := &l.crowd, &l.shown
+	if c.present() && r.stated == 0 && r.reset.longest == 0 && c.cycle > 0 && (c.cycle < assumedWindow*2/3 || c.cycle > assumedWindow*9/2) {
+		return c.cycle
 	}
 	return l.shown.window()
 }
@@ -172,14 +170,11 @@ func (l *Limit) Observe(r Reply) {
 	a := acknowledged{least: l.spent + l.left() - l.shown.size, most: l.spent + r.InFlight + r.Remaining - l.shown.size}
 	a.mayHaveRisen = a.most > before
 	l.crowd.observe(r, a, l.Window())
-	rose := l.shown.rose
+	shownBefore := l.shown
 	l.shown.observe(&l.counter, r, a, previous, l.crowd.present())
-	l.shown.gradual = l.shown.gradual || l.shown.reset.moves && l.crowd.present()
+	l.observeSharedRefill(r, &shownBefore)
 	if l.spec.Refill != Unstated {
 		l.shown.gradual = l.spec.Refill == Rolling
-	}
-	if l.shown.rose > rose && !l.shown.gradual {
-		l.crowd.cycle = min(l.shown.rose-rose, limitheader.LongWindow)
 	}
 }
 

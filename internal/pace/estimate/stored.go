@@ -155,7 +155,7 @@ func (w *crowd) fields(c *codec) {
 	c.counts(-mostCount, &w.floor)
 	c.flags(&w.met)
 	c.shares(&w.taken, &w.watched, &w.own, &w.urgent)
-	c.counts(0, &w.vouched)
+	c.counts(0, &w.vouched, &w.peak)
 	c.times(c.latest, &w.floorAt, &w.fadedAt, &w.since, &w.cycle)
 }
 
