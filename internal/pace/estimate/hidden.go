@@ -94,7 +94,7 @@ func (h *Hidden) spacing() time.Duration {
 	if h.paused > h.stalledAt { // Retry-After may be a penalty
 		wasted = h.lasted
 	}
-	price := min(float64(refusalPrice*(h.refused+3))+4*float64(wasted)/float64(h.gap+1), 4*max(h.calls, 1))
+	price := min(float64(refusalPrice*(h.refused+3))+4*float64(wasted)/float64(h.gap+1), 3*max(h.calls, 1))
 	paid := float64(h.served) / price
 	return scale(h.gap, 1.07/(1+0.03*paid+0.055*paid*paid))
 }
@@ -111,6 +111,7 @@ func (h *Hidden) Depart(now Instant) {
 
 // Refuse records a refusal that no other limit explains. It reports whether that begins a stall.
 func (h *Hidden) Refuse(sent, ended Instant, wait time.Duration) (began bool) {
+	h.lastSent = max(h.lastSent, sent) // it may have left before this limit was split from a route's
 	if wait > 0 {
 		h.paused = max(h.paused, ended+wait)
 	}
@@ -152,7 +153,7 @@ func (h *Hidden) measure(resumed Instant) {
 	if reached > 0 && h.lasted < max(4*h.gap, 1500*time.Millisecond)+2*h.trip {
 		// After a short stall the limit may be near the rate that met it, or the refusal a stray one.
 		h.gap -= max(h.gap-reached, 0) / 3
-		fade = 1.005
+		fade = 1.01
 	}
 	if h.stalls <= 2 {
 		h.refused = min(h.refused, 1+int(h.trip/(h.gap+1))) // what a stall will cost once requests are spaced
