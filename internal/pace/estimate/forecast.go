@@ -110,7 +110,7 @@ func (l *Limit) evenGap() time.Duration {
 	}
 	// The network bunches requests, which matters less the more of them a window has.
 	bunching := min(float64(l.jitter())/float64(period), 0.3) / math.Sqrt(float64(r.size))
-	return scale(max(period, out), 1.025+bunching) / time.Duration(r.size)
+	return scale(max(period, out), 1.025+bunching) / time.Duration(max(r.size, 1))
 }
 
 // expect fills in when token comes back.
@@ -167,7 +167,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if r.gradual && !f.Stated && !timed {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(max(r.size, 1))
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
-		if worth := r.reset.longest / time.Duration(r.size); r.reset.hollow {
+		if worth := r.reset.longest / time.Duration(max(r.size, 1)); r.reset.hollow {
 			// Nothing says when a token is back, so the last one is kept until the next is overdue.
 			f.Trickle = worth * 3 / 2
 			f.Latest = max(r.reset.latest, l.readAt) + 2*worth
