@@ -79,7 +79,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	}
 	old := now >= l.readAt+window
 	f.Counted = !f.Heard || old && l.muted
-	if suspected := l.cost.suspected(); suspected > 1 && f.Young {
+	if suspected := l.cost.suspected(); suspected > 1 && l.samples < costSamples {
 		f.MostInFlight = max(f.Left/suspected, 1)
 	}
 
