@@ -25,6 +25,7 @@ type codec struct {
 // number passes one value, and returns it as it should be.
 func (c *codec) number(value, least, most int64) int64 {
 	if !c.reading {
+		value = max(value, least) // reports come out of order, and a reader would take a negative span for damage
 		c.bytes = binary.AppendVarint(c.bytes, value)
 		return value
 	}
