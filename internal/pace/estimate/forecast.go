@@ -92,6 +92,9 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	l.expect(&f, token)
 	f.Free = f.Left - inFlight + max(l.dueBack(now, f)-acknowledged, 0)
 	f.Stale = old && !l.muted || f.Others > 0 && !r.gradual && now >= f.Latest
+	if inFlight == 0 && r.back > acknowledged+r.size/2 { // a reply from before the refill crossed with one from after it
+		f.Stale = true
+	}
 	f.Even = l.evenGap()
 	return f
 }
@@ -164,7 +167,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 		f.Likely = min(f.Likely, spent+r.reset.longest) // a look then shows whether that is the period
 	}
 	f.Earliest = min(f.Earliest, f.Likely)
-	if r.gradual && !f.Stated && !timed {
+	if r.gradual && !f.Stated && !timed && (r.uneven || r.enough == 0 || r.reset.hollow || f.Others > 0) {
 		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(max(r.size, 1))
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if worth := r.reset.longest / time.Duration(max(r.size, 1)); r.reset.hollow {

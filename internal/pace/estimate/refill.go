@@ -94,7 +94,7 @@ func (f *refill) seenOut(age time.Duration, refused bool, c *counter) {
 		f.enough = f.tooShort
 	default:
 		f.enough = scale(f.tooShort, 1+0.08*math.Pow(3, float64(f.misses)))
-		f.misses = min(f.misses+1, 3)
+		f.misses, f.uneven = min(f.misses+1, 3), f.uneven || !refused
 		if f.misses > 1 || !f.proved() {
 			f.confirmed = 0
 		}
@@ -146,6 +146,8 @@ func (f *refill) window() time.Duration {
 	switch {
 	case f.proved() && (told == 0 || f.enough < told/2 && f.reset.longest == 0):
 		return f.enough
+	case f.gradual && f.uneven && f.tooShort > cmp.Or(told, assumedWindow)*5/4: // a sliding counter keeps a token for up to two windows
+		return max(told, f.tooShort*3/5)
 	case f.tooShort > cmp.Or(told, assumedWindow)*5/4:
 		return f.tooShort
 	}
