@@ -136,7 +136,7 @@ func reserve(now Instant, f *estimate.Forecast, ask Ask, spare int) int {
 		return max(reserve, min(f.Size/3, 4))
 	}
 	// With no word of the window, it takes several looks to find. Each costs the share 1/size of it.
-	return max(reserve, min(f.Size*2/5, int(1.5*math.Sqrt(float64(f.Size)))))
+	return max(reserve, min(f.Size*2/5, int(1.5*math.Sqrt(float64(f.Size)))), min(f.Size-1, 1))
 }
 
 // watch returns when to spend the next of the last few tokens. Most are spread over the time until

@@ -59,7 +59,9 @@ func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 	if c.since == 0 {
 		c.since, c.met = r.Ended, a.most < 0
 	}
-	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || r.Refused && r.Remaining == 0 && c.met) {
+	// With no Reset, a refusal may only mean that we guessed the window wrongly.
+	crowdedOut := r.Refused && r.Remaining == 0 && c.met && (r.Reset.Given || c.taken > 0)
+	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || crowdedOut) {
 		c.vouched = min(c.vouched+vouchedByFall, mostVouched)
 	}
 	switch {

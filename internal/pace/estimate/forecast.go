@@ -176,7 +176,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 			f.Latest = max(r.reset.latest, l.readAt) + 2*worth
 			f.Earliest, f.Likely = l.readAt, l.readAt
 		} else if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) {
-			f.Latest = min(f.Latest, max(r.rose+scale(r.dry, 3), l.readAt+scale(f.Trickle, 6)))
+			f.Latest = min(f.Latest, max(r.rose+4*r.dry, l.readAt+2*f.Trickle))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}
 	}

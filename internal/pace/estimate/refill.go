@@ -146,7 +146,7 @@ func (f *refill) window() time.Duration {
 	switch {
 	case f.proved() && (told == 0 || f.enough < told/2 && f.reset.longest == 0):
 		return f.enough
-	case f.gradual && f.uneven && f.tooShort > cmp.Or(told, assumedWindow)*5/4: // a sliding counter keeps a token for up to two windows
+	case f.uneven && (f.gradual || told > 0) && f.tooShort > cmp.Or(told, assumedWindow)*5/4: // a sliding counter keeps a token for up to two windows
 		return max(told, f.tooShort*3/5)
 	case f.tooShort > cmp.Or(told, assumedWindow)*5/4:
 		return f.tooShort
