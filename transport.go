@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +22,8 @@ import (
 //
 // It adds no idempotency key, and repeats a write that may have run only if the
 // request has an Idempotency-Key. When it gives up on a reply, such as a 429, the
-// caller gets that reply. When it has none to give, it returns an [*Error].
+// caller gets that reply, with a Retry-After if the time to come back is known. When
+// it has no reply to give, it returns an [*Error].
 //
 // The Timeout of an [http.Client] around it counts the time spent waiting for the
 // budget. Leave that zero and set timeouts on the base transport.
@@ -84,7 +86,19 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 		res.err.keyGiven = req.Keyed
 		return nil, res.err
 	}
+	addRetryAfter(res.response, res.err)
 	return res.response, nil
+}
+
+// addRetryAfter says when to come back on a refusal that leaves it to other headers, since callers
+// seldom read those.
+func addRetryAfter(resp *http.Response, failure *Error) {
+	if failure == nil || !refused(failure) || resp.Header.Get("Retry-After") != "" {
+		return
+	}
+	if wait := time.Until(failure.RetryAt); wait > 0 {
+		resp.Header.Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
+	}
 }
 
 // send reports the request to the hooks as a call.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -42,12 +43,20 @@ func Signpace(server http.RoundTripper) (Call, error) {
 		if err != nil {
 			return err
 		}
-		if resp.StatusCode != http.StatusOK {
+		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+		switch {
+		case resp.StatusCode == http.StatusOK:
+		case time.Duration(seconds)*time.Second >= defaultMaxWait: // the transport hands over a refusal that is too long to sit out
+			err = &signpace.Error{Kind: signpace.ErrRateLimited, RetryAt: time.Now().Add(time.Duration(seconds) * time.Second)}
+		default:
 			err = fmt.Errorf("status %d", resp.StatusCode)
 		}
 		return cmp.Or(err, resp.Body.Close())
 	}, nil
 }
+
+// defaultMaxWait is the default of [signpace.RetryPolicy.MaxWait].
+const defaultMaxWait = 2 * time.Minute
 
 // Result is how a client did on a draw.
 type Result struct {

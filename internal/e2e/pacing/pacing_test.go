@@ -179,7 +179,7 @@ func TestAPlanThatChangesIsFollowed(t *testing.T) {
 
 func TestASpentRouteHoldsUpNoOther(t *testing.T) {
 	for name, headers := range map[string][]string{
-		"with the key's headers":   {"X-RateLimit-Limit: 300", "X-RateLimit-Remaining: 290"},
+		"with the key's headers":   {"X-RateLimit-Limit: 300", "X-RateLimit-Remaining: 280"},
 		"with the route's headers": {"X-RateLimit-Limit: 6", "X-RateLimit-Remaining: 0"},
 		"with none":                nil,
 	} {

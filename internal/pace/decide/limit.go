@@ -132,11 +132,21 @@ func reserve(now Instant, f *estimate.Forecast, ask Ask, spare int) int {
 	switch {
 	case f.Stated:
 		return reserve
+	case f.Shallow && f.Urgent < 0.5: // it is soon full again, and what is held back then is lost
+		return 0
 	case f.Told:
-		return max(reserve, min(f.Size/3, 4))
+		return max(reserve, min(f.Size/3, 4), looks(f))
 	}
 	// With no word of the window, it takes several looks to find. Each costs the share 1/size of it.
-	return max(reserve, min(f.Size*2/5, int(1.5*math.Sqrt(float64(f.Size)))), min(f.Size-1, 1))
+	return max(reserve, min(f.Size/2, int(1.5*math.Sqrt(float64(f.Size)))))
+}
+
+// looks is 1 if a token is worth spending on a look while the refill is uncertain, and else 0.
+func looks(f *estimate.Forecast) int {
+	if f.Size > 1 && !f.Stated && (f.Vague || f.Likely-f.Earliest > 2*f.Window/time.Duration(f.Size)) {
+		return 1
+	}
+	return 0
 }
 
 // watch returns when to spend the next of the last few tokens. Most are spread over the time until
@@ -153,13 +163,14 @@ func watch(f *estimate.Forecast, tokens int) Instant {
 	case f.Latest-f.Likely > worth, !f.Risen && f.Size > 2:
 		late = 1
 	}
-	lookouts := late
-	if !f.Stated && f.Likely-f.Earliest > 2*worth {
-		lookouts++
+	wide := f.Likely-f.Spent > 2*(f.Earliest-f.Spent)
+	if wide {
+		late = (late + 1) / 2 // the refill is more likely to come early than late
 	}
+	lookouts := late + looks(f)
 
 	var at Instant
-	switch wide := f.Likely-f.Spent > 2*(f.Earliest-f.Spent); {
+	switch {
 	case tokens > lookouts && !wide:
 		before := f.Earliest - f.Trip // a request that leaves by then arrives before the refill
 		at = f.LastSent + (before-f.LastSent)/time.Duration(tokens-lookouts)

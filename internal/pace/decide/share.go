@@ -43,6 +43,9 @@ func yield(f *estimate.Forecast, ask Ask, spare int) Instant {
 	// After a burst, nothing comes back for a while, and the others go on calling.
 	spare -= int(min(f.Others*float64(f.Patience)/float64(f.Window), float64(f.Depth)/20))
 	gap := even * math.Pow(level/float64(max(spare, 0)+1), 4)
+	if gap < even/100 {
+		return 0
+	}
 	gap = min(gap, max(float64(f.Patience), even))
 	if ask.Within > 0 && (f.Told || !f.Shut) { // a call does not fail to leave others a token
 		gap = min(gap, float64(max(ask.Within, f.Window)))
@@ -64,7 +67,7 @@ func leaveRoom(f *estimate.Forecast, ask Ask, spare int) Instant {
 	window, size, peers := float64(f.Window), float64(f.Size), min(Peers(f), fewestPeers)
 	left := float64(f.Earliest - f.Trip - f.LastSent)
 	// If each client stops while there is still a token for each of the others, none is refused.
-	free := float64(spare+ask.Further) - math.Round(min(max(1.2*(peers-1), 3), size/2))
+	free := float64(spare+ask.Further) - math.Round(min(max(1.5*(Peers(f)-1), 3), size/2))
 	others := min(f.Others+f.Urgent, size/2) // or a client that fell behind would yield for ever
 	theirs := headroom * others * max(left, 0) / window
 	if ask.Reserve == 0 {

@@ -124,6 +124,11 @@ func (c *counter) spentBy(t Instant, size int) int {
 
 func (c *counter) spentSince(t Instant) int { return c.spent - c.spentBy(t, c.spent) }
 
+// turn is the mean time between our last n requests.
+func (c *counter) turn(n int) time.Duration {
+	return (c.readAt - c.spentAt(c.spent-n+1)) / time.Duration(max(n, 1))
+}
+
 // timeTrip lets both bounds drift towards recent round trips.
 func (c *counter) timeTrip(trip time.Duration) {
 	c.fastest = min(trip, cmp.Or(c.fastest+(trip-c.fastest)/256, trip))

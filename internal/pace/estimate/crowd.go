@@ -60,7 +60,7 @@ func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
 		c.since, c.met = r.Ended, a.most < 0
 	}
 	// With no Reset, a refusal may only mean that we guessed the window wrongly.
-	crowdedOut := r.Refused && r.Remaining == 0 && c.met && (r.Reset.Given || c.taken > 0)
+	crowdedOut := r.Refused && r.Remaining == 0 && c.met && (r.Reset.Given && 3*(c.peak+1) > r.Limit || c.taken > 0)
 	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || crowdedOut) {
 		c.vouched = min(c.vouched+vouchedByFall, mostVouched)
 	}
@@ -118,7 +118,7 @@ func (l *Limit) observeSharedRefill(r Reply, before *refill) {
 		c.cycle = min(now.rose-before.rose, limitheader.LongWindow)
 	}
 	turned := r.Ended >= before.reset.earliest && now.reset.latest-before.reset.earliest > scale(l.Window(), 0.9)
-	if c.met && now.gradual && (now.stated > 0 || now.reset.moves) && l.usedByOthers(r.Sent-l.slowest) > r.InFlight {
+	if (c.taken > 0 || c.met && 2*c.peak >= now.size) && now.gradual && (now.stated > 0 || now.reset.moves) && l.usedByOthers(r.Sent-l.slowest) > r.InFlight {
 		c.taken = max(c.taken, 1)
 	}
 	if told := max(now.stated, now.reset.longest); (now.stated > 0 || now.reset.moves || told == 0) && c.present() {
@@ -131,6 +131,23 @@ func (l *Limit) observeSharedRefill(r Reply, before *refill) {
 	case turned && c.perWindow(c.own+c.taken) > float64(now.size)/3 && now.rose > before.rose:
 		now.gradual = before.gradual && now.gradual
 	}
+}
+
+// believableReset drops a Reset that may only say when another client's token comes back, which that
+// client will take again. On a busy rolling window, Reset is always a second or so away. It is in doubt
+// while we join a key that is in use, and shows others once it has passed often with no token for us.
+func (l *Limit) believableReset(r Reply) limitheader.Reset {
+	const brief = 2 * time.Second
+	f := &l.shown
+	joining := !f.risen && r.Remaining > 0 && (l.crowd.met || !l.heard() && r.Remaining < r.Limit/2)
+	if !r.Reset.Given || max(r.Reset.In, f.reset.longest) > brief || max(f.stated, r.Window) > 0 || !joining && f.dry < 4*brief {
+		return r.Reset
+	}
+	f.reset = reset{}
+	if f.dry >= 4*brief {
+		l.crowd.taken, f.gradual = max(l.crowd.taken, 1), true
+	}
+	return limitheader.Reset{}
 }
 
 // usedByOthers counts the tokens in use that our requests in the window before t don't explain.

@@ -38,6 +38,10 @@ type Forecast struct {
 	// Likely, and certainly by Latest. Told says that a header or a profile gives Latest.
 	Spent, Earliest, Likely, Latest Instant
 	Told, Risen, Gradual, Proved    bool
+	// Vague says that Likely rests on a period that another look could pin down better.
+	Vague bool
+	// Shallow says that Remaining never comes near Size, as in a bucket whose Limit header is its rate.
+	Shallow bool
 	// Untimed says that someone else spent that token, and that no Reset says when it comes back.
 	Untimed bool
 	// Trickle, unless zero, is the time after which the next token is expected, since they have been
@@ -95,7 +99,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	if inFlight == 0 && r.back > acknowledged+r.size/2 { // a reply from before the refill crossed with one from after it
 		f.Stale = true
 	}
-	f.Even = l.evenGap()
+	f.Even, f.Shallow = l.evenGap(), r.gradual && 3*(l.crowd.peak+1) <= r.size && l.crowd.taken == 0
 	return f
 }
 
@@ -108,7 +112,7 @@ func (l *Limit) evenGap() time.Duration {
 	slow = slow && (period <= shortWindow || l.fastest > period/5) // a few late replies cost a long window little
 	slow = slow && (r.stated > 0 || !r.reset.absolute || l.fastest > period/2)
 	refilled := r.risen && !r.gradual || r.back-r.born > r.size
-	if period == 0 || !slow || !refilled || out > period*3/2 {
+	if period == 0 || !slow || !refilled || out > period*3/2 || l.spent < r.guessFrom {
 		return 0
 	}
 	// The network bunches requests, which matters less the more of them a window has.
@@ -156,6 +160,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	f.Likely = f.Latest
 	if r.enough > 0 && f.Others == 0 && !f.Stated {
 		f.Likely = min(f.Spent+r.padded(&l.counter), f.Latest)
+		f.Vague = f.Likely < f.Latest && r.enough-r.tooShort > r.enough/40+l.jitter()/2
 		switch gain := f.Latest - f.Likely; {
 		case r.proved() && (gain > r.enough/4 && (mayGuess || !f.Told || !r.uneven) || r.gradual && !r.uneven && mayGuess && gain > scale(r.enough, 0.05)):
 			f.Latest, f.Told = f.Likely, true
@@ -168,14 +173,14 @@ func (l *Limit) expect(f *Forecast, token int) {
 	}
 	f.Earliest = min(f.Earliest, f.Likely)
 	if r.gradual && !f.Stated && !timed && (r.uneven || r.enough == 0 || r.reset.hollow || f.Others > 0) {
-		turn := (l.readAt - l.spentAt(l.spent-r.size+1)) / time.Duration(max(r.size, 1))
+		turn := l.turn(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if worth := r.reset.longest / time.Duration(max(r.size, 1)); r.reset.hollow {
 			// Nothing says when a token is back, so the last one is kept until the next is overdue.
 			f.Trickle = worth * 3 / 2
 			f.Latest = max(r.reset.latest, l.readAt) + 2*worth
 			f.Earliest, f.Likely = l.readAt, l.readAt
-		} else if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) {
+		} else if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) && r.back-r.born > r.size/4 {
 			f.Latest = min(f.Latest, max(r.rose+4*r.dry, l.readAt+2*f.Trickle))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}

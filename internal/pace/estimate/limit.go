@@ -146,6 +146,7 @@ func (l *Limit) Observe(r Reply) {
 	if l.spec.Refill != Unstated && !r.Reset.Absolute {
 		r.Reset.Late = 0 // the vendors whose profiles say that much round a wait up
 	}
+	r.Reset = l.believableReset(r)
 	l.timeTrip(r.Ended - r.Sent)
 	if _, resetBy := r.resetSpan(); resetBy != 0 && resetBy < l.shown.reset.earliest && r.Sent < l.readAt && r.Limit == l.shown.size {
 		return // a reply from a later window has overtaken it
