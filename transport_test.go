@@ -107,10 +107,26 @@ func TestTransportLeavesRedirectsToItsClient(t *testing.T) {
 	})
 }
 
-func TestTransportDoesNotSlowAnAPIWithoutLimits(t *testing.T) {
+// Any API may have a limit that no header shows, so the number of requests in flight grows in steps.
+func TestTransportSpeedsUpOnAnAPIWithoutLimits(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		transport := testkit.Script(testkit.Success().After(time.Second)).Transport(t)
-		assert.Equal(t, 4*time.Second, testkit.Drive(500, 500, func(int) { testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil) }))
+		get := func(int) { testkit.Through(t, transport, http.MethodGet, testkit.StubURL, nil) }
+		assert.Equal(t, 22*time.Second, testkit.Drive(500, 500, get))
+		testkit.Drive(500, 2500, get)
+		assert.Equal(t, time.Second, testkit.Drive(500, 500, get))
+	})
+}
+
+func TestARefusalThatTheTransportGivesUpOnSaysWhenToComeBack(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		s := testkit.Script(testkit.Reply(429, "", "X-RateLimit-Limit: 9", "X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 600"))
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, testkit.StubURL, nil)
+		require.NoError(t, err)
+		resp, err := s.Transport(t).RoundTrip(req)
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		assert.Equal(t, "601", resp.Header.Get("Retry-After"), "Reset may have been rounded down")
 	})
 }
 

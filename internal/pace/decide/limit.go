@@ -133,7 +133,7 @@ func reserve(now Instant, f *estimate.Forecast, ask Ask, spare int) int {
 	case f.Stated:
 		return reserve
 	case f.Shallow && f.Urgent < 0.5: // it is soon full again, and what is held back then is lost
-		return 0
+		return max(1-f.InFlight, 0)
 	case f.Told:
 		return max(reserve, min(f.Size/3, 4), looks(f))
 	}

@@ -140,11 +140,12 @@ func (l *Limit) believableReset(r Reply) limitheader.Reset {
 	const brief = 2 * time.Second
 	f := &l.shown
 	joining := !f.risen && r.Remaining > 0 && (l.crowd.met || !l.heard() && r.Remaining < r.Limit/2)
-	if !r.Reset.Given || max(r.Reset.In, f.reset.longest) > brief || max(f.stated, r.Window) > 0 || !joining && f.dry < 4*brief {
+	theirs := f.reset.theirs || f.dry >= 4*brief
+	if !r.Reset.Given || max(r.Reset.In, f.reset.longest) > brief || max(f.stated, r.Window) > 0 || !joining && !theirs {
 		return r.Reset
 	}
-	f.reset = reset{}
-	if f.dry >= 4*brief {
+	f.reset = reset{theirs: theirs}
+	if theirs && l.usedByOthers(r.Sent-l.slowest) > r.InFlight {
 		l.crowd.taken, f.gradual = max(l.crowd.taken, 1), true
 	}
 	return limitheader.Reset{}

@@ -77,6 +77,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	}
 	f.Working = window > limitheader.LongWindow && l.spec.Working
 	f.Long = window > limitheader.LongWindow && !l.spec.Working && f.Heard
+	f.Shallow = r.gradual && 3*(l.crowd.peak+1) <= r.size && l.crowd.taken == 0
 	f.Left = r.size - l.spent
 	if f.Heard {
 		f.Left = l.left()
@@ -99,7 +100,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	if inFlight == 0 && r.back > acknowledged+r.size/2 { // a reply from before the refill crossed with one from after it
 		f.Stale = true
 	}
-	f.Even, f.Shallow = l.evenGap(), r.gradual && 3*(l.crowd.peak+1) <= r.size && l.crowd.taken == 0
+	f.Even = l.evenGap()
 	return f
 }
 
@@ -112,7 +113,7 @@ func (l *Limit) evenGap() time.Duration {
 	slow = slow && (period <= shortWindow || l.fastest > period/5) // a few late replies cost a long window little
 	slow = slow && (r.stated > 0 || !r.reset.absolute || l.fastest > period/2)
 	refilled := r.risen && !r.gradual || r.back-r.born > r.size
-	if period == 0 || !slow || !refilled || out > period*3/2 || l.spent < r.guessFrom {
+	if period == 0 || !slow || !refilled || out > period*3/2 || l.spent < r.guessFrom && l.fastest < period*3/4 {
 		return 0
 	}
 	// The network bunches requests, which matters less the more of them a window has.
@@ -172,7 +173,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 		f.Likely = min(f.Likely, spent+r.reset.longest) // a look then shows whether that is the period
 	}
 	f.Earliest = min(f.Earliest, f.Likely)
-	if r.gradual && !f.Stated && !timed && (r.uneven || r.enough == 0 || r.reset.hollow || f.Others > 0) {
+	if r.gradual && !f.Stated && !timed && (r.uneven || r.enough == 0 || r.reset.hollow || f.Others > 0 || f.Shallow) {
 		turn := l.turn(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if worth := r.reset.longest / time.Duration(max(r.size, 1)); r.reset.hollow {
@@ -180,11 +181,27 @@ func (l *Limit) expect(f *Forecast, token int) {
 			f.Trickle = worth * 3 / 2
 			f.Latest = max(r.reset.latest, l.readAt) + 2*worth
 			f.Earliest, f.Likely = l.readAt, l.readAt
-		} else if f.Others == 0 && mayGuess && !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told) && r.back-r.born > r.size/4 {
-			f.Latest = min(f.Latest, max(r.rose+4*r.dry, l.readAt+2*f.Trickle))
+		} else if turns := l.turnsToGuess(f, mayGuess); turns > 0 {
+			f.Latest = min(f.Latest, max(r.rose+4*r.dry, l.readAt+turns*f.Trickle))
 			f.Likely, f.Earliest = min(f.Likely, f.Latest), min(f.Earliest, f.Latest)
 		}
 	}
+}
+
+// turnsToGuess is after how many [Forecast.Trickle]s a token that no reply has shown is taken to be
+// back. It is zero if the trickle is no ground for a guess.
+func (l *Limit) turnsToGuess(f *Forecast, mayGuess bool) time.Duration {
+	r := &l.shown
+	noPeriod := !r.statedIsPeriod(&l.counter) && (r.uneven || !r.proved() && f.Told)
+	switch {
+	case f.Others > 0:
+		return 0
+	case mayGuess && (f.Shallow || noPeriod && r.back-r.born > r.size/4):
+		return 2
+	case f.Shallow, mayGuess && noPeriod: // the tokens' ages say nothing of a shallow limit, so it has no better time
+		return 8
+	}
+	return 0
 }
 
 // surePeriod is an age at which a token is back, as far as anything but Reset says.

@@ -1,7 +1,6 @@
 package estimate
 
 import (
-	"cmp"
 	"math"
 	"time"
 
@@ -47,6 +46,7 @@ type reset struct {
 	longest          time.Duration // of those believed
 	moves            bool          // it has moved away while no token came back, so tokens may return before it
 	hollow           bool          // it has passed and brought no token, as a sliding counter's does
+	theirs           bool          // it only says when other clients' tokens come back
 	absolute         bool          // it is a moment, so longest may be out by two seconds of rounding
 
 	// The last header, and the usage that came with it.
@@ -143,15 +143,19 @@ func (f *refill) missReading(r Reply, overdrawn bool) {
 // window is the best estimate of the window's length, which few servers state.
 func (f *refill) window() time.Duration {
 	told := max(f.stated, f.reset.longest)
+	measured := f.tooShort
 	switch {
-	case f.proved() && (told == 0 || f.enough < told/2 && f.reset.longest == 0):
-		return f.enough
-	case f.uneven && (f.gradual || told > 0) && f.tooShort > cmp.Or(told, assumedWindow)*5/4: // a sliding counter keeps a token for up to two windows
-		return max(told, f.tooShort*3/5)
-	case f.tooShort > cmp.Or(told, assumedWindow)*5/4:
-		return f.tooShort
+	case told == 0 && f.proved():
+		measured = f.enough
+	case told == 0 && measured <= assumedWindow*5/4:
+		return assumedWindow
+	case measured <= told*21/10: // a sliding counter keeps a token for up to two windows
+		return told
 	}
-	return cmp.Or(told, assumedWindow)
+	if measured <= 2*limitheader.LongWindow { // and so this may not be a quota's
+		return min(measured, limitheader.LongWindow)
+	}
+	return measured
 }
 
 // observe keeps the narrowest span that the replies allow. mayHaveRisen and rose say whether tokens
@@ -162,7 +166,7 @@ func (s *reset) observe(r Reply, size int, mayHaveRisen, rose bool) {
 		return
 	}
 	earliest, latest := r.resetSpan()
-	s.absolute = r.Reset.Absolute
+	s.absolute, s.theirs = r.Reset.Absolute, false
 	s.noteReceding(r.Reset.In, size-r.Remaining)
 	s.hollow = s.hollow || !mayHaveRisen && s.latest != 0 && r.Ended >= s.earliest && earliest > s.latest+s.longest/2
 	pending := r.Ended < s.earliest || !mayHaveRisen && r.Sent < s.latest && !s.hollow

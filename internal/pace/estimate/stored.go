@@ -144,7 +144,7 @@ func (f *refill) fields(c *codec) {
 	c.counts(0, &f.size, &f.born, &f.confirmed, &f.misses, &f.guessFrom, &f.reset.receding)
 	c.counts(-mostCount, &f.back, &f.reset.used)
 	c.flags(&f.risen, &f.gradual, &f.uneven)
-	c.bits(&f.reset.moves, &f.reset.hollow, &f.reset.absolute)
+	c.bits(&f.reset.moves, &f.reset.hollow, &f.reset.theirs, &f.reset.absolute)
 	c.times(longest, &f.stated, &f.tooShort, &f.reset.longest, &f.reset.in)
 	c.times(2*longest, &f.enough)
 	c.times(c.latest, &f.perToken, &f.dry, &f.rose)
