@@ -54,13 +54,14 @@ func (c *crowd) noteOwn(r Reply, window time.Duration) {
 }
 
 // observe compares only readings that are certain to be in order, which is once in a round trip.
-func (c *crowd) observe(r Reply, a acknowledged, window time.Duration) {
+// promised says that a Reset had promised a token by the time that the request left.
+func (c *crowd) observe(r Reply, a acknowledged, window time.Duration, promised bool) {
 	c.fade(r.Ended, window)
 	if c.since == 0 {
 		c.since, c.met = r.Ended, a.most < 0
 	}
-	// With no Reset, a refusal may only mean that we guessed the window wrongly.
-	crowdedOut := r.Refused && r.Remaining == 0 && c.met && (r.Reset.Given && 3*(c.peak+1) > r.Limit || c.taken > 0)
+	// Without that promise, a refusal may only mean that we guessed wrongly.
+	crowdedOut := r.Refused && r.Remaining == 0 && c.met && (promised && 5*(c.peak+1) > 2*r.Limit || c.taken > 0)
 	if r.Sent >= c.floorAt && (c.floorAt != 0 && a.most < c.floor || crowdedOut) {
 		c.vouched = min(c.vouched+vouchedByFall, mostVouched)
 	}

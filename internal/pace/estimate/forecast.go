@@ -77,7 +77,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	}
 	f.Working = window > limitheader.LongWindow && l.spec.Working
 	f.Long = window > limitheader.LongWindow && !l.spec.Working && f.Heard
-	f.Shallow = r.gradual && 3*(l.crowd.peak+1) <= r.size && l.crowd.taken == 0
+	f.Shallow = r.gradual && 5*(l.crowd.peak+1) <= 2*r.size && l.crowd.taken == 0
 	f.Left = r.size - l.spent
 	if f.Heard {
 		f.Left = l.left()
@@ -112,8 +112,10 @@ func (l *Limit) evenGap() time.Duration {
 	slow := l.slowest+2*l.jitter() > period/5 && l.slowest*time.Duration(r.size) > 2*period
 	slow = slow && (period <= shortWindow || l.fastest > period/5) // a few late replies cost a long window little
 	slow = slow && (r.stated > 0 || !r.reset.absolute || l.fastest > period/2)
-	refilled := r.risen && !r.gradual || r.back-r.born > r.size
-	if period == 0 || !slow || !refilled || out > period*3/2 || l.spent < r.guessFrom && l.fastest < period*3/4 {
+	refilled := r.risen && (!r.gradual || l.fastest > period) || r.back-r.born > r.size
+	wrongPeriod := period == 0 || out > period*3/2 || r.gradual && r.proved() && max(r.enough, l.fastest) < period/2
+	refusedLately := l.spent < r.guessFrom && l.slowest < 2*period // and replies are quick enough to go by instead
+	if wrongPeriod || !slow || !refilled || refusedLately {
 		return 0
 	}
 	// The network bunches requests, which matters less the more of them a window has.
@@ -134,11 +136,11 @@ func (l *Limit) expect(f *Forecast, token int) {
 	f.Spent = spent - l.lead()
 	f.Earliest = f.Spent + r.tooShort
 	f.Latest = spent + l.surePeriod()
-	timed := f.Others == 0 && r.reset.longest >= r.stated && r.resetIsPeriod(&l.counter)
+	timed := f.Others == 0 && !r.reset.hollow && (!r.uneven || !r.gradual) && r.reset.longest >= r.stated && r.resetIsPeriod(&l.counter)
 	if timed {
 		f.Latest = min(f.Latest, spent+r.reset.longest)
 	}
-	if r.reset.latest != 0 && !(timed && r.gradual) {
+	if r.reset.latest != 0 && (!timed || !r.gradual) {
 		f.Latest = min(f.Latest, r.reset.latest)
 		if !r.gradual && !r.reset.moves {
 			f.Earliest = max(f.Earliest, r.reset.earliest)
@@ -147,7 +149,8 @@ func (l *Limit) expect(f *Forecast, token int) {
 		f.Earliest = f.Latest - l.slowest - f.Window/30
 	}
 	mayGuess := l.spent >= r.guessFrom
-	if r.reset.receding >= 2 && mayGuess {
+	evenly := r.reset.receding >= 2 && mayGuess
+	if evenly {
 		f.Latest = min(f.Latest, l.readAt+scale(r.reset.in+time.Second, 1.25)/time.Duration(r.reset.used))
 		mayGuess = false // that is better than any guess from the tokens' ages
 	}
@@ -159,7 +162,7 @@ func (l *Limit) expect(f *Forecast, token int) {
 	}
 	f.Told = r.reset.latest != 0 || r.stated > 0
 	f.Likely = f.Latest
-	if r.enough > 0 && f.Others == 0 && !f.Stated {
+	if r.enough > 0 && f.Others == 0 && !f.Stated && !evenly {
 		f.Likely = min(f.Spent+r.padded(&l.counter), f.Latest)
 		f.Vague = f.Likely < f.Latest && r.enough-r.tooShort > r.enough/40+l.jitter()/2
 		switch gain := f.Latest - f.Likely; {
@@ -173,13 +176,18 @@ func (l *Limit) expect(f *Forecast, token int) {
 		f.Likely = min(f.Likely, spent+r.reset.longest) // a look then shows whether that is the period
 	}
 	f.Earliest = min(f.Earliest, f.Likely)
-	if r.gradual && !f.Stated && !timed && (r.uneven || r.enough == 0 || r.reset.hollow || f.Others > 0 || f.Shallow) {
+	// A period that nothing has contradicted says more than the trickle, while there are tokens to test it with.
+	periodic := r.enough > 0 && !r.uneven && !r.reset.hollow && f.Others == 0 && !f.Shallow && (r.proved() || f.Left > 0)
+	if r.gradual && !f.Stated && !timed && !periodic {
 		turn := l.turn(r.size)
 		f.Trickle = max(min(r.perToken, 4*turn), turn, l.readAt-r.rose, 1)
 		if worth := r.reset.longest / time.Duration(max(r.size, 1)); r.reset.hollow {
 			// Nothing says when a token is back, so the last one is kept until the next is overdue.
-			f.Trickle = worth * 3 / 2
+			f.Trickle = worth * 4 / 3
 			f.Latest = max(r.reset.latest, l.readAt) + 2*worth
+			if mayGuess && r.size < 20 { // a larger limit can afford to keep a few
+				f.Latest = min(f.Latest, l.readAt+max(turn*5/4, worth*8/5))
+			}
 			f.Earliest, f.Likely = l.readAt, l.readAt
 		} else if turns := l.turnsToGuess(f, mayGuess); turns > 0 {
 			f.Latest = min(f.Latest, max(r.rose+4*r.dry, l.readAt+turns*f.Trickle))
@@ -198,7 +206,7 @@ func (l *Limit) turnsToGuess(f *Forecast, mayGuess bool) time.Duration {
 		return 0
 	case mayGuess && (f.Shallow || noPeriod && r.back-r.born > r.size/4):
 		return 2
-	case f.Shallow, mayGuess && noPeriod: // the tokens' ages say nothing of a shallow limit, so it has no better time
+	case f.Shallow, noPeriod && (mayGuess || r.uneven): // the tokens' ages give no better time
 		return 8
 	}
 	return 0

@@ -96,7 +96,7 @@ func (h *Hidden) spacing() time.Duration {
 	}
 	price := min(float64(refusalPrice*(h.refused+3))+4*float64(wasted)/float64(h.gap+1), max(h.calls, 1)*(3+h.calls/50))
 	paid := float64(h.served) / price
-	return scale(h.gap, 1.07/(1+0.03*paid+0.055*paid*paid))
+	return scale(h.gap, 1.06/(1+0.03*paid+0.055*paid*paid))
 }
 
 // Depart records that a request leaves.

@@ -170,7 +170,7 @@ func (l *Limit) Observe(r Reply) {
 	// The last token to have come back is between these two, since requests are still in flight.
 	a := acknowledged{least: l.spent + l.left() - l.shown.size, most: l.spent + r.InFlight + r.Remaining - l.shown.size}
 	a.mayHaveRisen = a.most > before
-	l.crowd.observe(r, a, l.Window())
+	l.crowd.observe(r, a, l.Window(), r.Reset.Given && (r.Ended >= l.shown.reset.earliest || !l.shown.risen))
 	shownBefore := l.shown
 	l.shown.observe(&l.counter, r, a, previous, l.crowd.present())
 	l.observeSharedRefill(r, &shownBefore)

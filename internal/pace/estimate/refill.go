@@ -78,6 +78,9 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 		f.seenBack(age(f.back+1), returned, c)
 	}
 	f.dry -= scale(f.dry, min(float64(returned)/float64(2*f.size), 0.5))
+	if !f.risen && returned <= f.size/8 && r.Reset.In > f.dry/2 && !f.reset.moves {
+		f.dry = 0 // a new window that gives back only a few is a sliding counter's, which pauses only once
+	}
 	olderStayedOut := c.spentAt(a.most+1) <= previous && previous <= r.Sent || c.spentAt(a.most+1) < r.Sent-c.slowest
 	f.gradual = f.reset.hollow || olderStayedOut && returned <= f.size/2
 	f.perToken = max(r.Ended-f.rose, 0) / time.Duration(returned) // processes report out of order
@@ -167,7 +170,7 @@ func (s *reset) observe(r Reply, size int, mayHaveRisen, rose bool) {
 	}
 	earliest, latest := r.resetSpan()
 	s.absolute, s.theirs = r.Reset.Absolute, false
-	s.noteReceding(r.Reset.In, size-r.Remaining)
+	s.noteReceding(r.Reset.In, size-r.Remaining, earliest > s.latest)
 	s.hollow = s.hollow || !mayHaveRisen && s.latest != 0 && r.Ended >= s.earliest && earliest > s.latest+s.longest/2
 	pending := r.Ended < s.earliest || !mayHaveRisen && r.Sent < s.latest && !s.hollow
 	switch {
@@ -189,7 +192,7 @@ func (s *reset) observe(r Reply, size int, mayHaveRisen, rose bool) {
 
 // noteReceding looks for a Reset that moves away as the usage grows. Such a Reset is the time until
 // the limit is full again, and the tokens come back evenly before it.
-func (s *reset) noteReceding(in time.Duration, used int) {
+func (s *reset) noteReceding(in time.Duration, used int, moved bool) {
 	const rounding = 2 * time.Second
 	inStep := s.used > 0 && used > 0 && (in/time.Duration(used)-s.in/time.Duration(s.used)).Abs() < in/time.Duration(4*used)
 	switch {
@@ -197,7 +200,7 @@ func (s *reset) noteReceding(in time.Duration, used int) {
 		s.receding = 0
 	case used > s.used && in > s.in+rounding:
 		s.receding = min(s.receding+1, 2)
-	case used > s.used:
+	case used > s.used && !moved:
 		s.receding = 0
 	}
 	s.in, s.used = in, used
