@@ -141,9 +141,12 @@ func reserve(now Instant, f *estimate.Forecast, ask Ask, spare int) int {
 	return max(reserve, min(f.Size/2, int(1.5*math.Sqrt(float64(f.Size)))))
 }
 
+// wide reports whether the next token may take less than half as long as is likely.
+func wide(f *estimate.Forecast) bool { return f.Likely-f.Spent > 2*(f.Earliest-f.Spent) }
+
 // looks is 1 if a token is worth spending on a look while the refill is uncertain, and else 0.
 func looks(f *estimate.Forecast) int {
-	if f.Size > 1 && !f.Stated && (f.Vague || f.Likely-f.Earliest > 2*f.Window/time.Duration(f.Size)) {
+	if f.Size > 1 && !f.Stated && (f.Vague || wide(f) || f.Likely-f.Earliest > 2*f.Window/time.Duration(f.Size)) {
 		return 1
 	}
 	return 0
@@ -163,15 +166,14 @@ func watch(f *estimate.Forecast, tokens int) Instant {
 	case f.Latest-f.Likely > worth, !f.Risen && f.Size > 2:
 		late = 1
 	}
-	wide := f.Likely-f.Spent > 2*(f.Earliest-f.Spent)
-	if wide {
+	if wide(f) {
 		late = (late + 1) / 2 // the refill is more likely to come early than late
 	}
 	lookouts := late + looks(f)
 
 	var at Instant
 	switch {
-	case tokens > lookouts && !wide:
+	case tokens > lookouts && !wide(f):
 		before := f.Earliest - f.Trip // a request that leaves by then arrives before the refill
 		at = f.LastSent + (before-f.LastSent)/time.Duration(tokens-lookouts)
 	case tokens <= late && f.InFlight > 0 && f.Trickle == 0: // each of these looks depends on the last

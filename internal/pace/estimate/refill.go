@@ -65,7 +65,7 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 	if r.Refused && r.Remaining == 0 {
 		f.guessFrom = min(max(f.guessFrom, c.spent)+guessPrice, c.spent+2*guessPrice)
 	}
-	rose := a.least > f.back
+	rose, turned := a.least > f.back, f.reset.latest != 0 && r.Ended >= f.reset.earliest
 	f.reset.observe(r, f.size, a.mayHaveRisen, rose)
 	f.reset.hollow = f.reset.hollow && !shared // others may have taken the tokens
 	f.gradual = f.gradual || f.reset.hollow
@@ -78,7 +78,7 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 		f.seenBack(age(f.back+1), returned, c)
 	}
 	f.dry -= scale(f.dry, min(float64(returned)/float64(2*f.size), 0.5))
-	if !f.risen && returned <= f.size/8 && r.Reset.In > f.dry/2 && !f.reset.moves {
+	if !f.risen && returned <= f.size/8 && turned && !f.reset.moves {
 		f.dry = 0 // a new window that gives back only a few is a sliding counter's, which pauses only once
 	}
 	olderStayedOut := c.spentAt(a.most+1) <= previous && previous <= r.Sent || c.spentAt(a.most+1) < r.Sent-c.slowest
