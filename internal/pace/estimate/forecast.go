@@ -76,8 +76,9 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 		Inherited: l.crowd.met && !r.risen, AloneSince: l.crowd.since,
 	}
 	f.Working = window > limitheader.LongWindow && l.spec.Working
-	f.Long = window > limitheader.LongWindow && !l.spec.Working && f.Heard
 	f.Shallow = r.gradual && 5*(l.crowd.peak+1) <= 2*r.size && l.crowd.taken == 0
+	measured := r.stated == 0 && r.reset.longest == 0 // from the tokens' ages, which say nothing of a shallow limit
+	f.Long = window > limitheader.LongWindow && !l.spec.Working && f.Heard && (!measured || !f.Shallow)
 	f.Left = r.size - l.spent
 	if f.Heard {
 		f.Left = l.left()
@@ -113,8 +114,10 @@ func (l *Limit) evenGap() time.Duration {
 	slow = slow && (period <= shortWindow || l.fastest > period/5) // a few late replies cost a long window little
 	slow = slow && (r.stated > 0 || !r.reset.absolute || l.fastest > period/2)
 	refilled := r.risen && (!r.gradual || l.fastest > period) || r.back-r.born > r.size
-	wrongPeriod := period == 0 || out > period*3/2 || r.gradual && r.proved() && max(r.enough, l.fastest) < period/2
-	refusedLately := l.spent < r.guessFrom && l.slowest < 2*period // and replies are quick enough to go by instead
+	// A period under a second is more likely the time to the next token.
+	wrongPeriod := period < time.Second*9/10 || out > period*3/2 || r.gradual && r.proved() && max(r.enough, l.fastest) < period/2
+	// One refusal ends the spacing if replies are quick enough to go by instead, and two end it anyway.
+	refusedLately := l.spent < r.guessFrom && l.slowest < 2*period || l.spent+guessPrice < r.guessFrom
 	if wrongPeriod || !slow || !refilled || refusedLately {
 		return 0
 	}
