@@ -80,12 +80,14 @@ func (c *Call) Do(ctx context.Context, req Request, out any) error {
 	return c.send(ctx, req, func(resp *http.Response) error { return replybody.JSON(resp, out) })
 }
 
-// Download copies the body of a GET, of up to 512 MiB, to w.
+// Download copies the body of a GET, of up to 512 MiB, to w. It recovers from a cut as
+// [EnvelopeService.Download] does. Pass it the operation's own writer, unwrapped, and for one file only.
 func (c *Call) Download(ctx context.Context, path string, w io.Writer) error {
 	if w == nil {
 		return invalid("w", "the writer is nil")
 	}
-	return c.send(ctx, Request{Path: path}, func(resp *http.Response) error { return replybody.File(resp, w) })
+	sink := replybody.NewSink(w)
+	return c.send(ctx, Request{Path: path}, func(resp *http.Response) error { return replybody.File(resp, sink) })
 }
 
 // ClaimIdempotencyKey returns the call's key, and whether the user chose it, in which

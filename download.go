@@ -12,6 +12,10 @@ import (
 // Download streams the signed PDF of an envelope with one file to w. Until the
 // envelope is completed it returns [ErrNotReady]. After any other error, w may
 // hold a part of the file. A file may have 512 MiB.
+//
+// A download that is cut off is fetched again under the [RetryPolicy]. It goes on only if the new
+// reply starts with the bytes that w already has, and fails if the vendor has made a different
+// file. [EnvelopeService.Save] recovers from that too.
 func (s *EnvelopeService) Download(ctx context.Context, id string, w io.Writer, opts ...CallOption) error {
 	return s.DownloadFile(ctx, id, "", w, opts...)
 }
@@ -32,7 +36,8 @@ func (s *EnvelopeService) DownloadAuditTrail(ctx context.Context, id string, w i
 }
 
 // Save downloads the signed PDF to path, readable by its owner alone. The file
-// appears, or replaces an older one, only when it is complete.
+// appears, or replaces an older one, only when it is complete. A download that is cut off
+// or stalls starts over, under the [RetryPolicy].
 func (s *EnvelopeService) Save(ctx context.Context, id, path string, opts ...CallOption) error {
 	return save(path, func(w io.Writer) error { return s.Download(ctx, id, w, opts...) })
 }
@@ -47,7 +52,7 @@ func downloadPDF(w io.Writer, download func(io.Writer) error) error {
 	if w == nil {
 		return invalid("w", "the writer is nil")
 	}
-	pdf := replybody.PDFWriter{To: w}
+	pdf := replybody.PDFWriter{To: replybody.NewSink(w)}
 	if err := download(&pdf); err != nil {
 		return err
 	}

@@ -92,9 +92,9 @@ func TestAnEndlessBodyIsCutShort(t *testing.T) {
 func TestAServerThatTricklesRunsOutOfTime(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		client := clientOn(t, endlessly(200, 7*time.Second), testkit.Retries(1))
-		for attempts, call := range map[time.Duration]func() error{
-			1: func() error { return client.Envelopes.Download(t.Context(), "d1", io.Discard) },
-			2: func() error { return client.Do(t.Context(), http.MethodGet, "/x", nil, new(any)) },
+		for _, call := range []func() error{
+			func() error { return client.Envelopes.Download(t.Context(), "d1", io.Discard) },
+			func() error { return client.Do(t.Context(), http.MethodGet, "/x", nil, new(any)) },
 		} {
 			took := testkit.Drive(1, 1, func(int) {
 				err := call()
@@ -102,7 +102,7 @@ func TestAServerThatTricklesRunsOutOfTime(t *testing.T) {
 				require.ErrorIs(t, err, context.DeadlineExceeded)
 				assert.True(t, testkit.Failure(t, err).Timeout())
 			})
-			assert.InDelta(t, attempts*time.Minute, took, float64(time.Second))
+			assert.InDelta(t, 2*time.Minute, took, float64(time.Second))
 		}
 	})
 }

@@ -162,13 +162,14 @@ func TestDownloads(t *testing.T) {
 		require.NoError(t, vendor.Sign(id, testkit.Signer))
 
 		download := map[signpacetest.Vendor]string{signpacetest.LetsSign: "/signed", signpacetest.Documenso: "/download"}[name]
-		vendor.Inject(signpacetest.Fault{Match: download, CutReply: true})
+		vendor.Inject(signpacetest.Fault{Match: download, CutReply: true, Times: 6})
 		require.ErrorIs(t, client.Envelopes.Save(t.Context(), id, path), io.ErrUnexpectedEOF)
 		left, err := os.ReadDir(dir)
 		require.NoError(t, err)
 		assert.Empty(t, left)
 
 		vendor.Inject(signpacetest.Fault{Match: download, StatusCode: 503})
+		vendor.Inject(signpacetest.Fault{Match: download, CutReply: true})
 		require.NoError(t, client.Envelopes.Save(t.Context(), id, path))
 		saved, err := os.ReadFile(path)
 		require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/signpace/signpace/internal/httpx/roundtrip"
 	"github.com/signpace/signpace/internal/httpx/upload"
 	"github.com/signpace/signpace/internal/pace/account"
 	"github.com/signpace/signpace/internal/pace/pacer"
@@ -34,6 +35,11 @@ type Transport struct {
 
 // NewTransport returns a Transport that sends through base, or through
 // [http.DefaultTransport] if that is nil.
+//
+// A Transport sets no timeout, so it needs pings to notice a dead HTTP/2 connection. If base is an
+// [*http.Transport] that speaks HTTP/2 and has no [http.HTTP2Config.SendPingTimeout], the Transport
+// uses a clone that has one. The clone has its own connections, and lacks what was added with
+// RegisterProtocol. Give any other base a timeout or pings of its own.
 func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	cfg, err := newConfig(opts)
 	if err != nil {
@@ -44,7 +50,7 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	}
 	// The caller's own http.Client reads the replies and follows the redirects.
 	path, err := newPipeline(cfg, Profile{}, server{
-		transport:     orDefaultTransport(base),
+		transport:     roundtrip.WithPings(orDefaultTransport(base)),
 		readError:     func(*http.Response) []byte { return nil },
 		classify:      func(*http.Response, []byte) Verdict { return Verdict{} },
 		checkRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -3,7 +3,6 @@ package replybody
 import (
 	"bytes"
 	"errors"
-	"io"
 )
 
 // headerRoom is how far into a file readers look for the PDF header.
@@ -12,12 +11,17 @@ const headerRoom = 1024
 // ErrNotPDF is a download that is something else.
 var ErrNotPDF = errors.New("the reply is not a PDF; a proxy or a sign-in page may have answered")
 
-// PDFWriter passes nothing on until it has seen that the bytes are a PDF.
+// PDFWriter is a [Sink] that passes nothing on until it has seen that the bytes are a PDF.
 type PDFWriter struct {
-	To io.Writer
+	To Sink
 
 	head  []byte
 	isPDF bool
+}
+
+func (w *PDFWriter) rewind() error {
+	w.head, w.isPDF = nil, false
+	return w.To.rewind()
 }
 
 func (w *PDFWriter) Write(p []byte) (int, error) {
@@ -42,5 +46,5 @@ func (w *PDFWriter) Finish() error {
 	if !w.isPDF {
 		return ErrNotPDF
 	}
-	return nil
+	return w.To.Finish()
 }

@@ -62,12 +62,15 @@ func JSON(resp *http.Response, out any) error {
 	return nil
 }
 
-// File copies the body to w, and closes it.
-func File(resp *http.Response, w io.Writer) error {
+// File copies the body to w, in place of what earlier attempts gave it, and closes the body.
+func File(resp *http.Response, w Sink) error {
 	defer finish(resp)
 	contentType := resp.Header.Get("Content-Type")
 	if strings.HasPrefix(contentType, "text/html") || strings.HasPrefix(contentType, "application/json") {
 		return errors.New("the reply is a web page or JSON, not a file")
+	}
+	if err := w.rewind(); err != nil {
+		return err
 	}
 	sink := &trackedWriter{w: w}
 	var n int64
@@ -79,23 +82,24 @@ func File(resp *http.Response, w io.Writer) error {
 		return fmt.Errorf("the file is larger than %d MiB", maxFile>>20)
 	}
 	if err == nil && n > 0 && n >= resp.ContentLength {
-		return nil
+		return w.Finish()
 	}
 	err = fmt.Errorf("the download stopped after %d bytes: %w", n, cmp.Or(err, io.ErrUnexpectedEOF))
-	if sink.written { // a retry would write those bytes a second time
+	if sink.failed { // the connection is not at fault, so a retry would not help
 		return err
 	}
 	return CutOff{err}
 }
 
 type trackedWriter struct {
-	w       io.Writer
-	written bool
+	w      io.Writer
+	failed bool
 }
 
 func (t *trackedWriter) Write(p []byte) (int, error) {
-	t.written = true
-	return t.w.Write(p)
+	n, err := t.w.Write(p)
+	t.failed = err != nil || n < len(p)
+	return n, err
 }
 
 // Abandon closes the body of a reply that is about to be retried. No timeout may cover that

@@ -19,6 +19,17 @@ type DiskError struct {
 func (e *DiskError) Error() string { return e.Err.Error() }
 func (e *DiskError) Unwrap() error { return e.Err }
 
+// partialFile is the [Sink] that Save writes to. Each attempt starts with an empty file.
+type partialFile struct{ file *os.File }
+
+func (f partialFile) Write(p []byte) (int, error) { return f.file.Write(p) }
+func (partialFile) Finish() error                 { return nil }
+
+func (f partialFile) rewind() error {
+	_, err := f.file.Seek(0, io.SeekStart)
+	return errors.Join(err, f.file.Truncate(0))
+}
+
 // Save stores what download writes at path, readable by its owner alone. It writes a temporary file,
 // named by partialPattern as in [os.CreateTemp], and renames it once it is complete and on disk.
 func Save(path, partialPattern string, download func(io.Writer) error) error {
@@ -27,7 +38,7 @@ func Save(path, partialPattern string, download func(io.Writer) error) error {
 		return &DiskError{Creating: true, Err: err}
 	}
 	defer func() { _ = os.Remove(partial.Name()) }()
-	if err := download(partial); err != nil {
+	if err := download(partialFile{partial}); err != nil {
 		_ = partial.Close() // it is removed
 		return err
 	}

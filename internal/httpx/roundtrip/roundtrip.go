@@ -42,7 +42,7 @@ func Do(ctx context.Context, transport http.RoundTripper, r Request) (result Res
 		return Result{Err: err, Unsent: true}
 	}
 	a := &attempt{}
-	a.begin(ctx, r)
+	a.begin(a.conn.watch(ctx, transport, r.HTTP.URL), r)
 	defer func() {
 		if result.Response == nil {
 			a.end()
@@ -58,7 +58,7 @@ func Do(ctx context.Context, transport http.RoundTripper, r Request) (result Res
 		err = errors.New("the transport returned neither a reply nor an error")
 	}
 	if err != nil {
-		err = a.explain(err)
+		err = a.fail(err)
 		return Result{Err: err, Unsent: a.trace.unsent(err), BadBody: errors.Is(err, upload.ErrFileChanged), Resent: a.trace.resent.Load()}
 	}
 	if resp.Request == nil {
@@ -72,6 +72,7 @@ func Do(ctx context.Context, transport http.RoundTripper, r Request) (result Res
 		a.end()
 	default:
 		a.body, resp.Body = resp.Body, a
+		a.openEnded = !r.Write && resp.ContentLength < 0
 	}
 	return Result{Response: resp, Resent: a.trace.resent.Load()}
 }
@@ -89,7 +90,10 @@ func ended(ctx context.Context) error {
 type attempt struct {
 	ctx   context.Context
 	trace writeTrace
+	conn  connection
 	body  io.ReadCloser
+	// openEnded is a reply to a read that does not state its length.
+	openEnded bool
 
 	stopTimer   context.CancelFunc
 	stopWrite   context.CancelCauseFunc
@@ -150,15 +154,29 @@ func (a *attempt) end() {
 
 func (a *attempt) Read(p []byte) (int, error) {
 	n, err := a.body.Read(p)
-	if err != nil {
-		err = a.explain(err)
+	switch {
+	case err == nil:
+		return n, nil
+	case err != io.EOF: //nolint:errorlint // a reader returns io.EOF itself
+		return n, a.fail(err)
+	case a.openEnded && a.ctx.Err() != nil:
+		// A server that sees us hang up may end the body early, and that looks like its proper end.
+		return n, a.fail(a.ctx.Err())
 	}
-	return n, err
+	return n, io.EOF
 }
 
 func (a *attempt) Close() error {
 	defer a.end()
 	return a.body.Close()
+}
+
+// fail keeps later requests off a connection on which this one timed out, and explains err.
+func (a *attempt) fail(err error) error {
+	if timedOut(a.ctx, err) {
+		a.conn.retire()
+	}
+	return a.explain(err)
 }
 
 // explain replaces a bare "context canceled" or "file closed" with the reason why this
@@ -169,7 +187,7 @@ func (a *attempt) explain(err error) error {
 		return err
 	}
 	cause := context.Cause(a.ctx)
-	if _, timedOut := errors.AsType[timeoutError](cause); timedOut || errors.Is(cause, errResend) {
+	if _, expired := errors.AsType[timeoutError](cause); expired || errors.Is(cause, errResend) {
 		return cause
 	}
 	return stopped
