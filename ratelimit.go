@@ -36,6 +36,9 @@ type RateLimit struct {
 	// Only snapshots have these.
 	InFlight, Waiting int
 	Origin            string // under a [Transport], the server's scheme and host
+	// Account tells the credentials under a [Transport] apart without revealing them. It counts
+	// from 1, in the order that they were first used.
+	Account int
 	// Routes lists the routes that draw on a learnt limit, such as "GET /search, POST /jobs/{id}".
 	// It is empty if all do.
 	Routes string

@@ -144,9 +144,14 @@ func leaveBody(*http.Response) error { return nil }
 func (t *Transport) RateLimits() []RateLimit {
 	var limits []RateLimit
 	for _, entry := range t.accounts.Entries() {
-		limits = append(limits, snapshot(entry.Pacer, entry.Origin)...)
+		for _, limit := range snapshot(entry.Pacer, entry.Origin) {
+			limit.Account = entry.Number
+			limits = append(limits, limit)
+		}
 	}
-	slices.SortStableFunc(limits, func(a, b RateLimit) int { return cmp.Compare(a.Origin, b.Origin) })
+	slices.SortStableFunc(limits, func(a, b RateLimit) int {
+		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Account, b.Account))
+	})
 	return limits
 }
 

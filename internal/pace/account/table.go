@@ -19,12 +19,14 @@ type Table struct {
 	mu      sync.Mutex
 	entries map[ID]*Entry
 	swept   time.Time
+	made    int // counts the entries, with those that have been forgotten
 }
 
 // Entry is an account, as a [Table] holds it.
 type Entry struct {
 	*Account
 	Origin string // the server's scheme and host
+	Number int    // from 1, in the order that the table made its entries
 	calls  int    // under way; guarded by Table.mu
 }
 
@@ -54,6 +56,8 @@ func (t *Table) Enter(names Names, origin *url.URL) *Entry {
 	e := t.entries[names.ID]
 	if e == nil {
 		e = NewEntry(names, origin, t.cfg)
+		t.made++
+		e.Number = t.made
 		t.entries[names.ID] = e
 	}
 	e.calls++
