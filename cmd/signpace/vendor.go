@@ -76,21 +76,29 @@ func (c *connection) connect(ctx context.Context, opts ...signpace.Option) (*sig
 	if c.baseURL != "" {
 		opts = append(opts, signpace.WithBaseURL(c.baseURL))
 	}
-	release := func() {}
-	if c.redisURL != "" {
-		redis.SetLogger(silentRedis{}) // the hook reports an outage, once
-		store, err := redisstore.Open(c.redisURL)
-		if err != nil {
-			return nil, nil, err
-		}
-		opts, release = append(opts, signpace.WithStore(store)), func() { _ = store.Close() }
+	shared, release, err := c.openRedis()
+	if err != nil {
+		return nil, nil, err
 	}
-	client, err := c.newClient(ctx, v, opts)
+	client, err := c.newClient(ctx, v, append(opts, shared...))
 	if err != nil {
 		release()
 		return nil, nil, err
 	}
 	return client, release, nil
+}
+
+// openRedis returns the options that --redis asks for, and a function that closes the store.
+func (c *connection) openRedis() ([]signpace.Option, func(), error) {
+	if c.redisURL == "" {
+		return nil, func() {}, nil
+	}
+	redis.SetLogger(silentRedis{}) // the hook reports an outage, once
+	store, err := redisstore.Open(c.redisURL)
+	if err != nil {
+		return nil, nil, err
+	}
+	return []signpace.Option{signpace.WithStore(store)}, func() { _ = store.Close() }, nil
 }
 
 // newClient prefers the vendor's own login to keyVariable, which may hold another vendor's key.
