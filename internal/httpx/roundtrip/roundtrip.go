@@ -157,7 +157,7 @@ func (a *attempt) Read(p []byte) (int, error) {
 	switch {
 	case err == nil:
 		return n, nil
-	case err != io.EOF: //nolint:errorlint // a reader returns io.EOF itself
+	case err != io.EOF:
 		return n, a.fail(err)
 	case a.openEnded && a.ctx.Err() != nil:
 		// A server that sees us hang up may end the body early, and that looks like its proper end.
