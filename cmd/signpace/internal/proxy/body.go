@@ -1,13 +1,15 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
 	"sync/atomic"
-
-	"github.com/signpace/signpace/internal/httpx/upload"
 )
+
+// maxKept is the largest body that is kept for a retry. It is the Transport's own limit.
+const maxKept = 1 << 20
 
 var (
 	errBodyTooLarge = errors.New("the body is too large")
@@ -16,7 +18,7 @@ var (
 
 // meteredBody is a request's body that keeps to the proxy's limits.
 type meteredBody struct {
-	io.ReadCloser
+	source  io.Reader
 	limits  Limits
 	allHeld *atomic.Int64 // the bytes that all calls keep in memory
 
@@ -34,25 +36,25 @@ func (b *meteredBody) attach(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > b.limits.BodyBytes {
 		return errBodyTooLarge
 	}
-	r.Body = b
-	body, _, err := upload.FromRequest(r) // the server closes the body
+	head, err := io.ReadAll(io.LimitReader(b, maxKept+1))
 	if err != nil {
 		return err
 	}
 	b.attached = true
-	if body.OneShot {
-		// The reply may begin before the upload ends, which leaves the connection unfit for another request.
-		_ = http.NewResponseController(w).EnableFullDuplex() // fails only where it is not needed
-		w.Header().Set("Connection", "close")
-	} else {
-		r.GetBody = body.Open
+	if len(head) <= maxKept {
+		r.Body = io.NopCloser(bytes.NewReader(head))
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }
+		return nil
 	}
-	r.Body, err = body.Open()
-	return err
+	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(head), b))
+	// The reply may begin before the upload ends, which leaves the connection unfit for another request.
+	_ = http.NewResponseController(w).EnableFullDuplex() // fails only where it is not needed
+	w.Header().Set("Connection", "close")
+	return nil
 }
 
 func (b *meteredBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.source.Read(p)
 	if b.size.Add(int64(n)) > b.limits.BodyBytes {
 		return 0, errBodyTooLarge
 	}
@@ -65,9 +67,6 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
-
-// Close leaves the body to the server, whose own Close would wait for the rest of a refused upload.
-func (b *meteredBody) Close() error { return nil }
 
 func (b *meteredBody) tooLarge() bool { return b.size.Load() > b.limits.BodyBytes }
 

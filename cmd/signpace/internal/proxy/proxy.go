@@ -126,7 +126,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, wishes wishes) {
 	c := &call{wishes: wishes, caller: r.Context()}
 	r = r.WithContext(context.WithValue(r.Context(), callKey{}, c))
-	c.body = &meteredBody{ReadCloser: r.Body, limits: p.cfg.Limits, allHeld: &p.heldBytes}
+	c.body = &meteredBody{source: r.Body, limits: p.cfg.Limits, allHeld: &p.heldBytes}
 	defer c.body.release()
 	if err := c.body.attach(w, r); err != nil {
 		w.Header().Set("Connection", "close") // or net/http would read on before it replies

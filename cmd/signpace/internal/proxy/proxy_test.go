@@ -60,7 +60,7 @@ type reply struct {
 
 func (r reply) own() string { return r.header.Get("Signpace-Error") }
 
-// raw sends the request line and the headers exactly as they are given.
+// raw sends the request line and the headers exactly as they are given. A failure has status zero.
 func (r *rig) raw(head, body string) reply {
 	conn := r.dial()
 	if !strings.Contains(head, "\nHost:") {
@@ -68,14 +68,18 @@ func (r *rig) raw(head, body string) reply {
 	}
 	line, headers, _ := strings.Cut(head, "\n")
 	_, err := fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n%s", line, strings.ReplaceAll(headers, "\n", "\r\n"), body)
-	assert.NoError(r.t, err)
+	if err != nil {
+		return reply{body: err.Error()}
+	}
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	if !assert.NoError(r.t, err) {
-		return reply{}
+	if err != nil {
+		return reply{body: err.Error()}
 	}
 	defer func() { _ = resp.Body.Close() }()
 	text, err := io.ReadAll(resp.Body)
-	assert.NoError(r.t, err)
+	if err != nil {
+		return reply{body: err.Error()}
+	}
 	return reply{resp.StatusCode, resp.Header, string(text)}
 }
 
@@ -87,9 +91,9 @@ func (r *rig) dial() net.Conn {
 	return conn
 }
 
-func (r *rig) start(head, body string) <-chan reply {
+func (r *rig) start(head string) <-chan reply {
 	done := make(chan reply, 1)
-	go func() { done <- r.raw(head, body) }()
+	go func() { done <- r.raw(head, "") }()
 	return done
 }
 
@@ -221,11 +225,11 @@ func TestAnUrgentCallGoesFirst(t *testing.T) {
 			w.Header().Set("X-RateLimit-Reset", "1")
 		}
 	})
-	first := r.start("GET /?first", "")
+	first := r.start("GET /?first")
 	<-arrived
 	close(release)
 	<-first
-	batch := r.start("GET /?batch", "")
+	batch := r.start("GET /?batch")
 	r.awaitWaiting(1)
 	assert.Equal(t, 200, r.raw("GET /?urgent\nSignpace-Urgent: 1", "").status)
 	assert.Equal(t, "urgent", <-arrived)
@@ -243,9 +247,9 @@ func TestStopFinishesCallsInFlightAndTurnsAwayThoseWaiting(t *testing.T) {
 		}
 	})
 	r.raw("GET /", "")
-	inFlight := r.start("POST /\nSignpace-Account: other", "")
+	inFlight := r.start("POST /\nSignpace-Account: other")
 	<-arrived
-	waiting := r.start("GET /", "")
+	waiting := r.start("GET /")
 	r.awaitWaiting(1)
 
 	full := r.raw("GET /", "")
@@ -339,4 +343,27 @@ func TestAnUpgradedConnectionCarriesBytesBothWays(t *testing.T) {
 	_, _ = io.WriteString(conn, "ping")
 	echo, _ := io.ReadAll(reader)
 	assert.Equal(t, "ping", string(echo))
+}
+
+func TestAStreamedBodyOverTheLimitNeverArrivesWhole(t *testing.T) {
+	const limit = 2 << 20
+	readErr := make(chan error, 1)
+	r := newRig(t, proxy.Config{Limits: proxy.Limits{BodyBytes: limit}}, func(_ http.ResponseWriter, req *http.Request) {
+		_, err := io.Copy(io.Discard, req.Body)
+		readErr <- err
+	})
+	got := r.raw("POST /\nTransfer-Encoding: chunked", fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", limit+1, make([]byte, limit+1)))
+	assert.Equal(t, "body-too-large", got.own(), got.body)
+	assert.Error(t, <-readErr)
+}
+
+func TestACallerThatHangsUpLeavesTheQueue(t *testing.T) {
+	r := newRig(t, proxy.Config{}, spent)
+	r.raw("POST /", "")
+	conn := r.dial()
+	_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\nhi")
+	r.awaitWaiting(1)
+	require.NoError(t, conn.Close())
+	r.awaitWaiting(0)
+	assert.EqualValues(t, 1, r.requests.Load())
 }
