@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/httpx/replybody"
 	"github.com/signpace/signpace/internal/httpx/roundtrip"
 	"github.com/signpace/signpace/internal/pace/limitheader"
 )
 
 // attempt is the last layer. It sends the request once, and decides what the outcome means.
 func (p *pipeline) attempt(ctx context.Context, req request) result {
+	sent := time.Now()
 	trip := roundtrip.Do(ctx, p.transport, roundtrip.Request{
 		HTTP: req.credential.addTo(req.http), Body: req.body, Timeout: p.timeout, Write: !req.ReadOnly, Keyed: req.Keyed,
 	})
@@ -22,7 +24,7 @@ func (p *pipeline) attempt(ctx context.Context, req request) result {
 	if trip.Err != nil {
 		res = judgeFailure(req, trip)
 	} else {
-		res = p.judgeResponse(req, trip.Response)
+		res = p.judgeResponse(req, trip.Response, sent)
 	}
 	res.attempts, res.effect = 1, effectOf(trip, res.err)
 	return res
@@ -67,15 +69,26 @@ func judgeFailure(req request, trip roundtrip.Result) result {
 	return result{err: e, transient: !trip.BadBody && !roundtrip.Untrusted(trip.Err)}
 }
 
-// judgeResponse reads the headers of any response, and the body of one that is not a success.
-func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
+// judgeResponse decides what a response means, by its status, its headers and a small body.
+func (p *pipeline) judgeResponse(req request, resp *http.Response, sent time.Time) result {
 	res := result{response: resp, answer: p.readAnswer(resp, req.Tier)}
-	if resp.StatusCode < http.StatusMultipleChoices {
+	if resp.StatusCode < http.StatusInternalServerError {
+		res.load = req.account.Unavailable.Serve(res.answer.arrived)
+	}
+	body := p.bodyToJudge(req, resp)
+	class := p.askClassifier(req, resp, body)
+	if class == ReplyDefault && throttledSuccess(req, resp, body) {
+		class = ReplyThrottled
+	}
+	again := class == ReplyThrottled || class == ReplyRetry
+	if resp.StatusCode < http.StatusMultipleChoices && !again {
 		return res
 	}
-	body := p.readError(resp)
 	res.err = res.answer.error(nil)
-	if resp.StatusCode < http.StatusBadRequest {
+	if resp.StatusCode < http.StatusMultipleChoices && p.readsBodies {
+		replybody.Abandon(resp)
+	}
+	if resp.StatusCode < http.StatusBadRequest && !again {
 		res.err.Message = "redirected to " + redact.Location(resp.Header.Get("Location"))
 		if !req.ReadOnly {
 			res.err.advice = "signpace does not follow the redirect of a write: correct the base URL or the path"
@@ -83,7 +96,7 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 		return res
 	}
 
-	verdict := p.classify(resp, body)
+	verdict := p.verdictOn(resp, body, class)
 	e, secrets := res.err, req.credential.secrets()
 	e.Code, e.Message = redact.Text(verdict.Code, secrets...), redact.Text(verdict.Message, secrets...)
 	e.Kind = kindOf(verdict, res.answer, req.Keyed)
@@ -96,7 +109,11 @@ func (p *pipeline) judgeResponse(req request, resp *http.Response) result {
 		e.RetryAt = res.answer.arrived.Add(wait)
 	}
 	serverFault := e.Kind == nil && resp.StatusCode != http.StatusNotImplemented
-	res.transient = serverFault || refused(e) || errors.Is(e.Kind, ErrIdempotencyInProgress)
+	if serverFault && resp.StatusCode == http.StatusServiceUnavailable && class != ReplyFinal {
+		judgeUnavailable(req, &res, body, sent)
+	}
+	res.repeatable = res.repeatable || class == ReplyRetry
+	res.transient = again || class != ReplyFinal && (serverFault || refused(e) || errors.Is(e.Kind, ErrIdempotencyInProgress))
 	return res
 }
 

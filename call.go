@@ -25,7 +25,8 @@ import (
 // paced, retried and authenticated as those of [Client.Do] are. A Call is not
 // safe for concurrent use, and must not be kept after the operation returns.
 type Call struct {
-	client *Client
+	untyped bool // it is a Client.Do
+	client  *Client
 	callConfig
 	claimCarrier
 	budgets budgets
@@ -163,7 +164,7 @@ func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) er
 		c.checked = true
 		return errChecked
 	}
-	req.read = read
+	req.read, req.untyped = read, c.untyped
 	res := c.client.pipeline.send(ctx, req)
 	c.requests += res.attempts
 	c.waited += res.waited

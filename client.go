@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/signpace/signpace/internal/httpx/replybody"
 	"github.com/signpace/signpace/internal/httpx/roundtrip"
 	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/pace/account"
@@ -133,7 +132,7 @@ func providerServer(provider Provider, hc *http.Client) server {
 	s := server{
 		transport:     roundtrip.WithJar(orDefaultTransport(hc.Transport), hc.Jar),
 		timeout:       cmp.Or(hc.Timeout, defaultAttemptTimeout),
-		readError:     replybody.Error,
+		readsBodies:   true,
 		classify:      provider.Classify,
 		checkRedirect: hc.CheckRedirect,
 	}
@@ -162,6 +161,7 @@ func parseBaseURL(raw, provider string) (*url.URL, error) {
 // to 16 MiB is decoded into it.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	return c.run(ctx, "Client.Do", opts, func(ctx context.Context, call *Call) error {
+		call.untyped = true
 		return call.Do(ctx, Request{Method: method, Path: path, JSON: in}, out)
 	})
 }

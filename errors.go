@@ -78,8 +78,9 @@ type Error struct {
 
 	Err error // the cause, such as the context's error
 
-	advice   string
-	keyGiven bool // the caller chose IdempotencyKey, so repeating the call as it is is safe
+	advice    string
+	byLimiter bool // a 503 that came while other calls were being served
+	keyGiven  bool // the caller chose IdempotencyKey, so repeating the call as it is is safe
 }
 
 // Error says on one line what failed, and what to do about it.

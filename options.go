@@ -25,6 +25,7 @@ type config struct {
 	policy        RetryPolicy
 	maxWaitChosen bool
 	observer      observer
+	classifier    func(*http.Response, []byte) ReplyClass
 
 	reserve       float64
 	reserveChosen bool

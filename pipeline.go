@@ -46,6 +46,7 @@ type request struct {
 	credential credential
 	read       func(*http.Response) error // takes the body of a success
 	checks     []writeCheck
+	untyped    bool // the user wrote it, for Client.Do or a Transport, and no provider did
 
 	// The retry layer sets these for each attempt.
 	attempt int  // from 1
@@ -67,6 +68,9 @@ type result struct {
 	transient bool   // another attempt may end differently
 	newToken  bool   // the server rejected the token, and another may be had
 	effect    effect
+	// repeatable says that the request may be sent again even if it is a write that may have run.
+	repeatable bool
+	load       account.Reading // what the account's 503s show
 
 	response *http.Response // of the last attempt; nil if it got none
 	answer   answer         // from the last attempt that got a response
@@ -125,6 +129,7 @@ type pipeline struct {
 	headers         []limitheader.Names
 	exactReset      bool
 	requestIDHeader string
+	classifier      func(*http.Response, []byte) ReplyClass // the user's; may be nil
 
 	send layer // all the layers
 }
@@ -134,7 +139,7 @@ type pipeline struct {
 type server struct {
 	transport     http.RoundTripper
 	timeout       time.Duration // for each attempt; zero for none
-	readError     func(*http.Response) []byte
+	readsBodies   bool          // false if the caller gets each reply with its body
 	classify      func(*http.Response, []byte) Verdict
 	checkRedirect func(next *http.Request, via []*http.Request) error // as in http.Client
 }
@@ -143,7 +148,7 @@ func newPipeline(cfg config, profile Profile, s server) (*pipeline, error) {
 	if profile.Limit < 0 || profile.Window < 0 || profile.Window > limitheader.LongestWindow {
 		return nil, errors.New("signpace: the provider's limit or window is negative, or its window is over 32 days")
 	}
-	p := &pipeline{server: s, policy: cfg.policy, observer: cfg.observer, exactReset: profile.ExactReset, requestIDHeader: profile.RequestIDHeader}
+	p := &pipeline{server: s, policy: cfg.policy, observer: cfg.observer, classifier: cfg.classifier, exactReset: profile.ExactReset, requestIDHeader: profile.RequestIDHeader}
 	for _, r := range slices.Concat(profile.Routes, cfg.routes) {
 		if err := addRoute(&p.routes, r); err != nil {
 			return nil, fmt.Errorf("signpace: %w", err)

@@ -216,8 +216,13 @@ func share(next layer) layer {
 func (p *pipeline) outcomeOf(req request, res result) ledger.Outcome {
 	out := ledger.Outcome{
 		Limits:    res.answer.Limits,
-		Succeeded: res.response != nil && res.answer.status < http.StatusBadRequest,
+		Succeeded: res.response != nil && res.answer.status < http.StatusBadRequest && !refused(res.err),
 		Unsent:    res.effect == notSent,
+		Busy:      res.load.Slow,
+		Outage:    res.load.Outage,
+	}
+	if out.Busy {
+		out.Refusal.Wait = res.answer.RetryAfter
 	}
 	if refused(res.err) && !res.perID {
 		out.Refusal = ledger.Refusal{

@@ -19,7 +19,7 @@ func (p *pipeline) followRedirects(next layer) layer {
 	return func(ctx context.Context, first request) result {
 		res := next(ctx, first)
 		var via []*http.Request
-		for req := first; isRedirect(res.response) && route.SafeMethod(first.http.Method); {
+		for req := first; isRedirect(res.response) && !res.transient && route.SafeMethod(first.http.Method); {
 			via = append(via, req.http)
 			target, err := req.http.URL.Parse(res.response.Header.Get("Location"))
 			if err != nil {

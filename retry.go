@@ -126,8 +126,8 @@ func (p *pipeline) retry(next layer) layer {
 			ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		}
 		// The loop needs only the context. The layers below make each attempt's request.
-		carrier := (&http.Request{URL: req.http.URL}).WithContext(ctx)
-		_, _ = run.loop.Do(&retryablehttp.Request{Request: carrier}) //nolint:bodyclose // run has the result
+		run.carrier = *(&http.Request{URL: req.http.URL}).WithContext(ctx)
+		_, _ = run.loop.Do(&retryablehttp.Request{Request: &run.carrier}) //nolint:bodyclose // run has the result
 		return run.finish(ctx)
 	}
 }
@@ -136,6 +136,7 @@ func (p *pipeline) retry(next layer) layer {
 type retryRun struct {
 	loop     retryablehttp.Client
 	client   http.Client
+	carrier  http.Request
 	next     layer
 	observer *observer
 	retries  retrier
@@ -145,6 +146,7 @@ type retryRun struct {
 	answered *Error        // the last failure that came with a response
 	delay    time.Duration // before the next attempt; zero unless the loop is waiting
 
+	unsafe  bool   // a write may have run, and nothing says that it can be repeated
 	renewed bool   // a rejected token has been replaced
 	excused int    // attempts that don't count against MaxRetries
 	served  uint64 // the account's successes at the last failure
@@ -156,6 +158,7 @@ func (r *retryRun) RoundTrip(carrier *http.Request) (*http.Response, error) {
 	r.req.attempt++
 	res := r.next(carrier.Context(), r.req)
 	r.req.inDoubt = r.req.inDoubt || r.req.leavesDoubt(res)
+	r.unsafe = r.unsafe || r.req.leavesDoubt(res) && !res.repeatable
 	res.attempts += r.total.attempts
 	res.waited += r.total.waited
 	if res.response == nil {
@@ -173,7 +176,7 @@ func (r *retryRun) RoundTrip(carrier *http.Request) (*http.Response, error) {
 // checkRetry goes by the attempt's result before the context, so that it never throws away
 // a success that has arrived.
 func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (retry bool, _ error) {
-	repeatable := !r.req.body.OneShot && (r.req.Keyed || !r.req.inDoubt)
+	repeatable := !r.req.body.OneShot && (r.req.Keyed || !r.unsafe)
 	switch {
 	case !repeatable:
 	case r.total.newToken && !r.renewed: // once, at once, and whatever the policy
@@ -199,8 +202,9 @@ func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (r
 // the pacer's probes of a server that has worked before, since a window can outlast any backoff.
 func (r *retryRun) excuseRefusal() {
 	served := r.req.account.Served.Load()
+	limited := errors.Is(r.total.err.Kind, ErrRateLimited) || r.total.err.byLimiter
 	blameless := served != r.served || r.total.probing && served > 0
-	if errors.Is(r.total.err.Kind, ErrRateLimited) && blameless && r.excused/excusedPerRetry < r.retries.policy.MaxRetries {
+	if limited && blameless && r.excused/excusedPerRetry < r.retries.policy.MaxRetries {
 		r.excused++
 	}
 	r.served = served
@@ -245,7 +249,7 @@ func (p *pipeline) newRetrier(a *account.Account) retrier {
 // next is retryAfter within the account's retry budget. Only faults of the server or the
 // network draw on the budget, since the pacer already limits the retries of refusals.
 func (r *retrier) next(ctx context.Context, e *Error, attempts int, inDoubt bool) (time.Duration, bool) {
-	outage := e.Kind == nil
+	outage := e.Kind == nil && !e.byLimiter
 	if outage && r.lastChance {
 		return 0, false
 	}

@@ -51,7 +51,6 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	// The caller's own http.Client reads the replies and follows the redirects.
 	path, err := newPipeline(cfg, Profile{}, server{
 		transport:     roundtrip.WithPings(orDefaultTransport(base)),
-		readError:     func(*http.Response) []byte { return nil },
 		classify:      func(*http.Response, []byte) Verdict { return Verdict{} },
 		checkRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
@@ -76,7 +75,7 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	target := *original
 	target.Method = cmp.Or(target.Method, http.MethodGet)
 	target.RequestURI = "" // set on a request that a proxy forwards, and not allowed on one that is sent
-	req := request{http: &target, budgets: budgets{account: entry.Account}, plan: &pacer.Plan{}, read: leaveBody}
+	req := request{http: &target, budgets: budgets{account: entry.Account}, plan: &pacer.Plan{}, read: leaveBody, untyped: true}
 	t.pipeline.locate(&req, target.URL.EscapedPath())
 	req.Keyed = !req.ReadOnly && strings.TrimSpace(target.Header.Get("Idempotency-Key")+target.Header.Get("X-Idempotency-Key")) != ""
 

@@ -20,9 +20,10 @@ type Account struct {
 	Retries RetryBudget
 	Served  atomic.Uint64 // counts the requests that have succeeded
 
-	// A Store shares neither of these.
-	HeldIDs Cooldowns[Use]    // that the server has refused over a limit of their own
-	Polled  Cooldowns[string] // the envelopes that may not be polled again yet
+	// A Store shares none of these.
+	Unavailable Unavailability
+	HeldIDs     Cooldowns[Use]    // that the server has refused over a limit of their own
+	Polled      Cooldowns[string] // the envelopes that may not be polled again yet
 }
 
 // Use is the requests with one method on one id.

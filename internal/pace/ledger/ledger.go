@@ -85,6 +85,10 @@ type Outcome struct {
 	Succeeded bool
 	Unsent    bool // it never reached the server
 	Refusal   Refusal
+	// Busy is a 503 that stalls the hidden limit, for Refusal.Wait if that is set. No header explains it.
+	Busy bool
+	// Outage says that the latest Busy replies were an outage, so the rate that they showed is wrong.
+	Outage bool
 }
 
 // News is what an outcome changed that the user may want to hear of.
@@ -153,9 +157,17 @@ func (l *Ledger) End(now Instant, t Ticket, out Outcome) (news News) {
 		l.observe(b, t, out, o, &news)
 		l.rejoinIfShared(now, t.Route, b)
 	}
-	if out.Refusal.Refused {
+	if out.Outage {
+		for _, hidden := range l.hidden {
+			*hidden = estimate.Hidden{}
+		}
+	}
+	switch {
+	case out.Refusal.Refused:
 		news.Refused, news.Quota = l.refuse(now, t, out.Refusal, l.refusedBy(now, out, placed, drawn))
-	} else if out.Succeeded || len(out.Limits) > 0 {
+	case out.Busy:
+		news.Refused, _ = l.refuse(now, t, out.Refusal, nil)
+	case out.Succeeded || len(out.Limits) > 0:
 		l.hiddenOf(t.Route).Serve(t.Sent, t.Ended)
 		l.served = min(l.served+1, 1<<20)
 	}

@@ -1,0 +1,98 @@
+package account
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// A run of 503s may last leastPatience, or twice as long as the run before it, and still be a limiter's.
+	leastPatience = 3 * time.Second
+	// longestRefill is the longest run that makes the next one look like a limiter's.
+	longestRefill = 16 * time.Second
+	// runMemory is how long a run does so.
+	runMemory = 10 * time.Minute
+
+	// A pacer that has slowed down meets a limiter seldom. If trialRuns runs still come with fewer than
+	// leastServed calls to each, the server is failing at random, and 503s slow nothing for faultMemory.
+	trialRuns   = 12
+	leastServed = 4
+	faultMemory = 2 * time.Minute
+)
+
+// Unavailability tells the 503s of a limiter from those of an outage. A limiter's come in short runs,
+// with calls served in between. One run alone, or a run that goes on, is an outage.
+// The zero value has seen none.
+type Unavailability struct {
+	mu     sync.Mutex
+	began  time.Time // the present run, or the end of the wait that its first reply named; zero between runs
+	slowed bool      // the pacer has been told to slow down for the present run
+
+	lastEnded  time.Time
+	lastLength time.Duration
+
+	runs, served int // in the present trial
+	faultyUntil  time.Time
+}
+
+// A Reading is what a reply means for the pacer.
+type Reading struct {
+	Limiter bool // other calls are being served
+	Slow    bool // the pacer should slow down
+	Outage  bool // the pacer has slowed down for what was an outage, and should forget that
+}
+
+// Refuse records a 503 to a request that left at sent. stated says that the reply itself asks the
+// caller to slow down, and wait is its Retry-After.
+func (u *Unavailability) Refuse(sent, now time.Time, stated bool, wait time.Duration) Reading {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.began.IsZero() {
+		u.began = now.Add(wait)
+		if !stated && !sent.Before(u.lastEnded) && u.failsTrial() {
+			u.faultyUntil = now.Add(faultMemory)
+			return Reading{Limiter: true, Outage: true}
+		}
+	}
+	limiter := now.Sub(u.lastEnded) < runMemory && u.lastLength <= longestRefill && !u.goesOn(now)
+	reading := Reading{Limiter: limiter, Slow: stated || limiter && now.After(u.faultyUntil)}
+	if reading.Slow {
+		u.slowed = true
+	} else if u.slowed && u.goesOn(now) {
+		reading.Outage, u.slowed = true, false
+	}
+	return reading
+}
+
+// Serve records a reply that shows a working server.
+func (u *Unavailability) Serve(now time.Time) Reading {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.served++
+	if u.began.IsZero() {
+		return Reading{}
+	}
+	reading := Reading{Outage: u.slowed && u.goesOn(now)}
+	u.lastEnded, u.lastLength = now, now.Sub(u.began)
+	u.began, u.slowed = time.Time{}, false
+	return reading
+}
+
+// failsTrial counts a run, and reports whether slowing down has turned out not to help.
+func (u *Unavailability) failsTrial() bool {
+	if u.began.Before(u.faultyUntil) {
+		u.runs, u.served = 0, 0
+		return false
+	}
+	u.runs++
+	if u.runs < trialRuns {
+		return false
+	}
+	failed := u.served < trialRuns*leastServed
+	u.runs, u.served = 0, 0
+	return failed
+}
+
+func (u *Unavailability) goesOn(now time.Time) bool {
+	return now.Sub(u.began) > max(leastPatience, 2*min(u.lastLength, longestRefill))
+}
