@@ -126,8 +126,8 @@ func (p *pipeline) retry(next layer) layer {
 			ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		}
 		// The loop needs only the context. The layers below make each attempt's request.
-		run.carrier = *(&http.Request{URL: req.http.URL}).WithContext(ctx)
-		_, _ = run.loop.Do(&retryablehttp.Request{Request: &run.carrier}) //nolint:bodyclose // run has the result
+		carrier := (&http.Request{URL: req.http.URL}).WithContext(ctx)
+		_, _ = run.loop.Do(&retryablehttp.Request{Request: carrier}) //nolint:bodyclose // run has the result
 		return run.finish(ctx)
 	}
 }
@@ -136,7 +136,6 @@ func (p *pipeline) retry(next layer) layer {
 type retryRun struct {
 	loop     retryablehttp.Client
 	client   http.Client
-	carrier  http.Request
 	next     layer
 	observer *observer
 	retries  retrier
@@ -185,6 +184,9 @@ func (r *retryRun) checkRetry(ctx context.Context, _ *http.Response, _ error) (r
 	case r.total.transient:
 		r.excuseRefusal()
 		r.delay, retry = r.retries.next(ctx, r.total.err, r.req.attempt-r.excused, r.req.inDoubt)
+		if retry && r.total.probing && r.total.err.byLimiter {
+			r.delay = time.Nanosecond // the pacer holds the next attempt; a backoff would hide the limiter's rate from it
+		}
 	}
 	if !retry {
 		return false, nil

@@ -303,7 +303,6 @@ func TestADoubtSurvivesALaterRefusal(t *testing.T) {
 func TestTheLastReplySurvivesCancellationAndDeadlines(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		s := testkit.Script(testkit.Reply(503, `{"code":"busy"}`, "X-Request-Id: r1", "Retry-After: 30"))
-		client := s.Client(t, letssign.New())
 		short, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		cancelled, cancel := context.WithCancel(t.Context())
@@ -313,6 +312,7 @@ func TestTheLastReplySurvivesCancellationAndDeadlines(t *testing.T) {
 			cause error
 			at    time.Duration
 		}{{short, context.DeadlineExceeded, 0}, {cancelled, context.Canceled, time.Second}} {
+			client := s.Client(t, letssign.New()) // a new one, since Retry-After holds the next call too
 			e := testkit.Failure(t, testkit.Read(c.ctx, client))
 			require.ErrorIs(t, e, c.cause)
 			assert.Equal(t, []any{503, "busy", "r1", c.at}, []any{e.StatusCode, e.Code, e.RequestID, time.Since(s.Started)})
