@@ -118,6 +118,7 @@ func (l *Limit) evenGap() time.Duration {
 	wrongPeriod := period < time.Second*9/10 || out > period*3/2 || r.gradual && r.proved() && max(r.enough, l.fastest) < period/2
 	// One refusal ends the spacing if replies are quick enough to go by instead, and two end it anyway.
 	refusedLately := l.spent < r.guessFrom && l.slowest < 2*period || l.spent+guessPrice < r.guessFrom
+	refusedLately = refusedLately && r.size < guessPrice // a larger limit would pay for it within a window, and only burst
 	if wrongPeriod || !slow || !refilled || refusedLately {
 		return 0
 	}
