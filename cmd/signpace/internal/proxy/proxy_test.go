@@ -98,6 +98,7 @@ func (r *rig) start(head string) <-chan reply {
 }
 
 type budgets struct {
+	Calls   int
 	Budgets []struct{ Account, Limit, Remaining, Waiting int }
 }
 
@@ -243,10 +244,15 @@ func TestStopFinishesCallsInFlightAndTurnsAwayThoseWaiting(t *testing.T) {
 		spent(w, req)
 		if req.Method == http.MethodPost {
 			close(arrived)
-			<-release
+			select {
+			case <-release:
+			case <-t.Context().Done():
+			}
 		}
 	})
 	r.raw("GET /", "")
+	// A call still counts for a moment after its caller has the reply.
+	require.Eventually(t, func() bool { return r.budgets().Calls == 0 }, 10*time.Second, time.Millisecond)
 	inFlight := r.start("POST /\nSignpace-Account: other")
 	<-arrived
 	waiting := r.start("GET /")
