@@ -58,8 +58,8 @@ func checkWrite(next layer) layer {
 		if req.ReadOnly {
 			return next(ctx, req)
 		}
-		for _, check := range slices.Backward(req.checks) {
-			if err := check(ctx); err != nil {
+		for i := len(req.checks) - 1; i >= 0; i-- { // an iterator would allocate on every call
+			if err := req.checks[i](ctx); err != nil {
 				return result{err: &Error{Err: err}}
 			}
 		}

@@ -28,7 +28,8 @@
 //
 //   - A 429 over a short window means that nothing ran, so any call is sent again,
 //     after Retry-After, else the window's reset, else a backoff. So is a 403 whose
-//     headers show a throttle.
+//     headers show a throttle, and a 400, 403 or 200 whose error is about one.
+//   - A 503 slows the pacer if it has a Retry-After or other calls are being served.
 //   - A spent quota is returned at once as [ErrQuotaExceeded], with the time to
 //     come back.
 //   - After a 5xx, a 408, a timeout or a broken connection, a read is sent again. So is a
@@ -36,7 +37,7 @@
 //     Any other write ends as [ErrOutcomeUnknown].
 //   - Other 4xx replies are final.
 //
-// [RetryPolicy] sets the bounds. Every failed call returns an [*Error], whose
+// [RetryPolicy] sets the bounds, and [WithClassifier] overrides these rules. Every failed call returns an [*Error], whose
 // kind [errors.Is] matches.
 //
 // # Writing a provider

@@ -113,7 +113,7 @@ type Route struct {
 
 // Verdict is a provider's reading of an error reply.
 type Verdict struct {
-	// Kind is one of the package's Err values, or nil to go by the status. Every kind
+	// Kind is one of the package's Err values, or nil to go by the status and the words. Every kind
 	// but ErrOutcomeUnknown and ErrIdempotencyInProgress says that nothing ran.
 	Kind          error
 	Code, Message string

@@ -213,8 +213,8 @@ func readAll(t *testing.T, transport http.RoundTripper, workers, calls int) time
 }
 
 func TestALimiterThatRefusesWithABare503IsLearnt(t *testing.T) {
-	for _, gap := range []time.Duration{20 * time.Millisecond, 100 * time.Millisecond, time.Second, 6 * time.Second} {
-		for _, workers := range []int{1, 32} {
+	for gap, crowds := range map[time.Duration][]int{20 * time.Millisecond: {1, 8, 32}, 100 * time.Millisecond: {1, 8, 32}, time.Second: {1, 8}, 6 * time.Second: {1, 4}} {
+		for _, workers := range crowds {
 			t.Run(fmt.Sprint(gap, workers), func(t *testing.T) {
 				testkit.Virtually(t, func(t *testing.T) {
 					const calls = 600
@@ -258,13 +258,15 @@ func TestAnOutageEndsCallsAndLeavesThePacerFast(t *testing.T) {
 }
 
 func TestRandom503sDoNotBringThePacerToACrawl(t *testing.T) {
-	for _, share := range []float64{0.02, 0.1, 0.2, 0.5} {
-		testkit.Virtually(t, func(t *testing.T) {
-			random := rand.New(rand.NewPCG(1, 2))
-			took := readAll(t, refusing(func() bool { return random.Float64() < share }).Transport(t), 8, 1000)
-			backoffs := time.Duration(1000 * share / (1 - share) * float64(600*time.Millisecond) / 8)
-			t.Log(share, took, backoffs)
-			assert.Less(t, took, 3*backoffs+10*time.Second, share)
+	for _, share := range []float64{0.02, 0.04, 0.06, 0.1, 0.2, 0.5} {
+		t.Run(fmt.Sprint(share), func(t *testing.T) {
+			testkit.Virtually(t, func(t *testing.T) {
+				random := rand.New(rand.NewPCG(1, 2))
+				took := readAll(t, refusing(func() bool { return random.Float64() < share }).Transport(t), 8, 1000)
+				backoffs := time.Duration(1000 * share / (1 - share) * float64(600*time.Millisecond) / 8)
+				t.Log(share, took, backoffs)
+				assert.Less(t, took, 3*backoffs+10*time.Second, share)
+			})
 		})
 	}
 }

@@ -22,7 +22,8 @@ import (
 // Make one with [NewTransport].
 //
 // It adds no idempotency key, and repeats a write that may have run only if the
-// request has an Idempotency-Key. When it gives up on a reply, such as a 429, the
+// request has an Idempotency-Key, if it is a PUT or DELETE that a 503 asks to come back,
+// or if a [WithClassifier] function says so. When it gives up on a reply, such as a 429, the
 // caller gets that reply, with a Retry-After if the time to come back is known. When
 // it has no reply to give, it returns an [*Error].
 //

@@ -15,8 +15,8 @@ const (
 
 	// A pacer that has slowed down meets a limiter seldom. If trialRuns runs still come with fewer than
 	// leastServed calls to each, the server is failing at random, and 503s slow nothing for faultMemory.
-	trialRuns   = 12
-	leastServed = 4
+	trialRuns   = 10
+	leastServed = 30
 	faultMemory = 2 * time.Minute
 )
 
@@ -28,6 +28,7 @@ type Unavailability struct {
 	began  time.Time // the present run, or the end of the wait that its first reply named; zero between runs
 	slowed bool      // the pacer has been told to slow down for the present run
 
+	refusals   int // in the present run, or else the last
 	lastEnded  time.Time
 	lastLength time.Duration
 
@@ -49,11 +50,15 @@ func (u *Unavailability) Refuse(sent, now time.Time, stated bool, wait time.Dura
 	defer u.mu.Unlock()
 	if u.began.IsZero() {
 		u.began = now.Add(wait)
-		if !stated && !sent.Before(u.lastEnded) && u.failsTrial() {
+		// Chance seldom makes a long run, so only those after a short one count.
+		afterShortRun := u.refusals <= 2
+		u.refusals = 0
+		if afterShortRun && !stated && !sent.Before(u.lastEnded) && u.failsTrial() {
 			u.faultyUntil = now.Add(faultMemory)
 			return Reading{Limiter: true, Outage: true}
 		}
 	}
+	u.refusals++
 	limiter := now.Sub(u.lastEnded) < runMemory && u.lastLength <= longestRefill && !u.goesOn(now)
 	reading := Reading{Limiter: limiter, Slow: stated || limiter && now.After(u.faultyUntil)}
 	if reading.Slow {
