@@ -32,9 +32,11 @@ func adaptiveThrough(transport http.RoundTripper) sender {
 }
 
 // asThrottle turns a refusal into an error that the SDK counts as throttling.
-// Every 403 that a model sends is a throttle.
+// Every 403 and 503 in the benchmark is a throttle.
 func asThrottle(err error) error {
-	if errors.Is(err, statusError(http.StatusTooManyRequests)) || errors.Is(err, statusError(http.StatusForbidden)) {
+	status, _ := errors.AsType[statusError](err)
+	refused := status == http.StatusTooManyRequests || status == http.StatusForbidden || status == http.StatusServiceUnavailable
+	if refused || errors.Is(err, errThrottled) {
 		return &smithy.GenericAPIError{Code: "ThrottlingException", Message: err.Error()}
 	}
 	return err

@@ -122,3 +122,38 @@ func (l *timedLog) read(now time.Time) reading {
 	r.reset = l.timer
 	return r
 }
+
+// weightedMeter counts this window on the clock, plus the share of the last one that a
+// sliding window would still cover.
+type weightedMeter struct {
+	size          int
+	length        time.Duration
+	start         time.Time
+	last, current int
+}
+
+func weightedWindow(size int, length time.Duration) func() meter {
+	return func() meter { return &weightedMeter{size: size, length: length} }
+}
+
+func (c *weightedMeter) read(now time.Time) reading {
+	switch start := now.Truncate(c.length); {
+	case start.Sub(c.start) == c.length:
+		c.start, c.last, c.current = start, c.current, 0
+	case start.After(c.start):
+		c.start, c.last, c.current = start, 0, 0
+	}
+	end := c.start.Add(c.length)
+	carried := (time.Duration(c.last)*end.Sub(now) + c.length - 1) / c.length
+	return reading{c.size, c.size - c.current - int(carried), end}
+}
+
+func (c *weightedMeter) readyAt(n int) time.Time {
+	end, fading, room := c.start.Add(c.length), c.last, c.size-c.current-n
+	if room < 0 { // this window's own count must fade, in the next one
+		end, fading, room = end.Add(c.length), c.current, c.size-n
+	}
+	return end.Add(-c.length * time.Duration(room) / time.Duration(fading))
+}
+
+func (c *weightedMeter) spend(_ time.Time, n int) { c.current += n }

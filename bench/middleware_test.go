@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/didip/tollbooth/v8"
 	"github.com/go-chi/httprate"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,6 +42,7 @@ func TestGoMiddleware(t *testing.T) {
 	for name, handler := range map[string]http.Handler{
 		"httprate":         httprate.NewRateLimiter(realLimit, realWindow).Handler(answer),
 		"httprate-aligned": httprate.NewRateLimiter(realLimit, realWindow, httprate.WithLimitCounter(httprate.NewLocalLimitCounter(realWindow))).Handler(answer),
+		"tollbooth":        tollbooth.HTTPMiddleware(tollbooth.NewLimiter(realLimit/realWindow.Seconds(), nil))(answer),
 		"throttled":        (&throttled.HTTPRateLimiterCtx{RateLimiter: cells}).RateLimit(answer),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,6 +17,7 @@ type model struct {
 	serving time.Duration // the mean time that the server works on a request, beside the network's
 	status  int           // of a refusal; zero for 429
 	headers []headerWriter
+	body    func(reply) string // JSON; nil for no body
 	job     job
 }
 
@@ -39,6 +40,16 @@ func only(prefix string) scope {
 	return func(r request) string {
 		if strings.HasPrefix(r.method+" "+r.path, prefix) {
 			return prefix
+		}
+		return ""
+	}
+}
+
+// endingIn is one budget for the requests whose path ends in suffix.
+func endingIn(suffix string) scope {
+	return func(r request) string {
+		if strings.HasSuffix(r.path, suffix) {
+			return suffix
 		}
 		return ""
 	}

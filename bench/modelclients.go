@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 
@@ -49,6 +52,9 @@ type statusError int
 
 func (e statusError) Error() string { return fmt.Sprintf("status %d", int(e)) }
 
+// errThrottled is a 200 whose body is a refusal.
+var errThrottled = errors.New("throttled")
+
 func sendThrough(transport http.RoundTripper) sender {
 	client := &http.Client{Transport: transport}
 	return func(ctx context.Context, r request) error {
@@ -61,8 +67,12 @@ func sendThrough(transport http.RoundTripper) sender {
 		if err != nil {
 			return err
 		}
-		if resp.StatusCode != http.StatusOK {
+		body, err := io.ReadAll(resp.Body)
+		switch {
+		case resp.StatusCode != http.StatusOK:
 			err = statusError(resp.StatusCode)
+		case bytes.Contains(body, []byte(throttledCode)):
+			err = errThrottled
 		}
 		return cmp.Or(err, resp.Body.Close())
 	}

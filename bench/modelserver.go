@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -46,6 +48,7 @@ type reply struct {
 	refusal  string        // the name of the limit that refused, if one did
 	wait     time.Duration // until a retry could succeed; zero if the request was accepted
 	serving  time.Duration
+	busy     int // the requests being served, this one included
 }
 
 func (r reply) refused() bool { return r.wait > 0 }
@@ -73,6 +76,11 @@ func (s *modelServer) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp.Header.Set("Date", time.Now().UTC().Format(http.TimeFormat))
 	for _, write := range s.headers {
 		write(resp.Header, r)
+	}
+	if s.body != nil {
+		body := s.body(r)
+		resp.Header.Set("Content-Type", "application/json")
+		resp.Body, resp.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 	}
 	s.travel()
 	return resp, nil
@@ -112,6 +120,7 @@ func (s *modelServer) decide(req request, now time.Time) reply {
 		r.serving = s.between(s.serving*3/4, s.serving*5/4)
 		s.busyUntil = append(s.busyUntil, now.Add(r.serving))
 	}
+	r.busy = len(s.busyUntil)
 	for _, b := range budgets {
 		if !r.refused() {
 			b.tokens.spend(now, b.price(req))

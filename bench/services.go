@@ -296,3 +296,21 @@ func yousign() model {
 		job:     newJob(19, 60, 16, writes(1, "/v3/signature_requests"), reads(2, "/v3/signature_requests/{id}")),
 	}
 }
+
+// sentry reports a window and its calls at once. Assumed: the figures, windows on the
+// clock, no Retry-After, and 250 ms of work on each request.
+func sentry() model {
+	const prefix, atOnce = "X-Sentry-Rate-Limit-", 25
+	headers := func(h http.Header, r reply) {
+		setInt(h, prefix+"ConcurrentLimit", atOnce)
+		setInt(h, prefix+"ConcurrentRemaining", atOnce-r.busy)
+	}
+	return model{
+		name:    "Sentry",
+		limits:  []limit{{name: "endpoint", meter: clockWindow(40, time.Second)}},
+		atOnce:  atOnce,
+		serving: 250 * time.Millisecond,
+		headers: []headerWriter{reports("endpoint", prefix, asEpoch), headers},
+		job:     newJob(100, 40, 32, reads(1, "/api/0/organizations/acme/issues/{id}/")),
+	}
+}

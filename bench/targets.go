@@ -29,6 +29,9 @@ const (
 	rarely = 0.005
 	// A hidden limit is found only by hitting it, with a request from each worker.
 	hiddenRefused = 0.05
+	// The oracle's requests wait at the server for a free slot. Four workers, which never meet a
+	// limit of four calls at once, leave each slot empty for a round trip, and take this long.
+	fourWorkers = 1.64
 )
 
 func generic(noReset bool, limits ...int) []api {
@@ -83,11 +86,13 @@ func modelGroups() []modelGroup {
 	return []modelGroup{
 		{"Services whose limit shows in headers", []model{
 			gitHubSearch(), gitLab(), discord(), shopify(), openAIRequests(), openAITokens(), zendesk(),
-			hubSpot(), xero(), xAPI(), jira(), cloudflare(), yousign(),
+			hubSpot(), xero(), xAPI(), jira(), cloudflare(), yousign(), sentry(),
 		}, one, 0.01, 1.15},
 		{"Services whose limit is hidden", []model{
 			gitHubSecondary(), stripe("test mode", 25, 32), stripe("live", 100, 64),
+			shopifyGraphQL(), googleCalendar(), metaGraph(), strava(), airtable(), pandaDoc(),
 		}, both, hiddenRefused, 1.3},
+		{"A service that limits calls at once", []model{microsoftGraph()}, both, hiddenRefused, 1.3 * fourWorkers},
 		{"No headers", []model{
 			noHeaders("10 a second, fixed window", fixedWindow(10, time.Second), oneRoute(200, 10, 64)),
 			noHeaders("10 a second, token bucket", steadyRefill(10, time.Second), oneRoute(200, 10, 64)),
