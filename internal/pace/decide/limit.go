@@ -46,6 +46,9 @@ func Limit(now Instant, f *estimate.Forecast, ask Ask) Turn {
 		return Turn{f.Earliest - f.Trip, BudgetSpent, false} // a burst before the spacing began has spent the window
 	case f.Even > 0:
 		return Turn{f.LastSent + f.Even, Spacing, true}
+	case spare <= 0 && !f.Told && ask.Within > BriefWait && f.Latest > max(now, f.LastSent+ask.Within):
+		// No header says when the budget is back, so a call that would otherwise fail goes to look.
+		return Turn{f.LastSent + ask.Within, BudgetSpent, false}
 	case spare <= 0 && f.Latest > now:
 		return Turn{f.Latest, BudgetSpent, f.InFlight+ask.Promised == 0 || f.Left <= ask.Further}
 	case f.Others > 0 && (spare <= 0 || f.Stale) && !ask.Urgent && !ask.Admitted && now < afterRefill(f, ask, spare):

@@ -13,6 +13,8 @@ const (
 	widestGap = 4 * time.Minute
 	// refusalPrice is how many successes it takes to pay for one refusal, and so to try a higher rate.
 	refusalPrice = 20
+	// settledStalls is how many stalls it takes for the measured rate to be trusted in full.
+	settledStalls = 5
 )
 
 // Hidden is a limit that only refusals show. The zero value knows of none.
@@ -88,13 +90,15 @@ func (h *Hidden) due() Instant {
 // spacing starts a little slower than the measured rate. It speeds up as successes pay for the
 // last stall: slowly at first, and then ever faster, so that a rate that is far too low does not last.
 // The price covers the stall's refusals and the turns that it may have wasted. It is low while the
-// rate rests on few calls.
+// rate rests on few calls or few stalls.
 func (h *Hidden) spacing() time.Duration {
 	wasted := min(h.lasted, time.Second)
+	trust := float64(min(max(h.stalls, 1), settledStalls)) / settledStalls
 	if h.paused > h.stalledAt { // Retry-After may be a penalty
-		wasted = h.lasted
+		wasted, trust = h.lasted, 1
 	}
 	price := min(float64(refusalPrice*(h.refused+3))+4*float64(wasted)/float64(h.gap+1), max(h.calls, 1)*(3+h.calls/50))
+	price *= trust
 	paid := float64(h.served) / price
 	return scale(h.gap, 1.06/(1+0.03*paid+0.055*paid*paid))
 }

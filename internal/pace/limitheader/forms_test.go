@@ -98,6 +98,10 @@ func forms() map[string]form {
 			fields("X-Rate-Limit-", "Requests-Left: 6", "Requests-Quota: 25", "Time-Reset-Ms: 3000", "Time-Window-Ms: 5000"),
 			[]limit{{"requests", 25, 6, 3 * sec, 5 * sec}},
 		},
+		"a rate with a fraction, and its rounded copy": {
+			fields("X-Rate-Limit-", "Limit: 6.67", "Duration: 1") + fields("RateLimit-", "Limit: 7", "Remaining: 5"),
+			[]limit{{"", 7, 5, 0, time.Second}},
+		},
 		"an unnamed interval beside a period": {
 			fields("X-RateLimit-", "Daily-Remaining: 9", "Interval: 10"), []limit{{"daily", absent, 9, 0, day}},
 		},

@@ -95,8 +95,10 @@ func hasTwoPlainLimits(h http.Header) bool {
 		return false
 	}
 	for _, key := range [...]string{"X-Ratelimit-Limit", "X-Rate-Limit-Limit", "X-Rate-Limit"} {
-		if legacy := h[key]; legacy != nil {
-			return firstCount(own) != firstCount(legacy)
+		if legacy := h[key]; len(legacy) > 0 {
+			// A rate such as 6.67 is rounded up in one header and cut off by count in the other.
+			roundedUp := strings.Contains(legacy[0], ".") && firstCount(own) == firstCount(legacy)+1
+			return firstCount(own) != firstCount(legacy) && !roundedUp
 		}
 	}
 	return false

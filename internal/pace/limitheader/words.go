@@ -88,7 +88,7 @@ func meaning(text string) (role, time.Duration) {
 		return retryRole, 0
 	case "resource", "bucket", "name":
 		return labelRole, 0
-	case "interval", "window", "period":
+	case "interval", "window", "period", "duration":
 		return intervalRole, 0
 	case "fill", "fillrate", "refill", "refillrate":
 		return fillRole, 0
