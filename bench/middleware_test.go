@@ -42,16 +42,25 @@ func TestGoMiddleware(t *testing.T) {
 	for name, handler := range map[string]http.Handler{
 		"httprate":         httprate.NewRateLimiter(realLimit, realWindow).Handler(answer),
 		"httprate-aligned": httprate.NewRateLimiter(realLimit, realWindow, httprate.WithLimitCounter(httprate.NewLocalLimitCounter(realWindow))).Handler(answer),
-		"tollbooth":        tollbooth.HTTPMiddleware(tollbooth.NewLimiter(realLimit/realWindow.Seconds(), nil))(answer),
 		"throttled":        (&throttled.HTTPRateLimiterCtx{RateLimiter: cells}).RateLimit(answer),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := httptest.NewServer(handler)
 			defer server.Close()
-			drainFiveWindows(t, server.URL, realLimit)
+			drainFiveWindows(t, server.URL, realLimit, 0)
 		})
 	}
+}
+
+// tollbooth's Limit is its rate, and no header gives the size of its bucket. So the pacer has
+// to guess, and has the bound of the proxies: 8 refusals in 100 calls.
+func TestTollboothMiddleware(t *testing.T) {
+	t.Parallel()
+	limit := tollbooth.HTTPMiddleware(tollbooth.NewLimiter(realLimit/realWindow.Seconds(), nil))
+	server := httptest.NewServer(limit(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	defer server.Close()
+	drainFiveWindows(t, server.URL, realLimit, 8)
 }
 
 // TestOtherMiddleware needs servers that are already running on this machine:
@@ -68,14 +77,14 @@ func TestOtherMiddleware(t *testing.T) {
 		name, url, _ := strings.Cut(server, "=")
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			drainFiveWindows(t, url, limit)
+			drainFiveWindows(t, url, limit, 0)
 		})
 	}
 }
 
 // drainFiveWindows does so through NewTransport, which is told nothing, and on a fixed
 // window such as express's also through a Client that expects letssign's minute.
-func drainFiveWindows(t *testing.T, url string, limit int) {
+func drainFiveWindows(t *testing.T, url string, limit int, mostRefused int64) {
 	t.Helper()
 	var refused atomic.Int64
 	counting := func() http.RoundTripper {
@@ -112,7 +121,7 @@ func drainFiveWindows(t *testing.T, url string, limit int) {
 			})
 		}
 		workers.Wait()
-		assert.Zero(t, refused.Load(), name)
+		assert.LessOrEqual(t, refused.Load(), mostRefused, name)
 		t.Logf("%s: %d calls in %s, %d refused", name, 5*limit, time.Since(start).Round(100*time.Millisecond), refused.Load())
 	}
 }

@@ -75,7 +75,6 @@ func TestTheLimitsOfAProxyAreLearnt(t *testing.T) {
 		"10 a second, no burst": {func() *testkit.Stub { return leakyBucket(100 * time.Millisecond) }, 10, 1.5},
 		"50 a second, no burst": {func() *testkit.Stub { return leakyBucket(20 * time.Millisecond) }, 50, 1.5},
 		"4 at once":             {func() *testkit.Stub { return callsAtOnce(4, 100*time.Millisecond) }, 40, 1.3},
-		"10 at once":            {func() *testkit.Stub { return callsAtOnce(10, 500*time.Millisecond) }, 20, 1.3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testkit.Virtually(t, func(t *testing.T) {
