@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // EnvelopeService sends envelopes and follows them to their end.
@@ -64,6 +65,9 @@ type ListParams struct {
 	Status Status // empty for any
 	// Search is plain text to find in titles, recipients and keys.
 	Search string
+	// ChangedSince keeps to the envelopes whose status has changed since then. One signature of several
+	// may not count as a change.
+	ChangedSince time.Time
 	// Extra holds further query parameters, under the vendor's own names.
 	Extra url.Values
 }
@@ -75,6 +79,9 @@ func (s *EnvelopeService) List(ctx context.Context, params ListParams, opts ...C
 	params.Extra = cloneValues(params.Extra)
 	return paginate(func(e *Envelope) string { return e.ID }, func(number int) (page Page[Envelope], err error) {
 		err = operate(ctx, s.client, "Envelopes.List", nil, opts, func(ctx context.Context, op EnvelopeLister, call *Call) (err error) {
+			if !params.ChangedSince.IsZero() && !s.client.profile.Offers.ChangedSince {
+				return notOffered(s.client.profile, "ChangedSince")
+			}
 			page, err = op.ListEnvelopes(ctx, call, params, number)
 			return err
 		})

@@ -1,7 +1,6 @@
 package signpace
 
 import (
-	"errors"
 	"net/url"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 type Invitation struct {
 	Title, Subject, Message string
 	ExpiresInDays           int
+	RemindEveryDays         int
 	InApp                   bool
 	ReturnURL, Reference    string
 	Extra                   map[string]any
@@ -23,7 +23,7 @@ type Invitation struct {
 // Invitation returns the parameters that p has in common with a send from a template.
 func (p SendParams) Invitation() Invitation {
 	return Invitation{
-		Title: p.Title, Subject: p.Subject, Message: p.Message, ExpiresInDays: p.ExpiresInDays,
+		Title: p.Title, Subject: p.Subject, Message: p.Message, ExpiresInDays: p.ExpiresInDays, RemindEveryDays: p.RemindEveryDays,
 		InApp: p.InApp, ReturnURL: p.ReturnURL, Reference: p.Reference, Extra: p.Extra,
 	}
 }
@@ -31,7 +31,7 @@ func (p SendParams) Invitation() Invitation {
 // Invitation returns the parameters that p has in common with a send of files.
 func (p TemplateSendParams) Invitation() Invitation {
 	return Invitation{
-		Title: p.Title, Subject: p.Subject, Message: p.Message, ExpiresInDays: p.ExpiresInDays,
+		Title: p.Title, Subject: p.Subject, Message: p.Message, ExpiresInDays: p.ExpiresInDays, RemindEveryDays: p.RemindEveryDays,
 		InApp: p.InApp, ReturnURL: p.ReturnURL, Reference: p.Reference, Extra: p.Extra,
 	}
 }
@@ -40,16 +40,17 @@ const maxReference = 100 // the least that a vendor keeps
 
 // describe leaves a zero parameter out, so that adding one changes no earlier send's fingerprint.
 func (in Invitation) describe(profile Profile) (fingerprint.Content, error) {
-	unsupported := func(field string) error {
-		return &Error{Kind: errors.ErrUnsupported, Field: field, Message: profile.Name + " is not known to offer it"}
-	}
 	switch {
 	case in.InApp && !profile.Offers.InApp:
-		return nil, unsupported("InApp")
+		return nil, notOffered(profile, "InApp")
 	case in.ReturnURL != "" && !profile.Offers.ReturnURL:
-		return nil, unsupported("ReturnURL")
+		return nil, notOffered(profile, "ReturnURL")
 	case in.Reference != "" && !profile.Offers.Reference:
-		return nil, unsupported("Reference")
+		return nil, notOffered(profile, "Reference")
+	case in.RemindEveryDays != 0 && !profile.Offers.Reminders:
+		return nil, notOffered(profile, "RemindEveryDays")
+	case in.RemindEveryDays < NoReminders:
+		return nil, invalid("RemindEveryDays", "is negative; to turn reminders off, use NoReminders")
 	case in.ExpiresInDays < 0:
 		return nil, invalid("ExpiresInDays", "is negative")
 	case in.ReturnURL != "" && !isWebPage(in.ReturnURL):
@@ -66,6 +67,9 @@ func (in Invitation) describe(profile Profile) (fingerprint.Content, error) {
 	}
 	if in.ExpiresInDays > 0 {
 		what.Add("expires", strconv.Itoa(in.ExpiresInDays))
+	}
+	if in.RemindEveryDays != 0 {
+		what.Add("remind", strconv.Itoa(in.RemindEveryDays))
 	}
 	if in.InApp {
 		what.Add("inapp", "true")

@@ -6,6 +6,14 @@ type Offers struct {
 	// The optional parameters of a send. A provider sets those that it honours, and never sees a send
 	// with any other, so it can't ignore one that it does not know.
 	InApp, ReturnURL, Reference bool
+	Reminders                   bool // RemindEveryDays
+	Forms                       bool // a [Field]'s Label, Value, ReadOnly, Optional and Options, and number fields
+	Approvers, Viewers, NamedCC bool // each [Role]
+	// The parts of a [Protection]. A vendor has at most one way to send a second factor.
+	AccessCode, CodeBySMS, CodeByMail bool
+
+	// ChangedSince is [ListParams.ChangedSince].
+	ChangedSince bool
 
 	// RevokeLink is [CorrectParams.RevokeLink]. A provider sets it if it is certain to end the old link.
 	RevokeLink bool
@@ -15,10 +23,11 @@ type Offers struct {
 	Send, Get, List, SigningLink, Correct    bool
 	Remind, Resend, Cancel, CancelWithReason bool
 	Delete, Download, DownloadAuditTrail     bool
-	Quota                                    bool
+	Quota, Values                            bool
 
 	// The calls of [TemplateService], and [VerifyWebhook]. The client sets these too.
 	SendTemplate, GetTemplate, ListTemplates bool
+	CreateTemplate, DeleteTemplate           bool
 	Webhooks                                 bool
 }
 
@@ -37,6 +46,9 @@ func (o Offers) withCallsOf(provider Provider) Offers {
 	_, o.Download = provider.(EnvelopeDownloader)
 	_, o.DownloadAuditTrail = provider.(AuditTrailDownloader)
 	_, o.Quota = provider.(QuotaGetter)
+	_, o.Values = provider.(ValuesGetter)
+	_, o.CreateTemplate = provider.(TemplateCreator)
+	_, o.DeleteTemplate = provider.(TemplateDeleter)
 	_, o.SendTemplate = provider.(TemplateSender)
 	_, o.GetTemplate = provider.(TemplateGetter)
 	_, o.ListTemplates = provider.(TemplateLister)

@@ -90,6 +90,21 @@ type QuotaGetter interface {
 	GetQuota(ctx context.Context, call *Call) (Quota, error)
 }
 
+// ValuesGetter provides [EnvelopeService.Values].
+type ValuesGetter interface {
+	GetValues(ctx context.Context, call *Call, id string) ([]FieldValue, error)
+}
+
+// TemplateCreator provides [TemplateService.Create]. The files and fields in params have been checked.
+type TemplateCreator interface {
+	CreateTemplate(ctx context.Context, call *Call, params TemplateCreateParams) (*Template, error)
+}
+
+// TemplateDeleter provides [TemplateService.Delete].
+type TemplateDeleter interface {
+	DeleteTemplate(ctx context.Context, call *Call, id string) error
+}
+
 // TemplateSender provides [TemplateService.Send].
 type TemplateSender interface {
 	SendTemplate(ctx context.Context, call *Call, params TemplateSendParams) (*Envelope, error)

@@ -1,6 +1,7 @@
 package signpace
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -24,6 +25,10 @@ type TemplateField struct {
 	Options []string
 	// ReadOnly says that the signer can't change the value. Otherwise they can, even a prefilled salary.
 	ReadOnly bool
+	// Required says that the envelope can't be completed while the field is empty.
+	Required bool
+	// Value is what the template itself has in the field. It stays unless a send gives another.
+	Value string
 }
 
 // CheckValues returns an error for a label that the template lacks, or a value that does not suit its
@@ -32,6 +37,9 @@ func (t *Template) CheckValues(values map[string]string) error {
 	known := map[string]bool{}
 	for _, f := range t.Fields {
 		known[f.Label] = true
+		if f.Required && f.ReadOnly && strings.TrimSpace(cmp.Or(values[f.Label], f.Value)) == "" {
+			return invalid(fmt.Sprintf("Values[%q]", f.Label), "the field is required and read-only, so without a value nobody could sign")
+		}
 		if problem := f.problem(values[f.Label]); problem != "" {
 			return invalid(fmt.Sprintf("Values[%q]", f.Label), "%s", problem)
 		}

@@ -12,23 +12,27 @@ import (
 	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
-// TemplateService reads the templates stored at the vendor, and sends from them.
+// TemplateService makes and reads the templates stored at the vendor, and sends from them.
 type TemplateService struct{ client *Client }
 
 // Template is a stored envelope with slots for its recipients.
 type Template struct {
 	ID, Title string
-	Slots     []string        // the names of the recipients to fill in, in order
-	Labels    []string        // of the fields that can be prefilled; lists leave them out
-	Fields    []TemplateField // those fields, in full
-	Raw       json.RawMessage // the vendor's reply
+	Slots     []string // the names of the recipients to fill in, in order
+	// OptionalSlots are those of Slots that a send may leave out. SavedRecipients are the people that
+	// the template already has for some of those: each is invited unless a send fills their slot.
+	OptionalSlots   []string
+	SavedRecipients []TemplateRecipient
+	Labels          []string        // of the fields that can be prefilled; lists leave them out
+	Fields          []TemplateField // those fields, in full
+	Raw             json.RawMessage // the vendor's reply
 }
 
 // TemplateSendParams describe an envelope made from a template. As with
 // [SendParams], what the vendor can't honour is an error.
 type TemplateSendParams struct {
 	TemplateID string
-	// Recipients must fill every slot, or the template's placeholder would be mailed.
+	// Recipients must fill every slot but the optional ones, or the template's placeholder would be mailed.
 	Recipients []TemplateRecipient
 	// Values prefill the template's fields, by label. [TemplateField] gives their forms.
 	Values map[string]string
@@ -37,6 +41,7 @@ type TemplateSendParams struct {
 	Title                string
 	Subject, Message     string
 	ExpiresInDays        int
+	RemindEveryDays      int
 	InApp                bool
 	ReturnURL, Reference string
 	Extra                map[string]any
@@ -46,6 +51,7 @@ type TemplateSendParams struct {
 type TemplateRecipient struct {
 	Slot        string
 	Email, Name string
+	Protection  Protection
 }
 
 // TemplateListParams filter [TemplateService.List]. The zero value lists everything.
@@ -118,6 +124,9 @@ func (p TemplateSendParams) prepared(profile Profile) (TemplateSendParams, finge
 			return p, nil, err
 		}
 		what.AddPerson(entry, r.Email, r.Name)
+		if err := r.Protection.describe(profile, field, entry, what); err != nil {
+			return p, nil, err
+		}
 	}
 	for label, value := range p.Values {
 		if err := checkText(fmt.Sprintf("Values[%q]", label), value); err != nil {

@@ -1,5 +1,7 @@
 package signpacetest
 
+import "github.com/signpace/signpace/internal/mockserver"
+
 // Sign signs as the recipient with the given address, if it is their turn. The envelope
 // may be in any account. The webhooks that follow are delivered before it returns.
 func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envelopeID, email) }
@@ -29,3 +31,14 @@ func (s *Server) Expire(envelopeID, email string) error { return s.mock.Expire(e
 // Bounce marks the envelope's latest mail to the address as bounced in [Server.Messages].
 // Replies and webhooks show it only if the vendor reports bounces; see docs/testing.md.
 func (s *Server) Bounce(envelopeID, email string) error { return s.mock.Bounce(envelopeID, email) }
+
+// AccessCode is the key in [Server.SignWith]'s values for the code of a recipient who has one.
+const AccessCode = mockserver.AccessCodeLabel
+
+// SignWith is [Server.Sign] for a recipient who first fills their fields, by label, in the forms that
+// signpace.TemplateField gives. A field that is left out keeps what was prefilled. It fails, and changes
+// nothing, where the vendor's signing page would: for an empty required field, a change to a read-only
+// one, an unknown label or option, or a missing [AccessCode].
+func (s *Server) SignWith(envelopeID, email string, values map[string]string) error {
+	return s.mock.SignWith(envelopeID, email, values)
+}

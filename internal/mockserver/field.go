@@ -13,14 +13,30 @@ type Field struct {
 	Values             []string // given by the sender; only a checkbox has several
 	DisplayValue       string   // the value as the vendor formats it, if that differs
 	ReadOnly, Required bool
-	Filled             bool   // it holds the sender's or the signer's value
-	Settings           Object // settings that the mock only stores and returns
+	// Entered is what the field held when its owner signed, in the form of Values. Submitted says that they have.
+	Entered   []string
+	Submitted bool
+	Filled    bool   // it holds the sender's or the signer's value
+	Settings  Object // settings that the mock only stores and returns
 }
 
 // Box is a field's place, in percent of the page.
 type Box struct {
 	Page                                int
 	PositionX, PositionY, Width, Height float64
+}
+
+// Current returns what the field holds: the signer's values once they have signed, and else the sender's.
+func (f Field) Current() []string {
+	if f.Submitted {
+		return f.Entered
+	}
+	return f.Values
+}
+
+// TakesValue reports whether a signer types or chooses the field's value.
+func (f Field) TakesValue() bool {
+	return slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN"}, f.Kind)
 }
 
 // DefaultBox is the place of a field whose real place the mock does not know.
@@ -41,7 +57,7 @@ func (e *Envelope) FileOf(f Field) File {
 func (e *Envelope) sealable() bool {
 	return !slices.ContainsFunc(e.Fields, func(f Field) bool {
 		owner := e.RecipientByNumber(f.RecipientNumber)
-		optional := !f.Required && slices.Contains([]string{"TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN"}, f.Kind)
+		optional := !f.Required && f.TakesValue()
 		return e.FileOf(f).LacksPage(f.Page) || owner != nil && owner.CC && !f.Filled && !optional
 	})
 }

@@ -176,7 +176,9 @@ func (a *Account) record(r *Recipient, outcome string) {
 		e.State, e.Finished = Declined, r.Acted
 	}
 	for i, f := range e.Fields {
-		e.Fields[i].Filled = f.Filled || outcome == Signed && f.RecipientNumber == r.Number
+		if outcome == Signed && f.RecipientNumber == r.Number {
+			e.Fields[i].Filled, e.Fields[i].Entered, e.Fields[i].Submitted = true, f.Current(), true
+		}
 	}
 	a.PublishEvent(outcome, e, r)
 	everyoneSigned := !slices.ContainsFunc(e.Recipients, func(r *Recipient) bool { return r.State != Signed })

@@ -32,6 +32,7 @@ type Envelope struct {
 	Recipients                 []*Recipient
 	Fields                     []Field
 	Lifetime                   time.Duration
+	RemindEvery                time.Duration // between the vendor's own reminders; zero for none
 	Created, Finished, Deleted time.Time
 	Subject, Message           string
 	ReturnURL                  string    // where a signer lands after signing
@@ -55,6 +56,9 @@ type Recipient struct {
 	ID                string
 	Email, Name, Role string
 	CC                bool
+	Viewer            bool   // has done their part once they have opened the envelope
+	AccessCode        string // needed to sign, unless empty
+	SecondFactor      bool
 	Order             int
 	State             string
 	Mailed, Acted     time.Time
