@@ -13,3 +13,9 @@ func InPoints(f signpace.Field, name string) (Box, error) {
 	across, down := f.PageWidth/100, f.PageHeight/100
 	return Box{X: f.X * across, Y: f.Y * down, Width: f.Width * across, Height: f.Height * down}, nil
 }
+
+// Row returns the place of option i of n, for a vendor that places each box or button by itself.
+func (b Box) Row(i, n int) Box {
+	height := b.Height / float64(n)
+	return Box{X: b.X, Y: b.Y + float64(i)*height, Width: b.Width, Height: height}
+}

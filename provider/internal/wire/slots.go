@@ -7,8 +7,8 @@ import (
 	"github.com/signpace/signpace"
 )
 
-// CheckSlots fails unless people fill all of a template's slots, and no others.
-func CheckSlots(slots []string, people []signpace.TemplateRecipient) error {
+// CheckSlots fails unless people fill all of a template's slots but the optional ones, and no others.
+func CheckSlots(slots []string, people []signpace.TemplateRecipient, optional ...string) error {
 	for i, r := range people {
 		if !slices.Contains(slots, r.Slot) {
 			return Invalid(fmt.Sprintf("Recipients[%d].Slot", i), "the template has no slot %q, only %q", r.Slot, slots)
@@ -18,7 +18,7 @@ func CheckSlots(slots []string, people []signpace.TemplateRecipient) error {
 		if slices.Index(slots, slot) != i {
 			return Invalid("TemplateID", "the template's roles need different names, and have %q", slots)
 		}
-		if !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
+		if !slices.Contains(optional, slot) && !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
 			return Invalid("Recipients", "slot %q is not filled, and the vendor needs someone for every role", slot)
 		}
 	}
