@@ -1,9 +1,15 @@
 package signpacetest
 
-import "github.com/signpace/signpace/internal/mockserver"
+import (
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/mockserver"
+)
 
 // Sign signs as the recipient with the given address, if it is their turn. The envelope
 // may be in any account. The webhooks that follow are delivered before it returns.
+//
+// The signer enters nothing, so Sign fails if they have an access code, or an empty required field that
+// your code has labelled: use [Server.SignWith]. For any other required field the mock makes up a value.
 func (s *Server) Sign(envelopeID, email string) error { return s.mock.Sign(envelopeID, email) }
 
 // Decline is [Server.Sign] for a refusal.
@@ -15,7 +21,7 @@ func (s *Server) DeclineWithReason(envelopeID, email, reason string) error {
 }
 
 // View opens the link of the recipient with the given address, if it is their turn.
-// Only a recipient's first view sends a webhook.
+// Only a recipient's first view sends a webhook. A viewer has then done their part.
 func (s *Server) View(envelopeID, email string) error { return s.mock.View(envelopeID, email) }
 
 // SignAt opens a signing link and signs. It returns the URL where the signer lands
@@ -41,4 +47,23 @@ const AccessCode = mockserver.AccessCodeLabel
 // one, an unknown label or option, or a missing [AccessCode].
 func (s *Server) SignWith(envelopeID, email string, values map[string]string) error {
 	return s.mock.SignWith(envelopeID, email, values)
+}
+
+// Field is one of an envelope's fields, as the vendor holds it.
+type Field struct {
+	Email              string // of its owner; empty if it is the sender's
+	Label              string
+	Type               signpace.FieldType
+	Value              string // what was prefilled, until its owner has signed
+	Options            []string
+	ReadOnly, Required bool
+}
+
+// Fields returns an envelope's fields, or nil if there is no such envelope.
+func (s *Server) Fields(envelopeID string) []Field {
+	var fields []Field
+	for _, f := range s.mock.Fields(envelopeID) {
+		fields = append(fields, Field{f.Email, f.Label, signpace.FieldType(f.Type), f.Value, f.Options, f.ReadOnly, f.Required})
+	}
+	return fields
 }

@@ -11,6 +11,9 @@ type Template struct {
 	Slots  []string        // one signer each, with a signature field
 	Labels []string        // the labels of the first slot's text fields
 	Fields []TemplateField // further fields, of any type
+
+	Optional []string          // the slots that a send may leave out, at a vendor that has such slots
+	Filled   map[string]string // by slot, the address of a person whom the template already names
 }
 
 // TemplateField is one field of a [Template].
@@ -21,13 +24,14 @@ type TemplateField struct {
 	Slot               string
 	Options            []string // of a radio group, a checkbox or a dropdown
 	ReadOnly, Required bool
+	Value              string // what the template itself has in the field
 }
 
 func (t Template) internal() mockserver.Template {
-	template := mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels}
+	template := mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels, Optional: t.Optional, Filled: t.Filled}
 	for _, f := range t.Fields {
 		template.Fields = append(template.Fields, mockserver.TemplateField{
-			Label: f.Label, Type: string(f.Type), Slot: f.Slot, Options: f.Options, ReadOnly: f.ReadOnly, Required: f.Required,
+			Label: f.Label, Type: string(f.Type), Slot: f.Slot, Value: f.Value, Options: f.Options, ReadOnly: f.ReadOnly, Required: f.Required,
 		})
 	}
 	return template

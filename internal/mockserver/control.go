@@ -1,6 +1,7 @@
 package mockserver
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -19,7 +20,10 @@ func (s *Server) controlRoutes() Routes {
 			stats := s.Stats()
 			return OK(Object{"requests": stats.Requests, "refused": stats.Refused, "envelopes": stats.Envelopes})
 		},
-		"POST /sign":   s.asSigner(s.Sign),
+		"POST /sign": s.signWithBody,
+		"GET /fields": func(r *Request) *Reply {
+			return OK(Object{"fields": append([]FieldState{}, s.Fields(r.Query.Get("envelope"))...)})
+		},
 		"POST /view":   s.asSigner(s.View),
 		"POST /expire": s.asSigner(s.Expire),
 		"POST /bounce": s.asSigner(s.Bounce),
@@ -39,6 +43,17 @@ func (s *Server) controlRoutes() Routes {
 			return OK(Object{"id": id})
 		},
 	}
+}
+
+// signWithBody signs with the values in the body, if there is one.
+func (s *Server) signWithBody(r *Request) *Reply {
+	var values map[string]string
+	if len(r.Body) > 0 {
+		if err := json.Unmarshal(r.Body, &values); err != nil {
+			return JSONReply(http.StatusBadRequest, Object{"error": "want a JSON object with a string for each label: " + err.Error()})
+		}
+	}
+	return s.asSigner(func(envelopeID, email string) error { return s.SignWith(envelopeID, email, values) })(r)
 }
 
 // asSigner acts on the envelope in the query, or else on the last one that the address was mailed about.
@@ -66,7 +81,11 @@ func (s *Server) asSigner(act func(envelopeID, email string) error) Handler {
 func (s *Server) serveControl(raw *http.Request) *Reply {
 	matched := s.control.find(raw)
 	if matched.handle == nil {
-		return JSONReply(http.StatusNotFound, Object{"error": "want GET outbox, messages, values or stats, or POST sign, decline, view, expire, bounce or template"})
+		return JSONReply(http.StatusNotFound, Object{"error": "want GET outbox, messages, fields, values or stats, or POST sign, decline, view, expire, bounce or template"})
 	}
-	return matched.handle(&Request{Query: raw.URL.Query()})
+	r, err := readRequest(raw, controlPath)
+	if err != nil {
+		return JSONReply(http.StatusBadRequest, Object{"error": err.Error()})
+	}
+	return matched.handle(r)
 }

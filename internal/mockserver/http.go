@@ -31,8 +31,9 @@ type Request struct {
 	Body   []byte
 	Parts  []Part // of a multipart body
 
-	route     route
-	PathValue func(wildcard string) string
+	unknownName string // describes a field that the API description lacks
+	route       route
+	PathValue   func(wildcard string) string
 
 	Now            time.Time
 	Decision       Decision // from the account's main limiter; Admit sets it for Finish to report

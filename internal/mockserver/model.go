@@ -17,6 +17,9 @@ type Model struct {
 	// AuthRoutes, unless nil, lists the endpoints of the vendor's OAuth server, with paths below
 	// /oauth. No limiter or fault applies to them. The handlers run with the server's lock held.
 	AuthRoutes func(*Server) Routes
+	// Description names the vendor in package apidesc. Unless it is empty, the server refuses a body
+	// with a field that the description lacks.
+	Description string
 	// WebhookReply is text that the answer to a webhook must contain, or else it is delivered again.
 	WebhookReply string
 }

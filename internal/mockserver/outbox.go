@@ -54,6 +54,9 @@ func (a *Account) MailToSign(r *Recipient, reminder bool) {
 	variables := strings.NewReplacer("{signer.name}", r.Name, "{signer.email}", r.Email, "{document.name}", e.Title)
 	a.post(r, &Message{Kind: kind, Subject: variables.Replace(e.Subject), Text: variables.Replace(e.Message), Link: r.Link(cmp.Or(a.host, "vendor.invalid"))})
 	a.LogEvent(logged, e, r)
+	if !reminder {
+		a.planReminder(r, a.Now())
+	}
 	if r.Mailed.IsZero() {
 		r.Mailed = a.Now()
 	}

@@ -62,6 +62,7 @@ type Server struct {
 	allMail    []*Message                   // every account's outbox, in the order of sending
 	pdfs       map[[sha256.Size]byte][]byte // each distinct PDF once, since a bulk job repeats one
 	webhooks   []webhook                    // not yet delivered
+	reminders  []reminder                   // soonest first
 	serial     int                          // shared by the accounts, so that their ids never collide
 }
 
@@ -148,6 +149,7 @@ func (s *Server) Now() time.Time { return time.Now().Add(s.Config.Skew).UTC() }
 func (s *Server) locked(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.catchUpReminders()
 	f()
 }
 
@@ -185,7 +187,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	}
 	var account *Account
 	s.locked(func() { account = s.AccountFor(r.APIKey()) })
-	r.route = account.api.find(raw)
+	r.route, r.unknownName = account.api.find(raw), s.unknownName(raw, r)
 	var fault Fault
 	var there, back time.Duration
 	s.locked(func() { fault, there, back = s.takeFault(r), s.leg(), s.leg() })
@@ -273,6 +275,9 @@ func (a *Account) receive(r *Request, fault Fault) *Reply {
 	refusal = a.Authenticate(r)
 	if refusal != nil {
 		return refusal
+	}
+	if r.unknownName != "" {
+		return a.vendor.Failure(r, http.StatusBadRequest, "", "The mock refuses a name that the vendor's API description lacks: "+r.unknownName)
 	}
 	return a.lockKey(r)
 }

@@ -65,11 +65,6 @@ func (s *Server) actAs(envelopeID, email string, eligible func(*Recipient) bool,
 
 func (s *Server) canSign(r *Recipient) bool { return r.Awaited() && !r.Expired(s.Now()) }
 
-// Sign signs for a recipient.
-func (s *Server) Sign(envelopeID, email string) error {
-	return s.actAs(envelopeID, email, s.canSign, func(a *Account, r *Recipient) { a.record(r, Signed) })
-}
-
 // Decline is Sign for a refusal.
 func (s *Server) Decline(envelopeID, email string) error {
 	return s.DeclineWithReason(envelopeID, email, "")
@@ -92,6 +87,9 @@ func (a *Account) view(r *Recipient) {
 	if r.Opened.IsZero() {
 		r.Opened = a.Now()
 		a.PublishEvent(EventViewed, r.Envelope, r)
+	}
+	if r.Viewer && r.AccessCode == "" { // one with a code has not seen the files until they give it
+		a.record(r, Signed)
 	}
 }
 
@@ -142,7 +140,9 @@ func (s *Server) openLink(token string) (*Account, *Recipient, error) {
 }
 
 // SignAt opens a signing link and signs. It returns the URL where the signer lands, if there is one.
-func (s *Server) SignAt(link string) (returnURL string, err error) {
+func (s *Server) SignAt(link string) (returnURL string, err error) { return s.signAt(link, nil) }
+
+func (s *Server) signAt(link string, values map[string]string) (returnURL string, err error) {
 	parsed, err := url.Parse(link)
 	if err != nil || !strings.HasPrefix(parsed.Path, signingPath) {
 		return "", errors.New("the URL is not one of the mock's signing links")
@@ -150,10 +150,12 @@ func (s *Server) SignAt(link string) (returnURL string, err error) {
 	err = s.act(func() error {
 		token := strings.TrimPrefix(parsed.Path, signingPath)
 		a, r, err := s.openLink(token)
+		if err == nil && r.State == Pending { // a viewer is done by now
+			err = a.sign(r, values)
+		}
 		if err != nil {
 			return err
 		}
-		a.record(r, Signed)
 		returnURL = r.Envelope.ReturnURL
 		if brief := s.briefLinks[token]; brief != nil {
 			returnURL = brief.ReturnURL

@@ -38,6 +38,7 @@ type Envelope struct {
 	ReturnURL                  string    // where a signer lands after signing
 	Silent                     bool      // nobody is mailed
 	Source                     *Envelope // the template that it was made from, or nil
+	addedByTest                bool      // it is a template from AddTemplate
 	History                    []Event
 	Original                   *Envelope // set only in a copy made by AsListed
 }
@@ -59,12 +60,15 @@ type Recipient struct {
 	Viewer            bool   // has done their part once they have opened the envelope
 	AccessCode        string // needed to sign, unless empty
 	SecondFactor      bool
+	Optional          bool // a template's slot that a send may leave out
+	Preset            bool // a template's slot that already has a person, whose address is Email
 	Order             int
 	State             string
 	Mailed, Acted     time.Time
 	Opened, Expires   time.Time
 	ExpiryReported    time.Time
-	Reason            string         // for declining
+	Reason            string // for declining
+	remindersPlanned  int
 	linksEnded        int            // how many earlier links have stopped working
 	former            []formerPerson // oldest first
 	Original          *Recipient     // set only in a copy made by AsListed

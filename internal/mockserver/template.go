@@ -15,14 +15,20 @@ type Template struct {
 	Slots  []string
 	Labels []string
 	Fields []TemplateField
+
+	Optional []string
+	Filled   map[string]string
 }
 
 // TemplateField is documented at signpacetest.TemplateField.
 type TemplateField struct {
-	Label, Type, Slot  string
-	Options            []string
-	ReadOnly, Required bool
+	Label, Type, Slot, Value string
+	Options                  []string
+	ReadOnly, Required       bool
 }
+
+// placeholder is the address of a slot that has no person yet.
+const placeholder = "placeholder@example.com"
 
 // AddTemplate stores a template in the first account and returns its id.
 func (s *Server) AddTemplate(t Template) string { return s.first.AddTemplate(t) }
@@ -30,7 +36,7 @@ func (s *Server) AddTemplate(t Template) string { return s.first.AddTemplate(t) 
 // AddTemplate stores a template and returns its id. It panics if a field names a slot that t lacks.
 func (a *Account) AddTemplate(t Template) (id string) {
 	a.locked(func() {
-		e := &Envelope{ID: "envelope_" + a.RandomLetters(), IsTemplate: true, State: Draft, Lifetime: 14 * Day}
+		e := &Envelope{ID: "envelope_" + a.RandomLetters(), IsTemplate: true, State: Draft, Lifetime: 14 * Day, addedByTest: true}
 		a.AddFile(e, "envelope_item_"+a.RandomLetters(), t.Title+".pdf", samplepdf.New(t.Title))
 		a.layOut(e, t)
 		a.Store(e)
@@ -71,19 +77,23 @@ func (a *Account) layOut(e *Envelope, t Template) {
 		if same >= 0 {
 			e.Recipients = append(e.Recipients, oldSlots[same])
 		} else {
-			a.AddRecipient(e, Recipient{Email: "placeholder@example.com", Name: slot, Role: "SIGNER"})
+			a.AddRecipient(e, Recipient{Name: slot, Role: "SIGNER"})
 		}
-		addField(Field{RecipientNumber: e.Recipients[len(e.Recipients)-1].Number, Kind: "SIGNATURE", Box: DefaultBox()})
+		r := e.Recipients[len(e.Recipients)-1]
+		r.Optional, r.Preset, r.Email = slices.Contains(t.Optional, slot), t.Filled[slot] != "", cmp.Or(t.Filled[slot], placeholder)
+		addField(Field{RecipientNumber: r.Number, Kind: "SIGNATURE", Box: DefaultBox()})
 	}
 	var fields []TemplateField
 	for _, label := range t.Labels {
 		fields = append(fields, TemplateField{Label: label})
 	}
 	for _, f := range append(fields, t.Fields...) {
-		addField(Field{
+		field := Field{
 			RecipientNumber: slotNumber(e, f.Slot), Kind: strings.ToUpper(cmp.Or(f.Type, "text")), Label: f.Label,
 			Box: DefaultBox(), Options: slices.Clone(f.Options), ReadOnly: f.ReadOnly, Required: f.Required,
-		})
+		}
+		field.Values = field.split(f.Value)
+		addField(field)
 	}
 }
 

@@ -85,7 +85,8 @@ func TestAMisspeltFieldFailsTheCheck(t *testing.T) {
 		check(a.mock)
 		params := sendParams()
 		params.Signers[0].Extra = map[string]any{"signerNam": "Sam"}
-		_, _ = a.client.Envelopes.Send(t.Context(), params) // the mock may take it or not
+		_, err := a.client.Envelopes.Send(t.Context(), params)
+		require.ErrorContains(t, err, "has no field signerNam", "the mock refuses it too")
 		assert.Regexp(t, "has no field signerNam", faults)
 
 		check(rewriting{a.mock, regexp.MustCompile(`(?i)subject":`), `subjcet":`})

@@ -81,7 +81,7 @@ func ModelWith(name string, switches Switches) mockserver.Model {
 	}
 	return mockserver.Model{
 		Name: name, BasePath: "/restapi/v2.1/accounts/" + accountID, Limit: 3000, Window: time.Hour,
-		NewLimiter: mockserver.NewClock, NewVendor: newVendor, AuthRoutes: authRoutes,
+		NewLimiter: mockserver.NewClock, NewVendor: newVendor, AuthRoutes: authRoutes, Description: "docusign",
 	}
 }
 

@@ -59,7 +59,7 @@ func newModel(name string, switches switchSet) mockserver.Model {
 	}
 	return mockserver.Model{
 		Name: name, BasePath: "/v3", Limit: 100, NewLimiter: switches.newTiers, NewVendor: newVendor,
-		WebhookReply: "Hello API Event Received",
+		WebhookReply: "Hello API Event Received", Description: "dropboxsign",
 	}
 }
 
