@@ -89,19 +89,20 @@ func (c *correction) checkChangeable() error {
 func (c *correction) change(ctx context.Context) error {
 	changed := *c.recipient
 	path, data := envelopePath(c.id)+"/recipients", wire.Object{"recipientId": changed.ID}
+	emailKey, nameKey := changed.personKeys()
 	// Docusign mails whenever the request has an address, even the same one.
 	if c.newAddress() {
 		if changed.Name == changed.Email { // the address stood in for a name
 			changed.Name = c.Email
 		}
-		changed.Email, data["email"] = c.Email, c.Email
+		changed.Email, data[emailKey] = c.Email, c.Email
 		if c.envelope.statusOf(changed) != signpace.StatusQueued {
 			path += withResend
 			changed.Status, changed.SentAt, changed.OpenedAt = "sent", "", ""
 		}
 	}
 	changed.Name = cmp.Or(c.Name, changed.Name)
-	data["name"] = changed.Name
+	data[nameKey] = changed.Name
 	if err := put(ctx, c.call, path, wire.Object{changed.list: []wire.Object{data}}); err != nil {
 		return err
 	}

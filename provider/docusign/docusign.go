@@ -36,6 +36,7 @@ type provider struct {
 	settle    time.Duration
 	leases    once.Leases
 	templates memo.Templates[template]
+	ended     memo.Table[progress] // by envelope id
 }
 
 var _ interface {

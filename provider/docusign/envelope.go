@@ -39,6 +39,8 @@ type recipient struct {
 	GUID           string           `json:"recipientIdGuid"`
 	Email          string           `json:"email"`
 	Name           string           `json:"name"`
+	SignerEmail    string           `json:"signerEmail"` // an in-person signer has these two instead of Email and Name
+	SignerName     string           `json:"signerName"`
 	RoleName       string           `json:"roleName"`
 	RoutingOrder   string           `json:"routingOrder"`
 	ClientUserID   string           `json:"clientUserId"` // set for one who signs in the app
@@ -74,6 +76,7 @@ func (all *recipients) UnmarshalJSON(data []byte) error {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(lists.Value))) { // signers before copies
 		for _, r := range lists.Value[name] {
 			r.list = name
+			r.Email, r.Name = cmp.Or(r.Email, r.SignerEmail), cmp.Or(r.Name, r.SignerName)
 			*all = append(*all, r)
 		}
 	}
@@ -88,6 +91,19 @@ func (all recipients) find(id string) *recipient {
 		return nil
 	}
 	return &all[i]
+}
+
+// signs reports whether r completes by signing. The other kinds get a copy, view the envelope or pass it on.
+func (r recipient) signs() bool {
+	return slices.Contains([]string{signersList, "inPersonSigners", "witnesses", "notaries", "seals"}, r.list)
+}
+
+// personKeys returns the names under which a request changes r's address and name.
+func (r recipient) personKeys() (email, name string) {
+	if r.SignerName != "" && r.list == "inPersonSigners" {
+		return "signerEmail", "signerName"
+	}
+	return "email", "name"
 }
 
 func (r recipient) order() int { return number(r.RoutingOrder) }

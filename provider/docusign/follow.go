@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"net/url"
-	"slices"
 	"time"
 
 	"github.com/signpace/signpace"
@@ -75,8 +71,8 @@ func (*provider) ResendEnvelope(ctx context.Context, call *signpace.Call, id, re
 	if r.mail() == signpace.MailNone {
 		return wire.Invalid("recipientID", "nobody was mailed, because the recipient signs in the app")
 	}
-	// The id alone is not known to be enough.
-	unchanged := wire.Object{"recipientId": r.ID, "email": r.Email, "name": r.Name}
+	// Docusign takes any address here for a correction, even the same one.
+	unchanged := wire.Object{"recipientId": r.ID}
 	return put(ctx, call, envelopePath(id)+"/recipients"+withResend, wire.Object{r.list: []wire.Object{unchanged}})
 }
 
@@ -156,38 +152,4 @@ func (*provider) GetSigningLink(ctx context.Context, call *signpace.Call, id, re
 		link.SingleUse = true
 	}
 	return link, err
-}
-
-// ready guards the downloads: asked too early, Docusign answers 200 with the unsigned file.
-func ready(ctx context.Context, call *signpace.Call, id string, is func(signpace.Status) bool) (*signpace.Envelope, error) {
-	_, env, err := readFirst(ctx, call, id)
-	if err == nil && !is(env.Status) {
-		return nil, &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: fmt.Sprint("the envelope is ", env.Status)}
-	}
-	return env, err
-}
-
-// DownloadEnvelope implements [signpace.EnvelopeDownloader]. With no fileID, several files come as one PDF.
-func (*provider) DownloadEnvelope(ctx context.Context, call *signpace.Call, id, fileID string, w io.Writer) error {
-	env, err := ready(ctx, call, id, func(s signpace.Status) bool { return s == signpace.StatusCompleted })
-	if err != nil {
-		return err
-	}
-	switch {
-	case fileID == "" && len(env.Files) == 1:
-		fileID = env.Files[0].ID // Docusign throttles "combined" sooner
-	case fileID == "":
-		fileID = "combined"
-	case !slices.ContainsFunc(env.Files, func(f signpace.EnvelopeFile) bool { return f.ID == fileID }):
-		return &signpace.Error{Kind: signpace.ErrNotFound, Field: "fileID", Message: "the envelope has no such file"}
-	}
-	return call.Download(ctx, envelopePath(id)+"/documents/"+url.PathEscape(fileID)+"?certificate=false", w)
-}
-
-// DownloadAuditTrail implements [signpace.AuditTrailDownloader] with Docusign's certificate of completion.
-func (*provider) DownloadAuditTrail(ctx context.Context, call *signpace.Call, id string, w io.Writer) error {
-	if _, err := ready(ctx, call, id, signpace.Status.Final); err != nil {
-		return err
-	}
-	return call.Download(ctx, envelopePath(id)+"/documents/"+certificateID, w)
 }

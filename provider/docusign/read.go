@@ -21,7 +21,8 @@ const (
 	details = "recipients,documents,custom_fields"
 	// everyStatus is spelled out because a list leaves drafts out unless it names them.
 	everyStatus = "created,sent,delivered,signed,completed,declined,voided"
-	// beginning is a date before any envelope. A list that names no ids must have a date.
+	// beginning is a date before any envelope. A list that names no ids must have a date, and
+	// one that names ids leaves out envelopes over two years old unless it has one.
 	beginning = "1999-01-01T00:00:00Z"
 )
 
@@ -29,8 +30,12 @@ func envelopePath(id string) string { return "/envelopes/" + url.PathEscape(id) 
 
 // GetEnvelope implements [signpace.EnvelopeGetter]. It asks for the envelope's own URL, which
 // Docusign's polling rule allows once in 15 minutes. Other operations use read where they can.
-func (*provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
-	return getEnvelope(ctx, call, id)
+func (p *provider) GetEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
+	env, err := getEnvelope(ctx, call, id)
+	if err == nil {
+		p.noteIfEnded(call, env)
+	}
+	return env, err
 }
 
 func getEnvelope(ctx context.Context, call *signpace.Call, id string) (*signpace.Envelope, error) {
@@ -50,11 +55,13 @@ func readOwnURL(ctx context.Context, call *signpace.Call, id string) (reply wire
 	return reply, err
 }
 
-func (*provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {
+func (p *provider) GetEnvelopes(ctx context.Context, call *signpace.Call, ids []string) ([]*signpace.Envelope, error) {
 	replies, err := readMany(ctx, call, ids)
 	var envs []*signpace.Envelope
 	for _, reply := range replies {
-		envs = append(envs, toEnvelope(reply))
+		env := toEnvelope(reply)
+		p.noteIfEnded(call, env)
+		envs = append(envs, env)
 	}
 	return envs, err
 }
@@ -93,6 +100,7 @@ func includes(envelopes []wire.Kept[envelope], id string) bool {
 func listByID(ctx context.Context, call *signpace.Call, ids []string, filter url.Values) ([]wire.Kept[envelope], error) {
 	query := maps.Clone(filter)
 	query.Set("envelope_ids", strings.Join(ids, ","))
+	query.Set("from_date", beginning)
 	reply, err := fetchPage(ctx, call, query)
 	switch {
 	case isUnknownEnvelope(err) && len(ids) == 1:

@@ -94,7 +94,7 @@ func (d *delivery) kind() signpace.WebhookType {
 	case "recipient-delivered":
 		return signpace.WebhookViewed
 	case "recipient-completed":
-		if r := d.recipient(); r == nil || r.list != copiesList { // a CC completes without signing
+		if r := d.recipient(); r == nil || r.signs() {
 			return signpace.WebhookSigned
 		}
 	case "envelope-completed":

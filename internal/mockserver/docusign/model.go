@@ -25,27 +25,26 @@ const (
 // Switches chooses between behaviours where Docusign's real one is not known. The zero value chooses
 // the likelier one each time.
 type Switches struct {
-	DemoBurst        bool // the burst limit is the demo server's 200, not 500
-	SlidingBurst     bool // the burst window slides, and is not fixed
-	Refuse429        bool // the account's limits refuse with 429 and a code in mixed case, not with 400
-	BareRefusals     bool // refusals have no limit headers
-	RefusalsSpend    bool // a burst refusal counts against the hourly limit
-	ListsCount       bool // a list by ids counts against the limits of each envelope in it
-	NotFound404      bool // an unknown id gives 404, not 400
-	UnknownIDFails   bool // an unknown id fails a whole list, and is not left out
-	OmitEmptyList    bool // an empty page has no list
-	RefuseRepeat     bool // a repeated transactionId is refused, and makes no second envelope
-	ReplayRepeat     bool // a repeated transactionId gives the first envelope; RefuseRepeat comes first
-	HideDrafts       bool // a transactionId finds no draft
-	StatusesOnly     bool // a search by transactionId answers only in envelopeTransactionStatuses
-	SecondSendMails  bool // sending a sent envelope mails again, and is not ignored
-	SecondSendFails  bool // sending a sent envelope is refused; SecondSendMails comes first
-	CheckOnSend      bool // tabs and the allowance are checked when a draft is sent, not when it is created
-	RenumberRoles    bool // an envelope's recipients don't keep their ids from the template
-	ResendNeedsEmail bool // a resend to a recipient who is named only by id mails nobody
-	LateCertificate  bool // only a completed envelope has a certificate
-	ExactSearch      bool // a search minds case
-	WebhookGUIDs     bool // a webhook names a recipient by GUID, not by the sender's id
+	DemoBurst       bool // the burst limit is the demo server's 200, not 500
+	SlidingBurst    bool // the burst window slides, and is not fixed
+	Refuse429       bool // the account's limits refuse with 429 and a code in mixed case, not with 400
+	BareRefusals    bool // refusals have no limit headers
+	RefusalsSpend   bool // a burst refusal counts against the hourly limit
+	ListsCount      bool // a list by ids counts against the limits of each envelope in it
+	NotFound404     bool // an unknown id gives 404, not 400
+	UnknownIDFails  bool // an unknown id fails a whole list, and is not left out
+	OmitEmptyList   bool // an empty page has no list
+	RefuseRepeat    bool // a repeated transactionId is refused, and makes no second envelope
+	ReplayRepeat    bool // a repeated transactionId gives the first envelope; RefuseRepeat comes first
+	HideDrafts      bool // a transactionId finds no draft
+	StatusesOnly    bool // a search by transactionId answers only in envelopeTransactionStatuses
+	SecondSendMails bool // sending a sent envelope mails again, and is not ignored
+	SecondSendFails bool // sending a sent envelope is refused; SecondSendMails comes first
+	CheckOnSend     bool // tabs and the allowance are checked when a draft is sent, not when it is created
+	RenumberRoles   bool // an envelope's recipients don't keep their ids from the template
+	LateCertificate bool // only a completed envelope has a certificate
+	ExactSearch     bool // a search minds case
+	WebhookGUIDs    bool // a webhook names a recipient by GUID, not by the sender's id
 }
 
 // Model returns the mock of Docusign's eSignature API v2.1, with the likelier behaviour wherever the
@@ -57,7 +56,7 @@ func AlternateModel() mockserver.Model {
 	return ModelWith("docusign-alternate", Switches{
 		DemoBurst: true, SlidingBurst: true, Refuse429: true, BareRefusals: true, RefusalsSpend: true, ListsCount: true,
 		NotFound404: true, UnknownIDFails: true, OmitEmptyList: true, RefuseRepeat: true, HideDrafts: true, StatusesOnly: true,
-		SecondSendMails: true, CheckOnSend: true, RenumberRoles: true, ResendNeedsEmail: true, LateCertificate: true,
+		SecondSendMails: true, CheckOnSend: true, RenumberRoles: true, LateCertificate: true,
 		ExactSearch: true, WebhookGUIDs: true,
 	})
 }

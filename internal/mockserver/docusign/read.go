@@ -160,13 +160,17 @@ func (d *mock) contains(text, search string) bool {
 }
 
 func (d *mock) listByIDs(r *mockserver.Request) *mockserver.Reply {
+	from, err := time.Parse(time.RFC3339, r.Query.Get("from_date"))
+	if err != nil { // without a date, Docusign looks back two years
+		from = r.Now.AddDate(-2, 0, 0)
+	}
 	var found []*mockserver.Envelope
 	for id := range strings.SplitSeq(r.Query.Get("envelope_ids"), ",") {
 		e := d.find(id)
 		switch {
 		case e == nil && d.UnknownIDFails:
 			return d.missing("ENVELOPE_DOES_NOT_EXIST")
-		case e == nil:
+		case e == nil, e.Created.Before(from):
 			continue
 		case d.ListsCount:
 			if refusal := d.chargeEnvelope(r, e); refusal != nil {

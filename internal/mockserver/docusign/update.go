@@ -149,7 +149,7 @@ func (d *mock) updateRecipient(e *mockserver.Envelope, change personInput, resen
 		d.person(r).bounced, r.Opened = false, time.Time{}
 		d.ReplaceLink(r)
 	}
-	asked := change.Email != "" || resend && !d.ResendNeedsEmail
+	asked := change.Email != "" || resend
 	if asked && e.State == mockserver.Pending && r.Awaited() && !d.inApp(r) {
 		d.MailToSign(r, !moved)
 	}
