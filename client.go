@@ -42,6 +42,7 @@ type family struct {
 	stored   bool // it has a Store
 	claims   *claim.Book
 	sends    gate
+	polls    polls
 
 	first    *account.Entry // the account given to New
 	firstID  account.ID

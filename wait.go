@@ -3,8 +3,11 @@ package signpace
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/poll"
 	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
@@ -13,13 +16,23 @@ const (
 	slowestPoll = 2 * time.Minute
 )
 
+// pollKey names an envelope of one account.
+type pollKey struct {
+	account  account.ID
+	envelope string
+}
+
+// polls has the latest poll of each envelope that is waited for.
+type polls = poll.Table[pollKey, *Envelope]
+
 // Wait polls until the envelope is completed, declined, expired or cancelled, and
 // returns it: see its Status for which. The pauses grow from two seconds to two
 // minutes, and once a poll has worked an outage does not end the wait. An envelope
 // with a [Envelope.Problem] ends it with [ErrStuck].
 //
 // Where the vendor has a [Profile.PollInterval], the client's waits on one envelope poll no more
-// often than that, however many there are and however often they are cut short.
+// often than that, however many there are and however often they are cut short. A poll that finds
+// a final status ends all of them.
 //
 // For many envelopes, prefer webhooks or [EnvelopeService.GetMany].
 func (s *EnvelopeService) Wait(ctx context.Context, id string, opts ...CallOption) (*Envelope, error) {
@@ -49,29 +62,29 @@ func (s *EnvelopeService) poll(ctx context.Context, id string, opts []CallOption
 	if interval == 0 {
 		return s.Get(ctx, id, opts...)
 	}
-	entry := s.client.enterAccount()
-	defer s.client.leaveAccount(entry)
-	polled := &entry.Polled
-	for next := polled.Start(id, interval); !next.IsZero(); next = polled.Start(id, interval) {
-		if err := sleep.For(ctx, time.Until(next)); err != nil {
-			return nil, stoppedWaiting(id, next, err)
+	result, err := s.client.polls.Do(ctx, pollKey{s.client.id, id}, interval, func() poll.Result[*Envelope] {
+		env, err := s.Get(ctx, id, opts...)
+		if err != nil {
+			failure := asError(err)
+			return poll.Result[*Envelope]{Err: err, Counts: failure.Kind == nil && failure.Attempts > 0}
 		}
+		return poll.Result[*Envelope]{Value: env, Counts: true, Final: env.Status.Final()}
+	})
+	switch {
+	case err != nil:
+		return nil, stoppedWaiting(id, s.nextPoll(id), err)
+	case result.Err != nil:
+		return nil, result.Err
 	}
-	env, err := s.Get(ctx, id, opts...)
-	// The interval counts from the reply, since the request may have waited for its turn. There
-	// is none if the server read nothing, or if there is nothing left to poll for.
-	polled.End(id)
-	if err == nil && !env.Status.Final() || err != nil && asError(err).Kind == nil && asError(err).Attempts > 0 {
-		polled.Start(id, interval)
-	}
-	return env, err
+	// Waits share a final envelope, so each gets a copy that it may change.
+	env := *result.Value
+	env.Recipients, env.Files, env.Raw = slices.Clone(env.Recipients), slices.Clone(env.Files), slices.Clone(env.Raw)
+	return &env, nil
 }
 
-// nextPoll returns when the vendor's polling rule allows another poll, or the zero time if that is now.
+// nextPoll returns when the vendor's polling rule allows another poll, or the zero time if that is now or not known.
 func (s *EnvelopeService) nextPoll(id string) time.Time {
-	entry := s.client.enterAccount()
-	defer s.client.leaveAccount(entry)
-	return entry.Polled.Until(id)
+	return s.client.polls.Next(pollKey{s.client.id, id})
 }
 
 func stoppedWaiting(id string, nextPoll time.Time, cause error) *Error {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,5 +90,30 @@ func TestAnInPersonSignerHasANameAndAnAddress(t *testing.T) {
 		signer := a.get("e").Recipients[0]
 		assert.Equal(t, "Ann", signer.Name)
 		assert.Equal(t, ann, signer.Email)
+	})
+}
+
+func TestWaitsShareTheirPollsWhileTheHourIsSpent(t *testing.T) {
+	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
+		id := a.send(offer(ann)).ID
+		a.mock.Spend(3000)
+		time.AfterFunc(100*time.Minute, func() { assert.NoError(t, a.mock.Sign(id, ann)) })
+		wait := func() {
+			env, err := a.Envelopes.Wait(t.Context(), id)
+			if assert.NoError(t, err) {
+				assert.Equal(t, signpace.StatusCompleted, env.Status)
+				assert.Equal(t, ann, env.Recipients[0].Email)
+				env.Recipients[0].Email = "changed by one caller"
+			}
+		}
+		start := time.Now()
+		var waits sync.WaitGroup
+		for range 3 {
+			waits.Go(wait)
+		}
+		waits.Wait()
+		wait()
+		assert.Zero(t, a.mock.Stats().PolledTooSoon)
+		assert.Less(t, time.Since(start), 115*time.Minute, "the first poll after the signature ends every wait")
 	})
 }

@@ -22,8 +22,7 @@ type Account struct {
 
 	// A Store shares none of these.
 	Unavailable Unavailability
-	HeldIDs     Cooldowns[Use]    // that the server has refused over a limit of their own
-	Polled      Cooldowns[string] // the envelopes that may not be polled again yet
+	HeldIDs     Cooldowns[Use] // that the server has refused over a limit of their own
 }
 
 // Use is the requests with one method on one id.

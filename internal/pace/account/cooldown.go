@@ -44,13 +44,6 @@ func (t *Cooldowns[Key]) Start(key Key, d time.Duration) time.Time {
 	return time.Time{}
 }
 
-// End lets key be used at once.
-func (t *Cooldowns[Key]) End(key Key) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.until, key)
-}
-
 // Empty reports whether every key may be used.
 func (t *Cooldowns[Key]) Empty() bool {
 	t.mu.Lock()

@@ -50,7 +50,7 @@ func (t *Table) Enter(names Names, origin *url.URL) *Entry {
 	if time.Since(t.swept) >= sweepEvery {
 		t.swept = time.Now()
 		maps.DeleteFunc(t.entries, func(_ ID, e *Entry) bool {
-			return e.calls == 0 && e.Pacer.Idle() && e.HeldIDs.Empty() && e.Polled.Empty()
+			return e.calls == 0 && e.Pacer.Idle() && e.HeldIDs.Empty()
 		})
 	}
 	e := t.entries[names.ID]
