@@ -126,6 +126,14 @@ type WebhookVerifier interface {
 	VerifyWebhook(header http.Header, body []byte, secrets []string) (*WebhookEvent, error)
 }
 
+// WebhookStreamVerifier is a [WebhookVerifier] for a vendor whose deliveries can include documents.
+// It checks the whole of body while holding only a bounded part in memory. If that part does not fit,
+// its error wraps an [*http.MaxBytesError]. It wraps any error from reading body too.
+type WebhookStreamVerifier interface {
+	WebhookVerifier
+	VerifyWebhookStream(header http.Header, body io.Reader, secrets []string) (*WebhookEvent, error)
+}
+
 // Page is one page of a provider's list.
 type Page[T any] struct {
 	Items []*T

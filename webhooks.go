@@ -1,6 +1,7 @@
 package signpace
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,11 @@ import (
 	"time"
 )
 
-const maxWebhookBody = 1 << 20
+const (
+	maxWebhookBody = 1 << 20
+	// maxWebhookStream has room for the largest envelope's documents, as base64.
+	maxWebhookStream = 512 << 20
+)
 
 // WebhookType says what a webhook reports, in the same words for every vendor.
 type WebhookType string
@@ -51,7 +56,8 @@ type WebhookEvent struct {
 	At           time.Time // when it happened, or else when the vendor sent the event
 	// IdempotencyKey and Reference are those that the envelope was sent with, where the vendor stores them.
 	IdempotencyKey, Reference string
-	Raw                       json.RawMessage // the body, which may hold signing links
+	// Raw is the body, which may hold signing links. If that is over 1 MiB, its documents and other long strings are empty.
+	Raw json.RawMessage
 }
 
 // LogValue keeps signing links out of logs.
@@ -61,7 +67,8 @@ func (e WebhookEvent) LogValue() slog.Value {
 
 // VerifyWebhook checks a delivery against each of secrets, so that an old and a
 // new one can overlap, and returns its event. body must be the bytes as received,
-// 1 MiB at most. A delivery that fails the check gives [ErrUnauthorized].
+// 1 MiB at most, or 512 MiB from a vendor that can include documents. A delivery that
+// fails the check gives [ErrUnauthorized].
 //
 // Pass the event to [Client.ConfirmWebhook], since it may be [WebhookUnconfirmed]. Answer the
 // delivery with [Profile.WebhookReply].
@@ -70,10 +77,10 @@ func VerifyWebhook(provider Provider, header http.Header, body []byte, secrets .
 	if err != nil {
 		return nil, err
 	}
-	if len(body) > maxWebhookBody {
-		return nil, invalid("body", "a webhook may have %d bytes at most", maxWebhookBody)
+	if int64(len(body)) > verifier.maxBody() {
+		return nil, invalid("body", "a webhook may have %d bytes at most", verifier.maxBody())
 	}
-	return verifier.verify(header, body)
+	return verifier.verify(header, bytes.NewReader(body))
 }
 
 type webhookVerifier struct {
@@ -104,8 +111,27 @@ func newWebhookVerifier(provider Provider, secrets []string) (*webhookVerifier, 
 // trimSecret drops what a secret gains by being kept in a file: a byte order mark and a line break.
 func trimSecret(secret string) string { return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")) }
 
-func (v *webhookVerifier) verify(header http.Header, body []byte) (*WebhookEvent, error) {
-	event, err := v.provider.VerifyWebhook(header, body, v.secrets)
+func (v *webhookVerifier) maxBody() int64 {
+	if _, streams := v.provider.(WebhookStreamVerifier); streams {
+		return maxWebhookStream
+	}
+	return maxWebhookBody
+}
+
+// askProvider hands body to the provider, as a stream if it takes one.
+func (v *webhookVerifier) askProvider(header http.Header, body io.Reader) (*WebhookEvent, error) {
+	if provider, streams := v.provider.(WebhookStreamVerifier); streams {
+		return provider.VerifyWebhookStream(header, body, v.secrets)
+	}
+	whole, err := io.ReadAll(body)
+	if err != nil {
+		return nil, err
+	}
+	return v.provider.VerifyWebhook(header, whole, v.secrets)
+}
+
+func (v *webhookVerifier) verify(header http.Header, body io.Reader) (*WebhookEvent, error) {
+	event, err := v.askProvider(header, body)
 	if err != nil {
 		return nil, asError(err)
 	}
@@ -154,14 +180,11 @@ func (h *webhookHandler) serve(w http.ResponseWriter, r *http.Request) int {
 		w.Header().Set("Allow", http.MethodPost)
 		return http.StatusMethodNotAllowed
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxWebhookBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return http.StatusRequestEntityTooLarge
-	} else if err != nil {
-		return http.StatusBadRequest
-	}
-	event, err := h.verifier.verify(r.Header, body)
+	event, err := h.verifier.verify(r.Header, http.MaxBytesReader(w, r.Body, h.verifier.maxBody()))
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
+	case tooLarge:
+		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, ErrUnauthorized):
 		return http.StatusUnauthorized
 	case err != nil:

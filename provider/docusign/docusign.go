@@ -56,7 +56,7 @@ var _ interface {
 	signpace.TemplateSender
 	signpace.TemplateGetter
 	signpace.TemplateLister
-	signpace.WebhookVerifier
+	signpace.WebhookStreamVerifier
 } = (*provider)(nil)
 
 // An Option configures the provider.

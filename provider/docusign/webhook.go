@@ -1,13 +1,17 @@
 package docusign
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/signpace/signpace"
@@ -26,9 +30,15 @@ type delivery struct {
 
 // VerifyWebhook implements [signpace.WebhookVerifier]. If a delivery has no summary of the envelope,
 // its event has no key or reference, and an expiry looks like a cancellation.
-func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
-	if !signedWithAny(header, body, secrets) {
-		return nil, wire.Forged("X-DocuSign-Signature-1 is missing or matches no secret")
+func (p *provider) VerifyWebhook(header http.Header, body []byte, secrets []string) (*signpace.WebhookEvent, error) {
+	return p.VerifyWebhookStream(header, bytes.NewReader(body), secrets)
+}
+
+// VerifyWebhookStream implements [signpace.WebhookStreamVerifier], since Connect can be set up to include the PDFs.
+func (*provider) VerifyWebhookStream(header http.Header, stream io.Reader, secrets []string) (*signpace.WebhookEvent, error) {
+	body, err := readSigned(header, stream, secrets)
+	if err != nil {
+		return nil, err
 	}
 	var kept wire.Kept[delivery]
 	if err := json.Unmarshal(body, &kept); err != nil {
@@ -61,19 +71,40 @@ func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 	return event, nil
 }
 
-// signedWithAny checks every signature header, since there is one for each secret of the account.
-func signedWithAny(header http.Header, body []byte, secrets []string) bool {
+// readSigned returns the body, abridged, if a signature in header matches all of its bytes.
+func readSigned(header http.Header, stream io.Reader, secrets []string) ([]byte, error) {
+	signatures := signaturesIn(header)
+	if len(signatures) == 0 {
+		return nil, wire.Forged("X-DocuSign-Signature-1 is missing")
+	}
+	var macs []hash.Hash
 	for _, secret := range secrets {
 		mac := hmac.New(sha256.New, []byte(secret))
-		mac.Write(body)
+		macs = append(macs, mac)
+		stream = io.TeeReader(stream, mac)
+	}
+	body, err := readAbridged(stream)
+	if err != nil {
+		return nil, wire.BadWebhook(err)
+	}
+	for _, mac := range macs {
 		want := base64.StdEncoding.AppendEncode(nil, mac.Sum(nil))
-		for name, values := range header {
-			if strings.HasPrefix(strings.ToLower(name), "x-docusign-signature-") && len(values) > 0 && hmac.Equal([]byte(values[0]), want) {
-				return true
-			}
+		if slices.ContainsFunc(signatures, func(got string) bool { return hmac.Equal([]byte(got), want) }) {
+			return body, nil
 		}
 	}
-	return false
+	return nil, wire.Forged("X-DocuSign-Signature-1 matches no secret")
+}
+
+// signaturesIn returns every signature, since there is a header for each secret of the account.
+func signaturesIn(header http.Header) []string {
+	var signatures []string
+	for name, values := range header {
+		if strings.HasPrefix(strings.ToLower(name), "x-docusign-signature-") && len(values) > 0 {
+			signatures = append(signatures, values[0])
+		}
+	}
+	return signatures
 }
 
 // recipient returns the one whom the event is about, or nil if the delivery does not show them.
