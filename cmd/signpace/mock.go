@@ -40,13 +40,15 @@ root of the host, not below the base URL:
   GET  /_mock/outbox                      who would have been mailed
   GET  /_mock/messages                    every mail, with its kind, text and link
   GET  /_mock/values?envelope=ID          the prefilled values
+  GET  /_mock/fields?envelope=ID          every field, and what it holds now
   GET  /_mock/stats                       requests, refusals and envelopes
   POST /_mock/sign?envelope=ID&email=A    sign; also /view, /expire and /bounce
   POST /_mock/decline?envelope=ID&email=A refuse, with an optional &reason=R
   POST /_mock/template?slot=S&value=V     add a template; both may repeat
 
 Without envelope=ID, a signer acts on the last envelope that was mailed to them.
-A signing link opens a page with a button that signs.`,
+To fill fields, give /sign a body such as {"City":"Bern","_access_code":"1234"}.
+A signing link opens a page with the fields and a button that signs.`,
 		Example: `  signpace mock --provider letssign
   signpace mock --provider documenso --limit 20 --window 5s --lose-rate 0.1`,
 		Args: noArgs,

@@ -112,9 +112,9 @@ func (d *Description) check(at, typeName string, value any) (faults []Fault) {
 	case nil:
 		fits = true
 	case string:
-		fits = typeName == "string"
+		fits = typeName == "string" || typeName == "any"
 	case bool:
-		fits = typeName == "boolean"
+		fits = typeName == "boolean" || typeName == "any"
 	case float64:
 		fits = typeName == "number" || typeName == "integer" && value == math.Trunc(value)
 	case []any:
