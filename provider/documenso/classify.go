@@ -38,6 +38,10 @@ func (*provider) Classify(resp *http.Response, body []byte) signpace.Verdict {
 		v.Kind, v.Bucket = signpace.ErrQuotaExceeded, classOf(resp.Request)
 	case "EXPIRED_CODE", "UNAUTHORIZED":
 		v.Kind = signpace.ErrUnauthorized
+		if strings.Contains(v.Message, "set the action auth") { // a 401, although the token is good
+			v.Kind = signpace.ErrInvalidRequest
+			v.Message += "; actionAuth and globalActionAuth need Documenso's enterprise licence"
+		}
 	case "DOCUMENT_NOT_COMPLETE":
 		v.Kind = signpace.ErrNotReady
 	case "INTERNAL_SERVER_ERROR":

@@ -61,6 +61,9 @@ var _ interface {
 	signpace.EnvelopeDeleter
 	signpace.EnvelopeDownloader
 	signpace.AuditTrailDownloader
+	signpace.ValuesGetter
+	signpace.TemplateCreator
+	signpace.TemplateDeleter
 	signpace.TemplateSender
 	signpace.TemplateGetter
 	signpace.TemplateLister
@@ -104,7 +107,10 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		ExactReset:     true,
 		LimitByAddress: true,
 		BatchSize:      idsPerRequest,
-		Offers:         signpace.Offers{InApp: true, ReturnURL: true, Reference: true, RevokeLink: true},
+		Offers: signpace.Offers{
+			InApp: true, ReturnURL: true, Reference: true, RevokeLink: true, Reminders: true,
+			Forms: true, Approvers: true, Viewers: true, NamedCC: true, CodeByMail: true,
+		},
 		Routes: append([]signpace.Route{
 			{Pattern: "/{path...}", Bucket: callsBucket},
 			{Pattern: "POST /envelope/get-many", ReadOnly: true},

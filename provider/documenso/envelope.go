@@ -26,6 +26,11 @@ type envelope struct {
 	Fields      []field     `json:"fields"`
 	Items       []item      `json:"envelopeItems"`
 	Meta        meta        `json:"documentMeta"`
+
+	InternalVersion int `json:"internalVersion"`
+	AuthOptions     struct {
+		GlobalAccessAuth []string `json:"globalAccessAuth"`
+	} `json:"authOptions"`
 }
 
 type meta struct {
@@ -58,7 +63,8 @@ type field struct {
 	ID          int                  `json:"id"`
 	RecipientID int                  `json:"recipientId"`
 	Type        string               `json:"type"`
-	Inserted    bool                 `json:"inserted"` // it has a value
+	Inserted    bool                 `json:"inserted"`   // it has a value
+	CustomText  string               `json:"customText"` // the value
 	Meta        wire.Kept[fieldMeta] `json:"fieldMeta"`
 
 	ItemID string      `json:"envelopeItemId"`
@@ -69,16 +75,6 @@ type field struct {
 	Height json.Number `json:"height"`
 }
 
-type fieldMeta struct {
-	Label    string `json:"label"`
-	ReadOnly bool   `json:"readOnly"`
-	Values   []struct {
-		Value string `json:"value"`
-	} `json:"values"`
-}
-
-func (f field) label() string { return f.Meta.Value.Label }
-
 type item struct {
 	ID    string `json:"id"`
 	Title string `json:"title"`
@@ -88,6 +84,7 @@ type item struct {
 // sort restores the order of creation, which replies do not keep.
 func (e *envelope) sort() {
 	slices.SortFunc(e.Recipients, func(a, b recipient) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(e.Fields, func(a, b field) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortStableFunc(e.Items, func(a, b item) int { return cmp.Compare(a.Order, b.Order) })
 }
 

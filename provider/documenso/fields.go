@@ -1,7 +1,9 @@
 package documenso
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,8 +17,25 @@ import (
 // draft, which is taken out again if they do. Labels tell our fields from the tags'.
 const defaultLabel = "Sign here"
 
-func anchorLabel(f signpace.Field) string {
-	return strings.ToUpper(string(f.Type[:1])) + string(f.Type[1:])
+// anchorMeta returns the fieldMeta of an anchored field. It always has a text by which a second
+// attempt finds the field. For a field that takes a value, that text is not a made-up label, which
+// Values would report.
+func anchorMeta(f signpace.Field) wire.Object {
+	typeName := strings.ToUpper(string(f.Type[:1])) + string(f.Type[1:])
+	if !f.Type.TakesValue() {
+		return label(f, typeName)
+	}
+	meta := formMeta(f)
+	if f.Label == "" {
+		meta["placeholder"] = typeName
+	}
+	return meta
+}
+
+// madeFrom reports whether f was made from the anchored field.
+func (f field) madeFrom(anchored signpace.Field) bool {
+	meta := anchorMeta(anchored)
+	return f.kind() == anchored.Type && (meta["label"] == f.label() || meta["placeholder"] == f.Meta.Value.Placeholder)
 }
 
 func fieldType(f signpace.Field) string { return strings.ToUpper(string(f.Type)) }
@@ -24,6 +43,9 @@ func fieldType(f signpace.Field) string { return strings.ToUpper(string(f.Type))
 func position(f signpace.Field) wire.Object {
 	o := wire.Object{"type": fieldType(f), "page": f.Page, "positionX": f.X, "positionY": f.Y, "width": f.Width, "height": f.Height}
 	wire.Set(o, "identifier", f.File)
+	if f.Type.TakesValue() {
+		o["fieldMeta"] = formMeta(f)
+	}
 	return o
 }
 
@@ -46,9 +68,19 @@ func positionedFields(s signpace.Signer, index int) []wire.Object {
 	return fields
 }
 
+// roleOf returns the server's name for the role, which Extra may give if Role does not.
+func roleOf(s signpace.Signer) string {
+	if role, given := s.Extra["role"]; given {
+		return fmt.Sprint(role)
+	}
+	return cmp.Or(strings.ToUpper(string(s.Role)), "SIGNER")
+}
+
+// fillsNothing reports whether the server's signing page lets the role fill no field.
+func fillsNothing(role string) bool { return role == "CC" || role == "VIEWER" }
+
 func needsDefault(s signpace.Signer) bool {
-	role, replaced := s.Extra["role"]
-	return (!replaced || role == "SIGNER") && !slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Type == signpace.FieldSignature })
+	return roleOf(s) == "SIGNER" && !slices.ContainsFunc(s.Fields, func(f signpace.Field) bool { return f.Type == signpace.FieldSignature })
 }
 
 // defaultSignature lays signatures out on the first page, three abreast from its foot upwards.
@@ -67,7 +99,8 @@ func (p *provider) mustReadDraft(call *signpace.Call, params signpace.SendParams
 		untagged, _ := p.untagged.Get(call, f.Digest())
 		return !untagged
 	})
-	return anchored || mayHaveTags && (len(params.CC) > 0 || slices.ContainsFunc(params.Signers, needsDefault))
+	tagsMatter := func(s signpace.Signer) bool { return needsDefault(s) || fillsNothing(roleOf(s)) }
+	return anchored || mayHaveTags && (len(params.CC) > 0 || slices.ContainsFunc(params.Signers, tagsMatter))
 }
 
 // completer returns the step that reads a draft, to see what the server has made of the files' tags,
@@ -103,7 +136,7 @@ func checkOwners(draft *envelope, invited int) error {
 	for _, f := range draft.Fields {
 		owners[f.RecipientID] = true
 	}
-	if len(draft.Recipients) > invited || slices.ContainsFunc(draft.Recipients, func(r recipient) bool { return r.Role == "CC" && owners[r.ID] }) {
+	if len(draft.Recipients) > invited || slices.ContainsFunc(draft.Recipients, func(r recipient) bool { return fillsNothing(r.Role) && owners[r.ID] }) {
 		return wire.Invalid("Signers", "the PDF has tags for more signers than were given, so the envelope could never be completed; add the signers or remove the tags")
 	}
 	return nil
@@ -137,7 +170,10 @@ func missingAnchors(draft *envelope, signers []signpace.Signer) ([]wire.Object, 
 	unmatched := slices.Clone(draft.Recipients)
 	var missing []wire.Object
 	for _, s := range signers {
-		at := slices.IndexFunc(unmatched, func(r recipient) bool { return r.Role != "CC" && address.Fold(r.Email) == address.Fold(s.Email) })
+		at := slices.IndexFunc(unmatched, func(r recipient) bool {
+			// A template's slots have no addresses, and differ by name.
+			return r.Role == roleOf(s) && address.Fold(r.Email) == address.Fold(s.Email) && (s.Email != "" || r.Name == s.Name)
+		})
 		for _, f := range s.Fields {
 			if f.Anchor == "" {
 				continue
@@ -146,11 +182,11 @@ func missingAnchors(draft *envelope, signers []signpace.Signer) ([]wire.Object, 
 				return nil, wire.Invalid("Signers", "the draft lacks a signer or a file that an anchor needs; it was edited at the vendor")
 			}
 			owner := unmatched[at].ID
-			if slices.ContainsFunc(draft.Fields, func(had field) bool { return had.RecipientID == owner && had.label() == anchorLabel(f) }) {
+			if slices.ContainsFunc(draft.Fields, func(had field) bool { return had.RecipientID == owner && had.madeFrom(f) }) {
 				continue
 			}
 			o := wire.Object{
-				"type": fieldType(f), "fieldMeta": label(f, anchorLabel(f)), "recipientId": owner,
+				"type": fieldType(f), "fieldMeta": anchorMeta(f), "recipientId": owner,
 				"envelopeItemId": draft.Items[f.File].ID, "placeholder": f.Anchor, "matchAll": true,
 			}
 			wire.Set(o, "width", f.Width)

@@ -41,7 +41,9 @@ func TestADeclinedEnvelopeHasAnAuditTrailOnDocumenso(t *testing.T) {
 		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
 		id := testkit.Send(t, client, testkit.Offer(testkit.Signer)).ID
 		require.NoError(t, vendor.Decline(id, testkit.Signer))
-		require.ErrorIs(t, client.Envelopes.Download(t.Context(), id, io.Discard), signpace.ErrNotReady)
+		err := client.Envelopes.Download(t.Context(), id, io.Discard)
+		require.ErrorIs(t, err, signpace.ErrInvalidRequest, "waiting would not help")
+		require.ErrorContains(t, err, "the envelope is declined")
 		assert.NoError(t, client.Envelopes.DownloadAuditTrail(t.Context(), id, io.Discard))
 	})
 }

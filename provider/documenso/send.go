@@ -16,11 +16,13 @@ const (
 	maxName    = 255
 	maxSubject = 254
 	maxMessage = 5000
+
+	maxReminderDays = 30 // it sends no reminder later than this after the invitation
 )
 
 func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
 	params.Title = cmp.Or(params.Title, params.Files[0].Name)
-	payload, err := createPayload(params)
+	payload, err := createPayload("DOCUMENT", params)
 	if err != nil {
 		return nil, err
 	}
@@ -67,18 +69,30 @@ func checkExtra(extra wire.Object, reserved ...string) error {
 	return wire.Reserved("Extra", extra, append(reserved, "externalId", "recipients")...)
 }
 
-func createPayload(p signpace.SendParams) (wire.Object, error) {
+// createPayload describes a new envelope. kind is DOCUMENT or TEMPLATE.
+func createPayload(kind string, p signpace.SendParams) (wire.Object, error) {
 	meta, err := settingsOf(p.Invitation())
 	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
 		return nil, err
 	}
+	if p.RemindEveryDays != 0 {
+		meta["reminderSettings"] = reminderSettings(p.RemindEveryDays)
+	}
 	var recipients []wire.Object
 	for i, s := range p.Signers {
 		field := fmt.Sprintf("Signers[%d]", i)
-		if err := cmp.Or(wire.CheckLength(field+".Name", s.Name, maxName), wire.Reserved(field+".Extra", s.Extra, "email", "fields")); err != nil {
+		r := wire.Object{"email": s.Email, "name": s.Name, "role": roleOf(s)}
+		reserved := []string{"email", "fields"}
+		if s.Role != signpace.RoleSigner {
+			reserved = append(reserved, "role")
+		}
+		if s.Protection.SecondFactor {
+			r["accessAuth"] = []string{mailedCode}
+			reserved = append(reserved, "accessAuth")
+		}
+		if err := cmp.Or(wire.CheckLength(field+".Name", s.Name, maxName), wire.Reserved(field+".Extra", s.Extra, reserved...)); err != nil {
 			return nil, err
 		}
-		r := wire.Object{"email": s.Email, "name": s.Name, "role": "SIGNER"}
 		if fields := positionedFields(s, i); len(fields) > 0 {
 			r["fields"] = fields
 		}
@@ -90,11 +104,25 @@ func createPayload(p signpace.SendParams) (wire.Object, error) {
 	for _, email := range p.CC {
 		recipients = append(recipients, wire.Object{"email": email, "name": "", "role": "CC"})
 	}
-	return wire.Merge(wire.Object{"title": p.Title, "type": "DOCUMENT", "recipients": recipients, "meta": meta}, p.Extra), nil
+	return wire.Merge(wire.Object{"title": p.Title, "type": kind, "recipients": recipients, "meta": meta}, p.Extra), nil
+}
+
+func reminderSettings(everyDays int) wire.Object {
+	period := wire.Object{"unit": "day", "amount": everyDays}
+	if everyDays == signpace.NoReminders {
+		period = wire.Object{"disabled": true}
+	}
+	return wire.Object{"sendAfter": period, "repeatEvery": period}
 }
 
 // settingsOf returns what create calls meta and use calls override.
 func settingsOf(in signpace.Invitation) (wire.Object, error) {
+	switch {
+	case in.RemindEveryDays > maxReminderDays:
+		return nil, wire.Invalid("RemindEveryDays", "Documenso reminds only in the first %d days, so it would never remind", maxReminderDays)
+	case in.RemindEveryDays > 0 && in.InApp:
+		return nil, wire.Unsupported("RemindEveryDays", "Documenso mails nobody about an envelope that is signed in the app")
+	}
 	settings := wire.Object{}
 	wire.Set(settings, "subject", in.Subject)
 	wire.Set(settings, "message", in.Message)
@@ -110,7 +138,7 @@ func settingsOf(in signpace.Invitation) (wire.Object, error) {
 }
 
 func createDraft(ctx context.Context, call *signpace.Call, action string, payload wire.Object, externalID string, files []signpace.File) (envelope, error) {
-	payload["externalId"] = externalID
+	wire.Set(payload, "externalId", externalID)
 	text, err := wire.Encode(payload)
 	if err != nil {
 		return envelope{}, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,26 +34,37 @@ func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string
 
 func toTemplate(reply wire.Kept[envelope]) *signpace.Template {
 	e := reply.Value
-	e.Recipients, e.Items = slices.Clone(e.Recipients), nil // sends share a template, so it must not be sorted in place
+	e.Recipients, e.Fields, e.Items = slices.Clone(e.Recipients), slices.Clone(e.Fields), nil // sends share a template, so it must not be sorted in place
 	e.sort()
 	template := &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Raw: reply.Raw}
 	slotOf := map[int]string{}
 	for i, r := range e.Recipients {
 		slotOf[r.ID] = template.Slots[i]
+		if r.isPerson() {
+			template.OptionalSlots = append(template.OptionalSlots, template.Slots[i])
+			template.SavedRecipients = append(template.SavedRecipients, signpace.TemplateRecipient{
+				Slot: template.Slots[i], Email: r.Email, Name: r.Name, Protection: signpace.Protection{SecondFactor: r.hasCode()},
+			})
+		}
 	}
 	for _, f := range e.Fields {
 		if !f.prefillable() {
 			continue
 		}
-		shown := signpace.TemplateField{Label: f.label(), Type: signpace.FieldType(strings.ToLower(f.Type)), Slot: slotOf[f.RecipientID], ReadOnly: f.Meta.Value.ReadOnly}
-		for _, option := range f.Meta.Value.Values {
-			shown.Options = append(shown.Options, option.Value)
-		}
-		template.Fields = append(template.Fields, shown)
+		template.Fields = append(template.Fields, signpace.TemplateField{
+			Label: f.label(), Type: f.kind(), Slot: slotOf[f.RecipientID], Options: f.options(),
+			ReadOnly: f.Meta.Value.ReadOnly, Required: f.required(), Value: f.prefilled(),
+		})
 	}
 	template.Labels = wire.Labels(template.Fields)
 	return template
 }
+
+// placeholderAddress matches what the server itself puts into a slot that has nobody.
+var placeholderAddress = regexp.MustCompile(`(?i)^(recipient\.\d+|direct\.link)@documenso\.com$`)
+
+// isPerson reports whether a template's slot already has someone.
+func (r recipient) isPerson() bool { return r.Email != "" && !placeholderAddress.MatchString(r.Email) }
 
 func (e *envelope) slots() []string {
 	var slots []string
@@ -80,12 +92,14 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 
 	sender := p.newSender(call, params.Invitation())
 	var draft envelope
+	var invited int
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		err := p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(template wire.Kept[envelope]) error {
 			recipients, err := fillSlots(&template.Value, params.Recipients)
-			if err = cmp.Or(err, toTemplate(template).CheckValues(params.Values)); err != nil {
+			if err = cmp.Or(err, toTemplate(template).CheckValues(params.Values), checkUnlabelled(&template.Value), checkCodes(&template.Value, params)); err != nil {
 				return err
 			}
+			invited = len(recipients)
 			prefill := fillValues(&template.Value, params.Values)
 			payload := wire.Merge(wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
 			sender.meta = template.Value.Meta.with(payload["override"])
@@ -97,14 +111,44 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		}
 		return draft.ID, nil
 	}
-	sender.complete = func(context.Context, string) error {
-		if len(draft.Recipients) <= len(params.Recipients) {
-			return nil
+	sender.complete = func(ctx context.Context, id string) error {
+		if len(draft.Recipients) > invited {
+			p.templates.Forget(call, params.TemplateID) // it has gained a slot, whose placeholder would be mailed
+			return wire.WrongRecipients(once.ErrStartOver)
 		}
-		p.templates.Forget(call, params.TemplateID) // it has gained a slot, whose placeholder would be mailed
-		return wire.WrongRecipients(once.ErrStartOver)
+		return adjustDraft(ctx, call, id, params)
 	}
-	return sender.send(ctx, 2+p.templates.Requests(call, params.TemplateID)) // use and distribute
+	requests := 2 + p.templates.Requests(call, params.TemplateID) // use and distribute
+	if params.RemindEveryDays != 0 {
+		requests++
+	}
+	if slices.ContainsFunc(params.Recipients, wantsCode) {
+		requests += 2
+	}
+	return sender.send(ctx, requests)
+}
+
+// adjustDraft sets what the request that uses a template is not known to take. It is safe to call again.
+func adjustDraft(ctx context.Context, call *signpace.Call, id string, params signpace.TemplateSendParams) error {
+	if params.RemindEveryDays != 0 {
+		body := wire.Object{"envelopeId": id, "meta": wire.Object{"reminderSettings": reminderSettings(params.RemindEveryDays)}}
+		if err := post(ctx, call, "update", body, nil); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(params.Recipients, wantsCode) {
+		return requireCodes(ctx, call, id, params.Recipients)
+	}
+	return nil
+}
+
+// checkUnlabelled refuses a template with a field that must be filled, and that neither the signer nor
+// a send can fill. The server would mail it, and nobody could finish.
+func checkUnlabelled(template *envelope) error {
+	if slices.ContainsFunc(template.Fields, func(f field) bool { return f.label() == "" && f.locked() && f.prefilled() == "" }) {
+		return wire.Invalid("TemplateID", "the template has a required, read-only field with no value and no label, so nobody could sign; give it either")
+	}
+	return nil
 }
 
 func fillSlots(template *envelope, people []signpace.TemplateRecipient) ([]wire.Object, error) {
@@ -120,10 +164,15 @@ func fillSlots(template *envelope, people []signpace.TemplateRecipient) ([]wire.
 			return nil, wire.Invalid("TemplateID", "the template's recipients need names that are unique and not blank, and have %q", slots)
 		}
 		at := slices.IndexFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot })
-		if at < 0 {
+		saved := template.Recipients[i]
+		email, name := saved.Email, saved.Name
+		switch {
+		case at >= 0:
+			email, name = people[at].Email, people[at].Name
+		case !saved.isPerson():
 			return nil, wire.Invalid("Recipients", "slot %q is not filled, so the template's placeholder would be mailed", slot)
 		}
-		recipients = append(recipients, wire.Object{"id": template.Recipients[i].ID, "email": people[at].Email, "name": people[at].Name})
+		recipients = append(recipients, wire.Object{"id": saved.ID, "email": email, "name": name})
 	}
 	return recipients, nil
 }
@@ -132,7 +181,8 @@ func fillValues(template *envelope, values map[string]string) []wire.Object {
 	prefill := []wire.Object{}
 	for _, f := range template.Fields {
 		value, given := values[f.label()]
-		if !given || !f.prefillable() || value == "" && f.Type != "TEXT" {
+		// An empty text would erase the template's own, without which a locked field can't be signed.
+		if !given || !f.prefillable() || value == "" && (f.Type != "TEXT" || f.locked()) {
 			continue
 		}
 		// Without the label, the server would drop the field's own.

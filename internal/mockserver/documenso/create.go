@@ -19,15 +19,16 @@ const (
 )
 
 type recipientInput struct {
-	ID, SigningOrder  int
-	Email, Name, Role string
-	Fields            []fieldInput
+	ID, SigningOrder       int
+	Email, Name, Role      string
+	Fields                 []fieldInput
+	AccessAuth, ActionAuth []string
 }
 
 func (in recipientInput) malformed() bool {
 	return in.Email != "" && !mockserver.EmailPattern.MatchString(in.Email) ||
 		!slices.Contains([]string{"SIGNER", "APPROVER", "VIEWER", "CC", "ASSISTANT"}, in.Role) ||
-		slices.ContainsFunc(in.Fields, func(f fieldInput) bool { return f.Page < 1 })
+		slices.ContainsFunc(in.Fields, fieldInput.malformed) || unknownAccessAuth(in.AccessAuth)
 }
 
 type payloadInput struct {
@@ -36,6 +37,7 @@ type payloadInput struct {
 	Meta, Override                                settingsInput
 	DistributeDocument                            bool
 	PrefillFields                                 []prefillInput
+	GlobalAccessAuth, GlobalActionAuth            []string
 }
 
 func (d *mock) newEnvelope(in payloadInput, title string) *mockserver.Envelope {
@@ -48,9 +50,11 @@ func (d *mock) newEnvelope(in payloadInput, title string) *mockserver.Envelope {
 }
 
 func (d *mock) addPerson(e *mockserver.Envelope, in recipientInput) *mockserver.Recipient {
-	return d.AddRecipient(e, mockserver.Recipient{
+	p := d.AddRecipient(e, mockserver.Recipient{
 		Email: strings.ToLower(strings.TrimSpace(in.Email)), Name: in.Name, Role: in.Role, CC: in.Role == "CC", Order: in.SigningOrder,
 	})
+	d.setAccessAuth(p, in.AccessAuth)
+	return p
 }
 
 var tagPattern = regexp.MustCompile(`(?i)\{\{\s*([a-z_]+)\s*,\s*r(\d+)`)
@@ -74,15 +78,19 @@ func (d *mock) addTaggedFields(e *mockserver.Envelope, item mockserver.File) {
 func (d *mock) create(r *mockserver.Request) *mockserver.Reply {
 	var in payloadInput
 	if json.Unmarshal(r.Part("payload").Data, &in) != nil || in.Title == "" || len(in.ExternalID) > 255 || in.Meta.malformed() ||
-		in.Type != "DOCUMENT" && in.Type != "TEMPLATE" || slices.ContainsFunc(in.Recipients, recipientInput.malformed) {
+		in.Type != "DOCUMENT" && in.Type != "TEMPLATE" || slices.ContainsFunc(in.Recipients, recipientInput.malformed) || unknownAccessAuth(in.GlobalAccessAuth) {
 		return d.invalidInput(r)
 	}
+	if len(in.GlobalActionAuth) > 0 || slices.ContainsFunc(in.Recipients, recipientInput.hasActionAuth) {
+		return d.refuseActionAuth(r)
+	}
 	uploads := slices.DeleteFunc(slices.Clone(r.Parts), func(p mockserver.Part) bool { return p.Name != "files" && p.Name != "files[]" })
-	if refusal := d.checkUploads(r, uploads); refusal != nil {
+	if refusal := cmp.Or(d.checkUploads(r, uploads), d.checkIdentifiers(r, in.Recipients, uploads)); refusal != nil {
 		return refusal
 	}
 	e := d.newEnvelope(in, in.Title)
 	in.Meta.apply(e)
+	d.setGlobalAccessAuth(e, in.GlobalAccessAuth)
 	if e.IsTemplate = in.Type == "TEMPLATE"; !e.IsTemplate {
 		if refusal := d.charge(r, d.documents); refusal != nil {
 			return refusal
@@ -122,6 +130,20 @@ func (d *mock) checkUploads(r *mockserver.Request, uploads []mockserver.Part) *m
 	return nil
 }
 
+// checkIdentifiers refuses a field that names a file which was not uploaded.
+func (d *mock) checkIdentifiers(r *mockserver.Request, people []recipientInput, uploads []mockserver.Part) *mockserver.Reply {
+	known := []any{nil}
+	for i, upload := range uploads {
+		known = append(known, upload.Filename, float64(i))
+	}
+	for _, person := range people {
+		if slices.ContainsFunc(person.Fields, func(f fieldInput) bool { return !slices.Contains(known, f.Identifier) }) {
+			return d.Failure(r, http.StatusNotFound, "", "Document data not found")
+		}
+	}
+	return nil
+}
+
 // use creates an envelope from a template. A recipient whom the payload omits keeps the template's
 // address.
 func (d *mock) use(r *mockserver.Request) *mockserver.Reply {
@@ -150,7 +172,10 @@ func (d *mock) use(r *mockserver.Request) *mockserver.Reply {
 	e := d.newEnvelope(in, cmp.Or(in.Override.Title, template.Title))
 	e.Source, e.Sequential, e.Silent = template, template.Sequential, template.Silent
 	e.Subject, e.Message, e.ReturnURL = template.Subject, template.Message, template.ReturnURL
-	in.Override.SigningOrder = "" // the order is always the template's
+	e.RemindEvery = template.RemindEvery
+	d.setGlobalAccessAuth(e, d.globalAccessAuth[template.ID])
+	in.Override.SigningOrder = ""      // the order is always the template's
+	in.Override.ReminderSettings = nil // the real server is not known to take them here
 	in.Override.apply(e)
 	d.copyTemplate(e, template, in, fields)
 	d.Store(e)
@@ -169,11 +194,11 @@ func (d *mock) copyTemplate(e, template *mockserver.Envelope, in payloadInput, f
 	}
 	owners := map[int]int{}
 	for _, slot := range template.Recipients {
-		person := recipientInput{Email: slot.Email, Name: slot.Name}
+		person := recipientInput{Email: addressOf(slot), Name: slot.Name}
 		if i := slices.IndexFunc(in.Recipients, func(given recipientInput) bool { return given.ID == slot.Number }); i >= 0 {
 			person = in.Recipients[i]
 		}
-		person.Role, person.SigningOrder = slot.Role, slot.Order
+		person.Role, person.SigningOrder, person.AccessAuth = slot.Role, slot.Order, d.accessAuthOf(slot)
 		owners[slot.Number] = d.addPerson(e, person).Number
 	}
 	for _, f := range fields {

@@ -100,7 +100,7 @@ func auditData(e *mockserver.Envelope, entry mockserver.Event) mockserver.Object
 	case mockserver.EventDistributed, mockserver.EventCompleted:
 		return mockserver.Object{}
 	case mockserver.EventInvited, mockserver.EventReminded:
-		data["emailType"] = cmp.Or(map[string]string{"APPROVER": "APPROVE_REQUEST"}[who.Role], "SIGNING_REQUEST")
+		data["emailType"] = cmp.Or(map[string]string{"APPROVER": "APPROVE_REQUEST", "VIEWER": "VIEW_REQUEST"}[who.Role], "SIGNING_REQUEST")
 		data["isResending"] = entry.Kind == mockserver.EventReminded
 	}
 	return data

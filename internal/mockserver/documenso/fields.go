@@ -25,15 +25,50 @@ type fieldMetaInput struct {
 	Label, Text, Value, DefaultValue string
 	ReadOnly, Required               bool
 	Values                           []struct {
+		ID      *int
 		Value   string
-		Checked bool
+		Checked *bool
 	}
-	all mockserver.Object
+	Type     string
+	FontSize *float64
+	all      mockserver.Object
 }
 
 func (in *fieldMetaInput) UnmarshalJSON(data []byte) error {
 	type known fieldMetaInput
 	return cmp.Or(json.Unmarshal(data, (*known)(in)), json.Unmarshal(data, &in.all))
+}
+
+// malformed reports whether the server's schema refuses the field. It accepts a box that runs past the
+// page's edge, and a page that the file lacks.
+func (in fieldInput) malformed() bool {
+	kinds := []string{"SIGNATURE", "FREE_SIGNATURE", "INITIALS", "NAME", "EMAIL", "DATE", "TEXT", "NUMBER", "RADIO", "CHECKBOX", "DROPDOWN"}
+	percentages := []float64{in.PositionX, in.PositionY, in.Width, in.Height}
+	return !slices.Contains(kinds, in.Type) || in.Placeholder == "" && in.Page < 1 ||
+		slices.Min(percentages) < 0 || slices.Max(percentages) > 100 || in.FieldMeta.malformed(in.Type)
+}
+
+func (in fieldMetaInput) malformed(kind string) bool {
+	for _, option := range in.Values {
+		if (kind == "RADIO" || kind == "CHECKBOX") && (option.ID == nil || option.Checked == nil) {
+			return true
+		}
+	}
+	return in.all != nil && in.Type != strings.ToLower(kind) || in.FontSize != nil && (*in.FontSize < 8 || *in.FontSize > 96)
+}
+
+// checkFields refuses the fields that the server accepts in a draft, and can't send.
+func (d *mock) checkFields(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+	for _, f := range e.Fields {
+		rule, _ := f.Settings["validationRule"].(string)
+		switch {
+		case f.Kind == "FREE_SIGNATURE":
+			return d.badRequest(r, "INVALID_REQUEST", "A FREE_SIGNATURE field can't be sent")
+		case f.Kind == "CHECKBOX" && !slices.Contains([]string{"", "Select at least", "Select exactly", "Select at most"}, rule):
+			return d.badRequest(r, "INVALID_REQUEST", "Invalid checkbox validation rule")
+		}
+	}
+	return nil
 }
 
 func (d *mock) addField(e *mockserver.Envelope, owner int, in fieldInput) mockserver.Field {
@@ -56,7 +91,7 @@ func (d *mock) addField(e *mockserver.Envelope, owner int, in fieldInput) mockse
 	}
 	for _, option := range meta.Values {
 		f.Options = append(f.Options, option.Value)
-		if option.Checked {
+		if option.Checked != nil && *option.Checked {
 			f.Values = append(f.Values, option.Value)
 		}
 	}
@@ -74,8 +109,10 @@ func (d *mock) addFields(r *mockserver.Request, e *mockserver.Envelope, in targe
 		switch {
 		case item.ID == "" || owner == nil:
 			return d.badRequest(r, "INVALID_REQUEST", "The field's item or recipient is not on the envelope")
-		case f.Placeholder == "" && f.Page < 1:
+		case f.malformed():
 			return d.invalidInput(r)
+		case owner.CC || owner.Role == "VIEWER" || owner.State != mockserver.Pending:
+			return d.badRequest(r, "INVALID_REQUEST", "Recipient type cannot have fields, or they have already interacted with the document.")
 		case !item.MayContain(f.Placeholder):
 			return d.badRequest(r, "INVALID_BODY", fmt.Sprintf("Placeholder %q not found in PDF", f.Placeholder))
 		}
@@ -103,20 +140,23 @@ func fieldForm(e *mockserver.Envelope, f mockserver.Field) mockserver.Object {
 	return mockserver.Object{
 		"id": f.Number, "envelopeId": e.ID, "envelopeItemId": e.FileOf(f).ID, "recipientId": f.RecipientNumber, "type": f.Kind,
 		"page": f.Page, "positionX": decimal(f.PositionX), "positionY": decimal(f.PositionY), "width": decimal(f.Width), "height": decimal(f.Height),
-		"customText": customText(f), "inserted": f.Filled, "fieldMeta": fieldMetaForm(f),
+		"customText": customText(f), "inserted": inserted(f), "fieldMeta": fieldMetaForm(f),
 	}
 }
 
-// customText is a filled field's value. A radio group or a checkbox shows the indexes of the chosen options.
+// inserted reports whether f has a value. An optional field that the signer left empty has none.
+func inserted(f mockserver.Field) bool { return f.Filled && (!f.TakesValue() || len(f.Current()) > 0) }
+
+// customText is a filled field's value. A radio group or a checkbox shows the indexes of the chosen
+// options, in the order in which they were chosen.
 func customText(f mockserver.Field) string {
-	if !f.Filled || len(f.Values) == 0 {
+	values := f.Current()
+	if !f.Filled || len(values) == 0 {
 		return ""
 	}
 	var chosen []string
-	for i, option := range f.Options {
-		if slices.Contains(f.Values, option) {
-			chosen = append(chosen, strconv.Itoa(i))
-		}
+	for _, value := range values {
+		chosen = append(chosen, strconv.Itoa(slices.Index(f.Options, value)))
 	}
 	switch f.Kind {
 	case "RADIO":
@@ -124,9 +164,9 @@ func customText(f mockserver.Field) string {
 	case "CHECKBOX":
 		return "[" + strings.Join(chosen, ",") + "]"
 	case "DATE":
-		return cmp.Or(f.DisplayValue, f.Values[0])
+		return cmp.Or(f.DisplayValue, values[0])
 	}
-	return f.Values[0]
+	return values[0]
 }
 
 func fieldMetaForm(f mockserver.Field) mockserver.Object {

@@ -24,6 +24,7 @@ func newModel(name string, limit int, legacy bool) mockserver.Model {
 			Account: a, legacy: legacy,
 			calls: mockserver.NewQuota(a.Config.Calls), documents: mockserver.NewQuota(a.Config.Envelopes), mails: mockserver.NewQuota(a.Config.Mails),
 			folders: map[string]string{}, sentMarks: map[int][]time.Time{},
+			accessAuth: map[int][]string{}, globalAccessAuth: map[string][]string{},
 		}
 	}
 	return mockserver.Model{Name: name, BasePath: "/api/v2", Limit: limit, LimitByAddress: true, NewLimiter: mockserver.NewClock, NewVendor: newVendor}
@@ -37,6 +38,9 @@ type mock struct {
 
 	folders   map[string]string   // the folder id of each envelope, by envelope id
 	sentMarks map[int][]time.Time // by recipient number: when each mail marks the recipient as SENT
+
+	accessAuth       map[int][]string    // by recipient number
+	globalAccessAuth map[string][]string // by envelope id
 }
 
 func (d *mock) Admit(r *mockserver.Request) *mockserver.Reply {

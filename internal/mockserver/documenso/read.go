@@ -37,14 +37,23 @@ func templateNumber(e *mockserver.Envelope) int {
 	return e.Source.Number
 }
 
+// addressOf gives a template's empty slot the address that the server's editor would.
+func addressOf(r *mockserver.Recipient) string {
+	if r.Envelope.IsTemplate && r.Email == "placeholder@example.com" {
+		return "recipient." + strconv.Itoa(r.Number) + "@documenso.com"
+	}
+	return r.Email
+}
+
 func (d *mock) recipientForm(r *mockserver.Recipient) mockserver.Object {
 	return mockserver.Object{
-		"id": r.Number, "envelopeId": r.Envelope.ID, "email": r.Email, "name": r.Name, "role": r.Role, "token": r.Token(),
+		"id": r.Number, "envelopeId": r.Envelope.ID, "email": addressOf(r), "name": r.Name, "role": r.Role, "token": r.Token(),
 		"signingOrder": mockserver.OrNull(r.Order), "readStatus": either(r.Opened.IsZero(), "NOT_OPENED", "OPENED"),
 		"sendStatus":    either(d.markedSent(r), "SENT", "NOT_SENT"),
 		"signingStatus": cmp.Or(map[string]string{mockserver.Signed: "SIGNED", mockserver.Declined: "REJECTED"}[r.State], "NOT_SIGNED"),
 		"signedAt":      mockserver.Timestamp(r.Acted), "rejectionReason": mockserver.OrNull(r.Reason),
 		"expiresAt": mockserver.Timestamp(r.Expires), "expirationNotifiedAt": mockserver.Timestamp(r.ExpiryReported),
+		"authOptions": mockserver.Object{"accessAuth": d.accessAuthOf(r), "actionAuth": []string{}},
 	}
 }
 
@@ -60,6 +69,7 @@ func (d *mock) coreForm(e *mockserver.Envelope) mockserver.Object {
 		"id": e.ID, "secondaryId": strings.ToLower(typeOf(e)) + "_" + strconv.Itoa(e.Number), "type": typeOf(e),
 		"externalId": mockserver.OrNull(e.ExternalID), "title": e.Title, "status": statusOf(e), "folderId": mockserver.OrNull(d.folders[e.ID]),
 		"source": sourceOf(e), "createdAt": mockserver.Timestamp(e.Created), "completedAt": mockserver.Timestamp(e.Finished), "deletedAt": mockserver.Timestamp(e.Deleted),
+		"internalVersion": 2, "authOptions": mockserver.Object{"globalAccessAuth": append([]string{}, d.globalAccessAuth[e.ID]...), "globalActionAuth": []string{}},
 	}
 }
 

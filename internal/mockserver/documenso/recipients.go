@@ -28,6 +28,9 @@ func (d *mock) withRecipients(handle func(*mockserver.Request, *mockserver.Envel
 		if json.Unmarshal(r.Body, &in) != nil || slices.ContainsFunc(in.Data, malformed) {
 			return d.invalidInput(r)
 		}
+		if slices.ContainsFunc(in.Data, recipientInput.hasActionAuth) {
+			return d.refuseActionAuth(r)
+		}
 		e := d.EnvelopeByID[in.EnvelopeID]
 		refusal := d.checkOpen(r, e)
 		if refusal != nil {
@@ -86,6 +89,7 @@ func (d *mock) updateRecipients(r *mockserver.Request, e *mockserver.Envelope, p
 		d.ChangePerson(p, cmp.Or(strings.ToLower(in.Email), p.Email), cmp.Or(in.Name, p.Name))
 		p.Role, p.Order = cmp.Or(in.Role, p.Role), cmp.Or(in.SigningOrder, p.Order)
 		p.CC, p.State = p.Role == "CC", either(p.Role == "CC", mockserver.Signed, mockserver.Pending)
+		d.setAccessAuth(p, in.AccessAuth)
 		d.markNotSent(p)
 		updated = append(updated, d.recipientForm(p))
 	}

@@ -55,6 +55,9 @@ func (d *mock) distribute(r *mockserver.Request, e *mockserver.Envelope, in targ
 			return d.badRequest(r, "MISSING_SIGNATURE_FIELD", "Signers must have at least one signature field.")
 		}
 	}
+	if refusal := d.checkFields(r, e); refusal != nil {
+		return refusal
+	}
 	in.Meta.apply(e)
 	if e.State == mockserver.Draft {
 		d.LogEvent(mockserver.EventDistributed, e, nil)
@@ -76,6 +79,10 @@ func (d *mock) distribute(r *mockserver.Request, e *mockserver.Envelope, in targ
 		}
 	}
 	d.Announce(mockserver.EventDistributed, e, nil)
+	if !slices.ContainsFunc(e.Recipients, func(p *mockserver.Recipient) bool { return !p.CC }) {
+		e.State, e.Finished = mockserver.Signed, r.Now
+		d.PublishEvent(mockserver.EventCompleted, e, nil)
+	}
 	return mockserver.OK(mockserver.Object{"success": true, "id": e.ID, "recipients": links(r, e)})
 }
 
@@ -140,6 +147,8 @@ func (d *mock) remove(r *mockserver.Request, e *mockserver.Envelope, _ targetInp
 	if e.Deleted = r.Now; e.IsOpen() {
 		delete(d.EnvelopeByID, e.ID)
 	}
-	d.Announce(mockserver.Cancelled, e, nil)
+	if !e.IsTemplate {
+		d.Announce(mockserver.Cancelled, e, nil)
+	}
 	return mockserver.OK(mockserver.Object{"success": true})
 }

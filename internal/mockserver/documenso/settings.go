@@ -49,6 +49,12 @@ func (in settingsInput) apply(e *mockserver.Envelope) {
 	e.Subject, e.Message = cmp.Or(in.Subject, e.Subject), cmp.Or(in.Message, e.Message)
 	e.ReturnURL = cmp.Or(in.RedirectURL, e.ReturnURL)
 	e.Lifetime = cmp.Or(in.EnvelopeExpirationPeriod.duration(), e.Lifetime)
+	if reminders := in.ReminderSettings; reminders != nil {
+		e.RemindEvery = reminders.RepeatEvery.duration()
+		if reminders.SendAfter.Disabled || reminders.RepeatEvery.Disabled {
+			e.RemindEvery = 0
+		}
+	}
 	if in.SigningOrder != "" {
 		e.Sequential = in.SigningOrder == "SEQUENTIAL"
 	}
@@ -70,17 +76,24 @@ func settingsForm(e *mockserver.Envelope) mockserver.Object {
 func (d *mock) update(r *mockserver.Request) *mockserver.Reply {
 	var in struct {
 		EnvelopeID string
-		Data       struct{ Title, ExternalID string }
-		Meta       settingsInput
+		Data       struct {
+			Title, ExternalID                  string
+			GlobalAccessAuth, GlobalActionAuth []string
+		}
+		Meta settingsInput
 	}
-	if json.Unmarshal(r.Body, &in) != nil || in.Meta.malformed() {
+	if json.Unmarshal(r.Body, &in) != nil || in.Meta.malformed() || unknownAccessAuth(in.Data.GlobalAccessAuth) {
 		return d.invalidInput(r)
+	}
+	if len(in.Data.GlobalActionAuth) > 0 {
+		return d.refuseActionAuth(r)
 	}
 	e := d.EnvelopeByID[in.EnvelopeID]
 	if e == nil {
 		return d.Failure(r, http.StatusNotFound, "", "Envelope not found")
 	}
 	in.Meta.apply(e)
+	d.setGlobalAccessAuth(e, in.Data.GlobalAccessAuth)
 	e.Title, e.ExternalID = cmp.Or(in.Data.Title, e.Title), cmp.Or(strings.TrimSpace(in.Data.ExternalID), e.ExternalID)
 	d.search = searchIndex{}
 	return mockserver.OK(d.coreForm(e))
