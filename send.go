@@ -66,6 +66,9 @@ type File struct {
 // hexadecimal, and is empty for any other file.
 func (f File) Digest() string { return f.checked.SHA256 }
 
+// Size is for a [Provider]. It returns the bytes in a file that a send has checked, and zero for any other file.
+func (f File) Size() int64 { return f.checked.Size() }
+
 // FileFromPath returns the file at path. If it can't be read, the send says so.
 func FileFromPath(path string) File {
 	return File{Name: filepath.Base(path), Open: func() (io.ReadCloser, error) {

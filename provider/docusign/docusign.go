@@ -53,6 +53,9 @@ var _ interface {
 	signpace.EnvelopeDeleter
 	signpace.EnvelopeDownloader
 	signpace.AuditTrailDownloader
+	signpace.ValuesGetter
+	signpace.TemplateCreator
+	signpace.TemplateDeleter
 	signpace.TemplateSender
 	signpace.TemplateGetter
 	signpace.TemplateLister
@@ -101,7 +104,10 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		PollInterval:           15 * time.Minute,
 		MaxFileSize:            maxFileSize,
 		BatchSize:              idsPerRequest,
-		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
 		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
+		Offers: signpace.Offers{
+			InApp: true, ReturnURL: true, Reference: true, Reminders: true, ChangedSince: true,
+			Forms: true, Approvers: true, Viewers: true, NamedCC: true, AccessCode: true, CodeBySMS: true,
+		},
 	}, nil
 }

@@ -18,8 +18,8 @@ type sender struct {
 	call *signpace.Call
 	// create makes the draft, by calling post.
 	create func(ctx context.Context, lease once.Lease) error
-	// check, unless nil, compares the draft's recipients with those that were asked for.
-	check func(recipients) error
+	// finish, unless nil, checks and completes the draft's recipients before it is sent.
+	finish func(ctx context.Context, draft *envelope) error
 
 	// draft is the call's own draft. Until a search shows it, it has only what its request defined.
 	draft wire.Kept[envelope]
@@ -103,8 +103,8 @@ func (s *sender) send(ctx context.Context, id string) (*signpace.Envelope, error
 			return nil, err
 		}
 	}
-	if s.check != nil {
-		if err := s.check(e.Recipients); err != nil {
+	if s.finish != nil {
+		if err := s.finish(ctx, e); err != nil {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -174,6 +175,9 @@ func pageQuery(defaults, extra url.Values, search string, pageNumber int) url.Va
 func (*provider) ListEnvelopes(ctx context.Context, call *signpace.Call, params signpace.ListParams, pageNumber int) (signpace.Page[signpace.Envelope], error) {
 	defaults := url.Values{"from_date": {beginning}, "order_by": {"created"}, "order": {"desc"}, "status": {everyStatus}}
 	query := pageQuery(defaults, params.Extra, params.Search, pageNumber)
+	if !params.ChangedSince.IsZero() {
+		query.Set("from_date", params.ChangedSince.UTC().Format(time.RFC3339))
+	}
 	switch params.Status {
 	case "":
 	case signpace.StatusDraft:

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -21,6 +20,8 @@ const (
 	maxMessage    = 10_000
 	maxName       = 100 // of an address too
 	maxRecipients = 100
+	maxReturnURL  = 470      // Docusign cuts a longer one short
+	maxUpload     = 33 << 20 // a request may have 34 MiB, the definition included
 )
 
 func checkInvitation(in signpace.Invitation) error {
@@ -29,6 +30,7 @@ func checkInvitation(in signpace.Invitation) error {
 	}
 	_, err := ownFields(in)
 	return cmp.Or(err, wire.CheckLength("Subject", in.Subject, maxSubject), wire.CheckLength("Message", in.Message, maxMessage),
+		wire.CheckLength("ReturnURL", in.ReturnURL, maxReturnURL),
 		wire.Reserved("Extra", in.Extra, "status", "transactionId", "recipients", "documents", "templateId", "templateRoles", "compositeTemplates"))
 }
 
@@ -51,9 +53,9 @@ func define(call *signpace.Call, in signpace.Invitation, lease once.Lease, defau
 	subject := cmp.Or(in.Subject, wire.Clip(defaultSubject, maxSubject))
 	definition := wire.Object{"status": "created", "emailSubject": subject}
 	wire.Set(definition, "emailBlurb", in.Message)
-	if in.ExpiresInDays > 0 {
-		expiry := wire.Object{"expireEnabled": "true", "expireAfter": strconv.Itoa(in.ExpiresInDays)}
-		definition["notification"] = wire.Object{"useAccountDefaults": "false", "expirations": expiry}
+	if settings := notification(in); len(settings) > 0 {
+		settings["useAccountDefaults"] = "false"
+		definition["notification"] = settings
 	}
 	wire.Merge(definition, in.Extra)
 
@@ -76,6 +78,21 @@ func define(call *signpace.Call, in signpace.Invitation, lease once.Lease, defau
 	return definition, err
 }
 
+// notification returns the settings for expiry and reminders that the caller has given.
+func notification(in signpace.Invitation) wire.Object {
+	settings := wire.Object{}
+	if in.ExpiresInDays > 0 {
+		settings["expirations"] = wire.Object{"expireEnabled": "true", "expireAfter": strconv.Itoa(in.ExpiresInDays)}
+	}
+	switch days := strconv.Itoa(in.RemindEveryDays); {
+	case in.RemindEveryDays == signpace.NoReminders:
+		settings["reminders"] = wire.Object{"reminderEnabled": "false"}
+	case in.RemindEveryDays > 0:
+		settings["reminders"] = wire.Object{"reminderEnabled": "true", "reminderDelay": days, "reminderFrequency": days}
+	}
+	return settings
+}
+
 // recode copies a value into another type, by way of JSON.
 func recode(from, to any) error {
 	data, err := json.Marshal(from)
@@ -85,13 +102,16 @@ func recode(from, to any) error {
 	return json.Unmarshal(data, to)
 }
 
-func checkPerson(prefix, email, name string) error {
-	return cmp.Or(wire.CheckLength(prefix+"Email", email, maxName), wire.CheckLength(prefix+"Name", name, maxName))
-}
-
-// person supplies the name that Docusign requires, if the caller gave none.
-func person(email, name string) wire.Object {
-	return wire.Object{"email": email, "name": cmp.Or(strings.TrimSpace(name), email)}
+// checkUpload refuses files that don't fit in one request.
+func checkUpload(files []signpace.File) error {
+	var total int64
+	for _, f := range files {
+		total += f.Size()
+	}
+	if total > maxUpload {
+		return wire.Invalid("Files", "the files have %d bytes in all, and Docusign takes %d MiB in one request", total, maxUpload>>20)
+	}
+	return nil
 }
 
 func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
@@ -100,12 +120,28 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err := checkInvitation(in); err != nil {
 		return nil, err
 	}
-	people, err := defineRecipients(params)
+	people, err := defineRecipients(params, "")
+	err = cmp.Or(err, checkUpload(params.Files))
 	if err != nil {
 		return nil, err
 	}
+	requests := 2 // create and send
+	byPhone := slices.ContainsFunc(params.Signers, func(s signpace.Signer) bool { return s.Protection.SecondFactor })
+	if byPhone {
+		requests++
+	}
 	s := &sender{call: call}
 	s.create = func(ctx context.Context, lease once.Lease) error {
+		if byPhone {
+			workflowID, err := phoneWorkflow(ctx, call)
+			if err != nil {
+				return err
+			}
+			people, err = defineRecipients(params, workflowID)
+			if err != nil {
+				return err
+			}
+		}
 		definition, err := define(call, in, lease, in.Title)
 		if err != nil {
 			return err
@@ -117,7 +153,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 		}
 		return s.post(ctx, signpace.Request{Form: form}, defined)
 	}
-	return s.run(ctx, p, 2) // create and send
+	return s.run(ctx, p, requests)
 }
 
 // uploadForm adds the files to definition. It also returns the draft that the form will create.
@@ -149,85 +185,3 @@ func headerSafe(r rune) rune {
 	}
 	return r
 }
-
-func defineRecipients(p signpace.SendParams) (wire.Object, error) {
-	if n := len(p.Signers) + len(p.CC); n > maxRecipients {
-		return nil, wire.Invalid("Signers", "Docusign takes %d recipients at most, CC included, not %d", maxRecipients, n)
-	}
-	var signers, copies []wire.Object
-	order := 1
-	for i, s := range p.Signers {
-		field := fmt.Sprintf("Signers[%d].", i)
-		tabs, err := defineTabs(s.Fields, field)
-		if err = cmp.Or(err, checkPerson(field, s.Email, s.Name), wire.Reserved(field+"Extra", s.Extra, "email", "recipientId")); err != nil {
-			return nil, err
-		}
-		if p.Sequential {
-			order = i + 1
-		}
-		r := wire.Merge(person(s.Email, s.Name), wire.Object{"recipientId": strconv.Itoa(i + 1), "routingOrder": strconv.Itoa(order)})
-		if len(tabs) > 0 {
-			r["tabs"] = tabs
-		}
-		if p.InApp {
-			r["clientUserId"] = r["recipientId"]
-		}
-		signers = append(signers, wire.Merge(r, s.Extra))
-	}
-	lists := wire.Object{signersList: signers}
-	for i, email := range p.CC {
-		if err := wire.CheckLength(fmt.Sprintf("CC[%d]", i), email, maxName); err != nil {
-			return nil, err
-		}
-		place := wire.Object{"recipientId": strconv.Itoa(len(signers) + i + 1), "routingOrder": strconv.Itoa(order + 1)}
-		copies = append(copies, wire.Merge(person(email, ""), place))
-		lists[copiesList] = copies
-	}
-	return lists, nil
-}
-
-// tabKind returns the list that a field goes in, and the shift in points that Docusign advises
-// so that the tab appears where it was put.
-func tabKind(t signpace.FieldType) (list string, right, down float64) {
-	switch t {
-	case signpace.FieldInitials:
-		return "initialHereTabs", 2, -7
-	case signpace.FieldName:
-		return "fullNameTabs", -3, -2
-	case signpace.FieldDate:
-		return "dateSignedTabs", -3, -2
-	case signpace.FieldText:
-		return "textTabs", -3, -2
-	}
-	return "signHereTabs", 1, -7
-}
-
-func defineTabs(fields []signpace.Field, prefix string) (wire.Object, error) {
-	tabs := wire.Object{}
-	for i, f := range fields {
-		list, right, down := tabKind(f.Type)
-		t := wire.Object{"documentId": strconv.Itoa(f.File + 1)}
-		if f.Anchor != "" {
-			t["anchorString"], t["anchorIgnoreIfNotPresent"], t["anchorCaseSensitive"] = f.Anchor, "false", "true"
-		} else {
-			box, err := wire.InPoints(f, fmt.Sprintf("%sFields[%d]", prefix, i))
-			if err != nil {
-				return nil, err
-			}
-			t["pageNumber"], t["xPosition"], t["yPosition"] = strconv.Itoa(f.Page), points(box.X+right), points(box.Y+down)
-			if f.Type == signpace.FieldText { // the other kinds have a size of their own
-				t["width"], t["height"] = points(box.Width), points(box.Height)
-			}
-		}
-		addTab(tabs, list, t)
-	}
-	return tabs, nil
-}
-
-func addTab(tabs wire.Object, list string, t wire.Object) {
-	earlier, _ := tabs[list].([]wire.Object)
-	tabs[list] = append(earlier, t)
-}
-
-// points rounds, since Docusign takes only whole points that are not negative.
-func points(value float64) string { return strconv.Itoa(max(int(math.Round(value)), 0)) }

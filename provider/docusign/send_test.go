@@ -62,7 +62,7 @@ func TestTheDefinitionHasTheFieldsAndTheCallersOwn(t *testing.T) {
 		assert.Equal(t, "kept", a.get(a.send(params).ID).Reference)
 		for _, want := range []string{
 			`"signHereTabs":[{"documentId":"1","pageNumber":"1","xPosition":"307","yPosition":"0"}]`,
-			`"textTabs":[{"documentId":"1","height":"40","pageNumber":"1","width":"153","xPosition":"58","yPosition":"394"}]`,
+			`"textTabs":[{"documentId":"1","height":"40","locked":"false","pageNumber":"1","required":"true","tabLabel":"{signpace 1}","width":"153","xPosition":"58","yPosition":"394"}]`,
 			`"dateSignedTabs":[{"anchorCaseSensitive":"true","anchorIgnoreIfNotPresent":"false","anchorString":"Sign here","documentId":"1"}]`,
 			`"brandId":"b"`, `{"name":"team","value":"hr"}`, `Content-Disposition: file; filename="offer.pdf";documentid=1`,
 		} {

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/signpace/signpace"
@@ -16,70 +14,15 @@ import (
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
-const (
-	maxTemplateSearch = 48
-	// checked is the only option of a checkbox that is in no group.
-	checked = "true"
-)
+const maxTemplateSearch = 48
 
 type template struct {
 	ID         string     `json:"templateId"`
 	Name       string     `json:"name"`
+	Status     string     `json:"status"`
 	Subject    string     `json:"emailSubject"`
 	Documents  []document `json:"documents"`
 	Recipients recipients `json:"recipients"`
-}
-
-type tab struct {
-	Label     string   `json:"tabLabel"`
-	Locked    string   `json:"locked"`
-	Groups    []string `json:"tabGroupLabels"` // of a checkbox
-	GroupName string   `json:"groupName"`      // of radio buttons
-	Radios    []option `json:"radios"`
-	Items     []option `json:"listItems"`
-}
-
-type option struct {
-	Value  string `json:"value"`
-	Locked string `json:"locked"`
-}
-
-// fieldType returns the type of the tabs in a list, or nothing if they can't be prefilled.
-func fieldType(list string) signpace.FieldType {
-	return map[string]signpace.FieldType{
-		"textTabs": signpace.FieldText, "emailTabs": signpace.FieldText, "ssnTabs": signpace.FieldText, "zipTabs": signpace.FieldText,
-		"numberTabs": signpace.FieldNumber, "dateTabs": signpace.FieldDate, "listTabs": signpace.FieldDropdown,
-		"checkboxTabs": signpace.FieldCheckbox, "radioGroupTabs": signpace.FieldRadio,
-	}[list]
-}
-
-// field describes a tab. A checkbox in a group is one option of a field that has the group's label.
-func (t tab) field(list string) signpace.TemplateField {
-	f := signpace.TemplateField{Label: cmp.Or(t.GroupName, t.Label), Type: fieldType(list), ReadOnly: strings.EqualFold(t.Locked, "true")}
-	for _, o := range slices.Concat(t.Radios, t.Items) {
-		f.Options = append(f.Options, o.Value)
-		f.ReadOnly = f.ReadOnly || strings.EqualFold(o.Locked, "true")
-	}
-	switch {
-	case f.Type != signpace.FieldCheckbox:
-	case len(t.Groups) > 0:
-		f.Label, f.Options = t.Groups[0], []string{t.Label}
-	default:
-		f.Options = []string{checked}
-	}
-	return f
-}
-
-// eachField calls visit for each of r's tabs that can be prefilled.
-func (r recipient) eachField(visit func(list string, t tab, f signpace.TemplateField)) {
-	for _, list := range slices.Sorted(maps.Keys(r.Tabs)) {
-		for _, t := range r.Tabs[list] {
-			if f := t.field(list); f.Type != "" && f.Label != "" {
-				f.Slot = r.slot()
-				visit(list, t, f)
-			}
-		}
-	}
 }
 
 func (r recipient) slot() string { return strings.TrimSpace(r.RoleName) }
@@ -93,16 +36,15 @@ func toTemplate(reply wire.Kept[template]) *signpace.Template {
 	result := &signpace.Template{ID: reply.Value.ID, Title: reply.Value.Name, Raw: reply.Raw}
 	for _, r := range reply.Value.roles() {
 		result.Slots = append(result.Slots, r.slot())
-		r.eachField(func(_ string, _ tab, f signpace.TemplateField) {
-			group := slices.IndexFunc(result.Fields, func(other signpace.TemplateField) bool {
-				return f.Type == signpace.FieldCheckbox && other.Type == f.Type && other.Label == f.Label && other.Slot == f.Slot
-			})
-			if group < 0 {
-				result.Fields = append(result.Fields, f)
-			} else if options := &result.Fields[group].Options; !slices.Contains(*options, f.Options[0]) {
-				*options = append(*options, f.Options[0])
+		if r.saved() {
+			result.OptionalSlots = append(result.OptionalSlots, r.slot())
+			result.SavedRecipients = append(result.SavedRecipients, signpace.TemplateRecipient{Slot: r.slot(), Email: r.Email, Name: r.Name})
+		}
+		for _, f := range r.fields() {
+			if f.Label != "" {
+				result.Fields = append(result.Fields, f.TemplateField)
 			}
-		})
+		}
 	}
 	result.Labels = wire.Labels(result.Fields)
 	return result
@@ -138,21 +80,30 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	in := params.Invitation()
 	err := checkInvitation(in)
 	for i, r := range params.Recipients {
-		err = cmp.Or(err, checkPerson(fmt.Sprintf("Recipients[%d].", i), r.Email, r.Name))
+		field := fmt.Sprintf("Recipients[%d].", i)
+		err = cmp.Or(err, checkPerson(field, r.Email, r.Name), checkProtection(field, r.Protection))
 	}
 	if err != nil {
 		return nil, err
 	}
+	byPhone := slices.ContainsFunc(params.Recipients, wantsPhoneCheck)
 	s := &sender{call: call}
-	s.create = func(ctx context.Context, lease once.Lease) error {
+	s.create = func(ctx context.Context, lease once.Lease) (err error) {
+		var workflowID string
+		if byPhone {
+			workflowID, err = phoneWorkflow(ctx, call)
+			if err != nil {
+				return err
+			}
+		}
 		return p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) error {
 			definition, defined, err := defineFromTemplate(call, lease, t, in, params)
 			if err != nil {
 				return err
 			}
-			s.check = func(drafted recipients) error {
-				if t.Value.fits(drafted, params.Recipients) {
-					return nil
+			s.finish = func(ctx context.Context, draft *envelope) error {
+				if t.Value.fits(draft.Recipients, params.Recipients) {
+					return addPhoneChecks(ctx, call, draft, params.Recipients, workflowID)
 				}
 				p.templates.Forget(call, params.TemplateID) // it may have changed since it was read
 				return wire.WrongRecipients(once.ErrStartOver)
@@ -163,6 +114,9 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	requests := 2 + p.templates.Requests(call, params.TemplateID) // create and send
 	if _, keyGiven := call.ClaimIdempotencyKey(); !keyGiven {
 		requests++ // to read the draft's recipients, which the search for a key would show
+	}
+	if byPhone {
+		requests += 2 // to find the workflow, and to add it
 	}
 	return s.run(ctx, p, requests)
 }
@@ -180,7 +134,11 @@ func (t *template) fits(drafted recipients, people []signpace.TemplateRecipient)
 // defineFromTemplate returns the definition of a draft, and what is known of the draft that it creates.
 func defineFromTemplate(call *signpace.Call, lease once.Lease, reply wire.Kept[template], in signpace.Invitation, params signpace.TemplateSendParams) (wire.Object, *envelope, error) {
 	t, described := &reply.Value, toTemplate(reply)
-	if err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients), described.CheckValues(params.Values)); err != nil {
+	if err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients, described.OptionalSlots...), described.CheckValues(params.Values)); err != nil {
+		return nil, nil, err
+	}
+	roles, err := fillRoles(t, params)
+	if err != nil {
 		return nil, nil, err
 	}
 	in.Title = cmp.Or(in.Title, t.Name)
@@ -188,43 +146,8 @@ func defineFromTemplate(call *signpace.Call, lease once.Lease, reply wire.Kept[t
 	if err != nil {
 		return nil, nil, err
 	}
-	definition["templateId"], definition["templateRoles"] = params.TemplateID, fillRoles(t, params)
+	definition["templateId"], definition["templateRoles"] = params.TemplateID, roles
 	draft := wire.Kept[envelope]{Value: envelope{Documents: t.Documents}}
 	err = recode(definition, &draft)
 	return definition, &draft.Value, err
-}
-
-// fillRoles gives no routing order, since one that differs from the template's would add a recipient.
-func fillRoles(t *template, params signpace.TemplateSendParams) []wire.Object {
-	var roles []wire.Object
-	for i, r := range t.roles() {
-		at := slices.IndexFunc(params.Recipients, func(p signpace.TemplateRecipient) bool { return p.Slot == r.slot() })
-		role := person(params.Recipients[at].Email, params.Recipients[at].Name)
-		role["roleName"] = r.RoleName
-		if params.InApp && r.list != copiesList {
-			role["clientUserId"] = strconv.Itoa(i + 1)
-		}
-		if tabs := fillTabs(r, params.Values); len(tabs) > 0 {
-			role["tabs"] = tabs
-		}
-		roles = append(roles, role)
-	}
-	return roles
-}
-
-func fillTabs(r recipient, values map[string]string) wire.Object {
-	tabs := wire.Object{}
-	r.eachField(func(list string, t tab, f signpace.TemplateField) {
-		switch value := values[f.Label]; {
-		case value == "":
-		case f.Type == signpace.FieldRadio:
-			addTab(tabs, list, wire.Object{"groupName": t.GroupName, "radios": []wire.Object{{"value": value, "selected": "true"}}})
-		case f.Type == signpace.FieldCheckbox:
-			selected := slices.Contains(strings.Split(value, "\n"), f.Options[0])
-			addTab(tabs, list, wire.Object{"tabLabel": t.Label, "selected": strconv.FormatBool(selected)})
-		default:
-			addTab(tabs, list, wire.Object{"tabLabel": t.Label, "value": value})
-		}
-	})
-	return tabs
 }

@@ -143,3 +143,6 @@ func (b *formReader) Close() (err error) {
 	})
 	return err
 }
+
+// Size returns the number of bytes in the file.
+func (c Checked) Size() int64 { return c.size }

@@ -1,7 +1,6 @@
 package docusign
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"mime"
@@ -15,30 +14,43 @@ import (
 	"github.com/signpace/signpace/internal/mockserver"
 )
 
+// envelopeDefinition defines an envelope or a template.
 type envelopeDefinition struct {
 	Status, TransactionID, EmailSubject, EmailBlurb, TemplateID string
+	Name                                                        string // of a template
 
 	Documents     []struct{ DocumentID, Name, DocumentBase64 string }
 	Recipients    recipientLists
 	TemplateRoles []personInput
 	CustomFields  struct{ TextCustomFields []customField }
-	Notification  struct{ Expirations struct{ ExpireAfter string } }
+	Notification  struct {
+		Expirations struct{ ExpireAfter string }
+		Reminders   struct{ ReminderEnabled, ReminderFrequency string }
+	}
 }
 
-type recipientLists struct{ Signers, CarbonCopies []personInput }
+type recipientLists struct{ Signers, CertifiedDeliveries, CarbonCopies []personInput }
 
 type personInput struct {
 	RecipientID, Email, Name, RoutingOrder, ClientUserID, RoleName string
+	protection
 
-	Tabs map[string][]tabInput
+	Tabs tabLists
 }
 
-type tabInput struct {
-	DocumentID, PageNumber, XPosition, YPosition, AnchorString, AnchorIgnoreIfNotPresent string
-	TabLabel, GroupName, Value, Selected                                                 string
-
-	Radios []tabInput
+// listOf returns the name of the list of recipients that r is in.
+func listOf(r *mockserver.Recipient) string {
+	switch {
+	case r.CC:
+		return "carbonCopies"
+	case r.Viewer:
+		return "certifiedDeliveries"
+	}
+	return "signers"
 }
+
+// maxRequest is the most bytes that Docusign takes in one request.
+const maxRequest = 35_651_584
 
 type customField struct {
 	Name  string `json:"name"`
@@ -60,14 +72,24 @@ func tooLong(texts ...string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool { return utf8.RuneCountInString(text) > 100 })
 }
 
-func (d *mock) create(r *mockserver.Request) *mockserver.Reply {
-	body := r.Body
-	if len(r.Parts) > 0 {
-		body = r.Parts[0].Data
+func (d *mock) readDefinition(r *mockserver.Request) (def envelopeDefinition, refusal *mockserver.Reply) {
+	body, size := r.Body, 0
+	for _, part := range r.Parts {
+		body, size = r.Parts[0].Data, size+len(part.Data)
 	}
-	var def envelopeDefinition
+	if max(size, len(body)) > maxRequest {
+		return def, d.reject("", "The request is too large.")
+	}
 	if json.Unmarshal(body, &def) != nil {
-		return d.invalid("body")
+		return def, d.invalid("body")
+	}
+	return def, nil
+}
+
+func (d *mock) create(r *mockserver.Request) *mockserver.Reply {
+	def, refusal := d.readDefinition(r)
+	if refusal != nil {
+		return refusal
 	}
 	if earlier := d.transaction(def.TransactionID); len(earlier) > 0 && d.RefuseRepeat {
 		return d.invalid("transactionId")
@@ -129,15 +151,29 @@ func (d *mock) build(r *mockserver.Request, def envelopeDefinition) (*mockserver
 	case slices.ContainsFunc(def.CustomFields.TextCustomFields, func(f customField) bool { return tooLong(f.Name, f.Value) }):
 		return nil, d.invalid("customFields")
 	}
-	e := &mockserver.Envelope{
-		ID: d.NewUUID(), State: mockserver.Draft, Sequential: true, Title: def.EmailSubject, Subject: def.EmailSubject, Message: def.EmailBlurb,
-		Lifetime: time.Duration(numberOr(def.Notification.Expirations.ExpireAfter, 120)) * mockserver.Day,
-	}
+	e := newDraft(d.NewUUID(), def)
 	if def.TemplateID != "" {
 		return e, d.useTemplate(e, def)
 	}
-	if len(def.Documents) == 0 || len(def.Recipients.Signers) == 0 {
-		return nil, d.reject("ENVELOPE_IS_INCOMPLETE", "An envelope needs a document and a signer.")
+	return e, d.addContent(r, e, def)
+}
+
+func newDraft(id string, def envelopeDefinition) *mockserver.Envelope {
+	e := &mockserver.Envelope{
+		ID: id, State: mockserver.Draft, Sequential: true, Title: def.EmailSubject, Subject: def.EmailSubject, Message: def.EmailBlurb,
+		Lifetime: time.Duration(numberOr(def.Notification.Expirations.ExpireAfter, 120)) * mockserver.Day,
+	}
+	if reminders := def.Notification.Reminders; reminders.ReminderEnabled == "true" {
+		e.RemindEvery = time.Duration(numberOr(reminders.ReminderFrequency, 0)) * mockserver.Day
+	}
+	return e
+}
+
+// addContent gives e the documents and recipients of def, or returns the reply that refuses them.
+func (d *mock) addContent(r *mockserver.Request, e *mockserver.Envelope, def envelopeDefinition) *mockserver.Reply {
+	people := def.Recipients
+	if len(def.Documents) == 0 || len(people.Signers)+len(people.CertifiedDeliveries) == 0 {
+		return d.reject("ENVELOPE_IS_INCOMPLETE", "An envelope needs a document and a signer.")
 	}
 	for _, doc := range def.Documents {
 		data, _ := base64.StdEncoding.DecodeString(doc.DocumentBase64) // bad text is then not a PDF
@@ -147,31 +183,42 @@ func (d *mock) build(r *mockserver.Request, def envelopeDefinition) (*mockserver
 			}
 		}
 		if !mockserver.IsPDF(data) {
-			return nil, d.reject("UNABLE_TO_LOAD_DOCUMENT", "Document "+doc.DocumentID+" is missing or is not a PDF.")
+			return d.reject("UNABLE_TO_LOAD_DOCUMENT", "Document "+doc.DocumentID+" is missing or is not a PDF.")
 		}
 		d.AddFile(e, doc.DocumentID, doc.Name, data)
 	}
-	for i, p := range slices.Concat(def.Recipients.Signers, def.Recipients.CarbonCopies) {
-		if refusal := d.addPerson(e, p, i >= len(def.Recipients.Signers)); refusal != nil {
-			return nil, refusal
+	lists := map[string][]personInput{"signers": people.Signers, "certifiedDeliveries": people.CertifiedDeliveries, "carbonCopies": people.CarbonCopies}
+	for _, list := range []string{"signers", "certifiedDeliveries", "carbonCopies"} {
+		for _, p := range lists[list] {
+			if refusal := d.addPerson(e, p, list); refusal != nil {
+				return refusal
+			}
 		}
 	}
-	return e, nil
+	return nil
 }
 
-func (d *mock) addPerson(e *mockserver.Envelope, p personInput, cc bool) *mockserver.Reply {
+func (d *mock) addPerson(e *mockserver.Envelope, p personInput, list string) *mockserver.Reply {
 	order := numberOr(p.RoutingOrder, 1)
+	placeholder := e.IsTemplate && p.RoleName != "" && p.Email == ""
 	switch {
-	case !mockserver.EmailPattern.MatchString(p.Email) || tooLong(p.Email):
+	case !placeholder && !mockserver.EmailPattern.MatchString(p.Email), tooLong(p.Email):
 		return d.reject("INVALID_EMAIL_ADDRESS_FOR_RECIPIENT", "A recipient's address is not valid.")
-	case p.Name == "" || tooLong(p.Name):
+	case !placeholder && p.Name == "", tooLong(p.Name):
 		return d.invalid("name")
+	case p.invalidField() != "":
+		return d.invalid(p.invalidField())
 	case p.RecipientID == "" || d.recipientOf(e, p.RecipientID) != nil:
 		return d.reject("INVALID_RECIPIENT_ID", "Each recipient needs an id of their own.")
-	case slices.ContainsFunc(e.Recipients, func(r *mockserver.Recipient) bool { return r.Email == p.Email && r.Name == p.Name && r.Order == order }):
+	case !placeholder && slices.ContainsFunc(e.Recipients, func(r *mockserver.Recipient) bool { return r.Email == p.Email && r.Name == p.Name && r.Order == order }):
 		return d.reject("ENVELOPE_HAS_DUPLICATE_RECIPIENTS", "Two recipients have the same name, address and order.")
 	}
-	r := d.AddRecipient(e, mockserver.Recipient{Email: p.Email, Name: p.Name, CC: cc, Order: order})
+	r := d.AddRecipient(e, mockserver.Recipient{Email: p.Email, Name: p.Name, CC: list == "carbonCopies", Viewer: list == "certifiedDeliveries", Order: order})
+	r.Preset = e.IsTemplate && !placeholder
+	p.applyTo(r)
+	if list == "signers" {
+		d.addFields(r, p.Tabs)
+	}
 	d.people[r] = &recipientDetails{id: p.RecipientID, clientUserID: p.ClientUserID, roleName: p.RoleName}
 	return nil
 }
@@ -183,91 +230,4 @@ func (d *mock) recipientOf(e *mockserver.Envelope, id string) *mockserver.Recipi
 		}
 	}
 	return nil
-}
-
-// checkTabs returns the reply that refuses a tab that can't be placed, or nil.
-func (d *mock) checkTabs(e *mockserver.Envelope, def envelopeDefinition) *mockserver.Reply {
-	for _, p := range def.Recipients.Signers {
-		for _, tabs := range p.Tabs {
-			for _, t := range tabs {
-				if refusal := d.checkTab(e, t); refusal != nil {
-					return refusal
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func (d *mock) checkTab(e *mockserver.Envelope, t tabInput) *mockserver.Reply {
-	f := e.FileOf(mockserver.Field{FileID: t.DocumentID})
-	switch {
-	case t.AnchorString != "":
-		if t.AnchorIgnoreIfNotPresent == "false" && !slices.ContainsFunc(e.Files, func(f mockserver.File) bool { return f.MayContain(t.AnchorString) }) {
-			return d.invalid("anchorString")
-		}
-	case f.ID == "":
-		return d.reject("TAB_REFERS_TO_MISSING_DOCUMENT", "A tab names a document that the envelope lacks.")
-	case f.LacksPage(numberOr(t.PageNumber, 1)):
-		return d.reject("TAB_PAGENUMBER_IS_NOT_IN_DOCUMENT", "A tab is on a page that its document lacks.")
-	case min(numberOr(t.XPosition, -1), numberOr(t.YPosition, -1)) < 0:
-		return d.reject("TAB_OUT_OF_BOUNDS", "A tab's position must be in whole points, on the page.")
-	}
-	return nil
-}
-
-// useTemplate fills the template's roles. As at Docusign, a role that the template lacks becomes an
-// extra signer.
-func (d *mock) useTemplate(e *mockserver.Envelope, def envelopeDefinition) *mockserver.Reply {
-	t := d.EnvelopeByID[def.TemplateID]
-	if t == nil || !t.IsTemplate {
-		return d.missing("TEMPLATE_ID_INVALID")
-	}
-	e.Source, e.Subject = t, cmp.Or(e.Subject, t.Title)
-	d.AddFile(e, "1", t.Files[0].Name, t.Files[0].Data)
-	for _, slot := range t.Recipients {
-		if !slices.ContainsFunc(def.TemplateRoles, func(p personInput) bool { return p.RoleName == slot.Name }) {
-			return d.reject("ENVELOPE_IS_INCOMPLETE", "A role of the template is not filled.")
-		}
-	}
-	for i, p := range def.TemplateRoles {
-		at := slices.IndexFunc(t.Recipients, func(slot *mockserver.Recipient) bool { return slot.Name == p.RoleName })
-		p.RecipientID = strconv.Itoa(i + 1)
-		if at >= 0 && !d.RenumberRoles {
-			p.RecipientID = d.person(t.Recipients[at]).id
-		}
-		if refusal := d.addPerson(e, p, false); refusal != nil {
-			return refusal
-		}
-		for _, f := range t.Fields {
-			if at >= 0 && f.RecipientNumber == t.Recipients[at].Number {
-				f.RecipientNumber, f.Values = e.Recipients[i].Number, tabValues(f, p.Tabs[tabList(f)])
-				e.Fields = append(e.Fields, f)
-			}
-		}
-	}
-	return nil
-}
-
-// tabValues returns what tabs put into f. A tab with an unknown label is dropped silently.
-func tabValues(f mockserver.Field, tabs []tabInput) (values []string) {
-	for _, t := range tabs {
-		switch {
-		case f.Kind == "CHECKBOX":
-			if t.Selected == "true" && slices.Contains(f.Options, t.TabLabel) {
-				values = append(values, t.TabLabel)
-			} else if t.Selected == "true" && t.TabLabel == f.Label {
-				values = append(values, t.Selected)
-			}
-		case f.Kind == "RADIO":
-			for _, radio := range t.Radios {
-				if t.GroupName == f.Label && radio.Selected == "true" {
-					values = []string{radio.Value}
-				}
-			}
-		case t.TabLabel == f.Label:
-			values = []string{t.Value}
-		}
-	}
-	return values
 }

@@ -135,13 +135,15 @@ func (d *mock) Routes() mockserver.Routes {
 		"GET /envelopes":      d.list,
 		"GET /envelopes/{id}": d.withEnvelope(d.get),
 		"PUT /envelopes/{id}": d.withEnvelope(d.update),
-		"GET /envelopes/{id}/recipients": d.withEnvelope(func(_ *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
-			return mockserver.OK(d.recipientsForm(e))
+		"GET /envelopes/{id}/recipients": d.withEnvelope(func(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
+			return mockserver.OK(d.recipientsForm(e, r.Query.Get("include_tabs") == "true"))
 		}),
 		"PUT /envelopes/{id}/recipients":           d.withEnvelope(d.updateRecipients),
 		"POST /envelopes/{id}/views/recipient":     d.withEnvelope(d.recipientView),
 		"GET /envelopes/{id}/documents/{document}": d.withEnvelope(d.download),
 		"PUT /folders/recyclebin":                  d.recycle,
+		"GET /identity_verification":               d.listWorkflows,
+		"POST /templates":                          d.createTemplate,
 		"GET /templates":                           d.listTemplates,
 		"GET /templates/{id}":                      d.getTemplate,
 	}

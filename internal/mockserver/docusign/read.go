@@ -77,7 +77,7 @@ func (d *mock) envelopeForm(e *mockserver.Envelope, include string) mockserver.O
 		form["completedDateTime"] = formatTime(e.Finished)
 	}
 	if listHas(include, "recipients") {
-		form["recipients"] = d.recipientsForm(e)
+		form["recipients"] = d.recipientsForm(e, listHas(include, "tabs"))
 	}
 	if listHas(include, "custom_fields") {
 		form["customFields"] = mockserver.Object{"textCustomFields": append([]customField{}, details.customFields...)}
@@ -92,8 +92,8 @@ func (d *mock) envelopeForm(e *mockserver.Envelope, include string) mockserver.O
 	return omitEmpty(form)
 }
 
-func (d *mock) recipientsForm(e *mockserver.Envelope) mockserver.Object {
-	signers, copies := []mockserver.Object{}, []mockserver.Object{}
+func (d *mock) recipientsForm(e *mockserver.Envelope, withTabs bool) mockserver.Object {
+	lists := map[string][]mockserver.Object{"signers": {}, "certifiedDeliveries": {}, "carbonCopies": {}}
 	for _, r := range e.Recipients {
 		p := d.person(r)
 		form := mockserver.Object{
@@ -101,16 +101,19 @@ func (d *mock) recipientsForm(e *mockserver.Envelope) mockserver.Object {
 			"routingOrder": strconv.Itoa(max(r.Order, 1)), "status": d.recipientStatus(r), "declinedReason": r.Reason,
 			"sentDateTime": formatTime(r.Mailed), "deliveredDateTime": formatTime(r.Opened),
 		}
-		if r.State == mockserver.Signed {
+		if r.State == mockserver.Signed && !r.Viewer {
 			form["signedDateTime"] = formatTime(r.Acted)
 		}
-		if r.CC {
-			copies = append(copies, omitEmpty(form))
-		} else {
-			signers = append(signers, omitEmpty(form))
+		if withTabs && listOf(r) == "signers" {
+			form["tabs"] = tabsForm(e, r)
 		}
+		lists[listOf(r)] = append(lists[listOf(r)], omitEmpty(form))
 	}
-	return mockserver.Object{"signers": signers, "carbonCopies": copies, "recipientCount": strconv.Itoa(len(e.Recipients))}
+	form := mockserver.Object{"recipientCount": strconv.Itoa(len(e.Recipients))}
+	for name, list := range lists {
+		form[name] = list
+	}
+	return form
 }
 
 func (d *mock) list(r *mockserver.Request) *mockserver.Reply {

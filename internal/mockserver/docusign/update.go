@@ -102,7 +102,7 @@ func (d *mock) recycle(r *mockserver.Request) *mockserver.Reply {
 		return d.invalid("envelopeIds")
 	}
 	for _, id := range body.EnvelopeIDs {
-		e := d.find(id)
+		e := cmp.Or(d.find(id), d.findTemplate(id))
 		if e == nil {
 			return d.missing("ENVELOPE_DOES_NOT_EXIST")
 		}
@@ -124,7 +124,7 @@ func (d *mock) updateRecipients(r *mockserver.Request, e *mockserver.Envelope) *
 		return d.wrongStatus()
 	}
 	results := []mockserver.Object{}
-	for _, change := range slices.Concat(body.Signers, body.CarbonCopies) {
+	for _, change := range slices.Concat(body.Signers, body.CertifiedDeliveries, body.CarbonCopies) {
 		outcome := d.updateRecipient(e, change, r.Query.Get("resend_envelope") == "true")
 		results = append(results, mockserver.Object{"recipientId": change.RecipientID, "errorDetails": outcome})
 	}
@@ -142,7 +142,10 @@ func (d *mock) updateRecipient(e *mockserver.Envelope, change personInput, resen
 		return errorBody("RECIPIENT_UPDATE_FAILED", "The recipient has finished.")
 	case change.Email != "" && !mockserver.EmailPattern.MatchString(change.Email):
 		return errorBody("INVALID_EMAIL_ADDRESS_FOR_RECIPIENT", "The address is not valid.")
+	case change.invalidField() != "":
+		return errorBody("RECIPIENT_UPDATE_FAILED", "The parameter "+change.invalidField()+" is not valid.")
 	}
+	change.applyTo(r)
 	moved := change.Email != "" && !strings.EqualFold(change.Email, r.Email)
 	d.ChangePerson(r, cmp.Or(change.Email, r.Email), cmp.Or(change.Name, r.Name))
 	if moved {
