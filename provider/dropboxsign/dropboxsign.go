@@ -44,6 +44,9 @@ var _ interface {
 	signpace.EnvelopeDeleter
 	signpace.EnvelopeDownloader
 	signpace.AuditTrailDownloader
+	signpace.ValuesGetter
+	signpace.TemplateCreator
+	signpace.TemplateDeleter
 	signpace.TemplateSender
 	signpace.TemplateGetter
 	signpace.TemplateLister
@@ -63,7 +66,7 @@ func WithClientID(id string) Option { return func(p *provider) { p.clientID = id
 
 // WithSettleTime sets how long the vendor may take to finish work in the background: a minute by
 // default. A send whose reply was lost searches that long for its envelope, a correction waits
-// that long before it is repeated, and a download waits that long for the PDF to be prepared.
+// that long before it is repeated, and a download or a new template waits that long to be prepared.
 func WithSettleTime(d time.Duration) Option { return func(p *provider) { p.settle = d } }
 
 // New returns the provider, to pass to [signpace.New].
@@ -94,7 +97,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		Routes:                 p.routes(),
 		WebhookBodyUnsigned:    true,
 		WebhookReply:           "Hello API Event Received",
-		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true},
+		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true, Forms: true, NamedCC: true, AccessCode: true, CodeBySMS: true},
 		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
 		RepeatOnlySearches:     true,
 	}, nil

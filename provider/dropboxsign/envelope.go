@@ -86,9 +86,7 @@ func toEnvelope(kept wire.Kept[signatureRequest]) *signpace.Envelope {
 		env.Recipients = append(env.Recipients, sr.recipient(s, m.inApp))
 		lastSigned = max(lastSigned, s.SignedAt)
 	}
-	for i, email := range sr.CC { // the vendor gives them no id
-		env.Recipients = append(env.Recipients, signpace.Recipient{ID: "cc" + strconv.Itoa(i+1), Email: email, CC: true, Status: signpace.StatusCompleted})
-	}
+	env.Recipients = append(env.Recipients, sr.copied()...)
 	switch env.Status {
 	case signpace.StatusCompleted:
 		env.CompletedAt = unix(lastSigned)
@@ -99,6 +97,20 @@ func toEnvelope(kept wire.Kept[signatureRequest]) *signpace.Envelope {
 		env.SentAt = env.CreatedAt
 	}
 	return env
+}
+
+// copied returns the CCs, to whom the vendor gives neither an id nor a name.
+func (sr *signatureRequest) copied() (people []signpace.Recipient) {
+	if len(sr.CC) == 0 {
+		return nil
+	}
+	form, _ := readForm(sr.Metadata) // an envelope is still of use without the names
+	for i, email := range sr.CC {
+		people = append(people, signpace.Recipient{
+			ID: "cc" + strconv.Itoa(i+1), Email: email, Name: form.CCNames[strings.ToLower(email)], CC: true, Status: signpace.StatusCompleted,
+		})
+	}
+	return people
 }
 
 // status gives the name of the deciding flag as the vendor's word, since a request has no status.

@@ -22,7 +22,7 @@ const (
 	markVersion = "1"
 	inAppFlag   = "in_app"
 
-	// ownEntries is how many of the vendor's 10 entries are left for the caller.
+	// ownEntries is how many of the vendor's 10 entries are left for the caller. A form takes some of them.
 	ownEntries = 6
 )
 
@@ -67,6 +67,9 @@ func callersMetadata(extra wire.Object) (wire.Object, error) {
 	}
 	own := wire.Object{}
 	for name, value := range given {
+		if strings.HasPrefix(name, formName) {
+			return nil, wire.Invalid("Extra", "%q is set by signpace", name)
+		}
 		own[name] = value
 	}
 	return own, wire.Reserved("Extra", own, markName, hashName, keyName, referenceName)

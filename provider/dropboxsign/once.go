@@ -16,9 +16,8 @@ import (
 // newestPageSize is the most sends that the high tier allows in one minute: a full budget and its refill.
 const newestPageSize = "50"
 
-// sendOnce calls send at most once for the call's key. send gets the caller's Extra, with the
-// metadata by which the envelope is found again.
-func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, in signpace.Invitation, send func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error)) (*signpace.Envelope, error) {
+// markedExtra returns the caller's Extra, with the metadata by which the envelope is found again.
+func markedExtra(call *signpace.Call, in signpace.Invitation) (wire.Object, error) {
 	metadata, err := callersMetadata(in.Extra)
 	if err != nil {
 		return nil, err
@@ -28,12 +27,25 @@ func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, in signpac
 	extra := wire.Object{}
 	maps.Copy(extra, in.Extra)
 	extra["metadata"] = metadata
+	return extra, nil
+}
 
+// withForm returns a copy of what markedExtra gave, with the envelope's form in its metadata.
+func withForm(extra wire.Object, f form) (wire.Object, error) {
+	metadata, _ := extra["metadata"].(wire.Object)
+	extra, metadata = maps.Clone(extra), maps.Clone(metadata)
+	extra["metadata"] = metadata
+	return extra, f.withoutFixedValues().addTo(metadata)
+}
+
+// sendOnce calls send at most once for the call's key.
+func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, send func(context.Context) (*signpace.Envelope, error)) (*signpace.Envelope, error) {
+	key, _ := call.ClaimIdempotencyKey()
 	f := finder{call: call, key: key, testMode: p.testMode}
 	return once.SendDirect(ctx, call, once.Direct{
 		Settle: p.settle, SentBefore: f.sentBefore, Look: f.look, Get: f.get,
 		Account: func(ctx context.Context) (string, error) { return p.accountName(ctx, call) },
-		Send:    func(ctx context.Context) (*signpace.Envelope, error) { return send(ctx, extra) },
+		Send:    send,
 	})
 }
 

@@ -30,16 +30,23 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
-	if params.ExpiresInDays > maxDays {
-		return nil, wire.Invalid("ExpiresInDays", "Dropbox Sign allows %d days at most", maxDays)
-	}
-	if err := cmp.Or(addPeople(body, params), addFields(body, params.Signers)); err != nil {
+	if err := p.addPeople(body, params); err != nil {
 		return nil, err
 	}
-	return p.sendOnce(ctx, call, in, func(ctx context.Context, extra wire.Object) (*signpace.Envelope, error) {
-		if params.ExpiresInDays > 0 {
-			body["expires_at"] = expiry(params.ExpiresInDays).Unix()
-		}
+	fields, err := addFields(body, params)
+	if err != nil {
+		return nil, err
+	}
+	extra, err := markedExtra(call, in)
+	if err != nil {
+		return nil, err
+	}
+	extra, err = withForm(extra, fields)
+	if err != nil {
+		return nil, err
+	}
+	return p.sendOnce(ctx, call, func(ctx context.Context) (*signpace.Envelope, error) {
+		setExpiry(body, params.ExpiresInDays)
 		form, err := toForm(wire.Merge(body, extra), params.Files)
 		if err != nil {
 			return nil, err
@@ -62,6 +69,8 @@ func sendPath(in signpace.Invitation) string {
 
 func (p *provider) newBody(in signpace.Invitation) (wire.Object, error) {
 	switch {
+	case in.ExpiresInDays > maxDays:
+		return nil, wire.Invalid("ExpiresInDays", "Dropbox Sign allows %d days at most", maxDays)
 	case in.InApp && p.clientID == "":
 		return nil, wire.Invalid("InApp", "Dropbox Sign needs the client id of your API app; pass dropboxsign.WithClientID to dropboxsign.New")
 	case in.InApp && in.ReturnURL != "":
@@ -83,28 +92,11 @@ func (p *provider) newBody(in signpace.Invitation) (wire.Object, error) {
 	)
 }
 
-// person uses the address for a missing name, which the vendor requires.
-func person(email, name string) wire.Object {
-	return wire.Object{"email_address": email, "name": cmp.Or(name, email)}
-}
-
-func addPeople(body wire.Object, params signpace.SendParams) error {
-	var signers []wire.Object
-	for i, s := range params.Signers {
-		if err := wire.Reserved(fmt.Sprintf("Signers[%d].Extra", i), s.Extra, "email_address"); err != nil {
-			return err
-		}
-		signer := person(s.Email, s.Name)
-		if params.Sequential {
-			signer["order"] = i
-		}
-		signers = append(signers, wire.Merge(signer, s.Extra))
+// setExpiry is called just before the request, since the expiry counts from then.
+func setExpiry(body wire.Object, days int) {
+	if days > 0 {
+		body["expires_at"] = expiry(days).Unix()
 	}
-	body["signers"] = signers
-	if len(params.CC) > 0 {
-		body["cc_email_addresses"] = params.CC
-	}
-	return nil
 }
 
 // expiry adds two hours, because the vendor rounds down to the hour and refuses less than a day,

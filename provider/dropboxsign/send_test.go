@@ -237,7 +237,7 @@ func TestSendingATemplate(t *testing.T) {
 			`no field labelled "Salry"`: {Recipients: people, Values: map[string]string{"Salry": "1"}},
 			`"Hire" is not filled`:      {Recipients: people[:1]},
 			`no slot "hire"`:            {Recipients: []signpace.TemplateRecipient{{Slot: "hire", Email: ada}}},
-			"no expiry":                 {Recipients: people, ExpiresInDays: 1},
+			"both a template and InApp": {Recipients: people, ExpiresInDays: 1, InApp: true},
 		} {
 			params.TemplateID = id
 			_, err := a.client.Templates.Send(t.Context(), params)

@@ -3,6 +3,7 @@ package dropboxsign
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -13,14 +14,16 @@ import (
 )
 
 type template struct {
-	ID        string `json:"template_id"`
-	Title     string `json:"title"`
-	Signers   []role `json:"signer_roles"`
-	CC        []role `json:"cc_roles"`
+	ID        string               `json:"template_id"`
+	Title     string               `json:"title"`
+	Signers   []role               `json:"signer_roles"`
+	CC        []role               `json:"cc_roles"`
+	Metadata  map[string]wire.Text `json:"metadata"`
 	Documents []struct {
 		Fields []struct {
-			Name string `json:"name"`
-			Type string `json:"type"`
+			Name     string `json:"name"`
+			Type     string `json:"type"`
+			Required bool   `json:"required"`
 		} `json:"custom_fields"`
 	} `json:"documents"`
 }
@@ -43,8 +46,8 @@ func getTemplate(ctx context.Context, call *signpace.Call, id string) (wire.Kept
 	return reply.Template, err
 }
 
-// GetTemplate implements [signpace.TemplateGetter]. Its Fields are the vendor's merge fields, which
-// only the sender fills. A checkbox has the one option "true".
+// GetTemplate implements [signpace.TemplateGetter]. Its Fields are the vendor's merge fields, since
+// a send can prefill no others. A checkbox that signpace did not place has the one option "true".
 func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string) (*signpace.Template, error) {
 	t, err := getTemplate(ctx, call, id)
 	if err != nil {
@@ -60,24 +63,46 @@ func toTemplate(kept wire.Kept[template]) *signpace.Template {
 	for _, r := range slices.Concat(signers, t.CC) {
 		shown.Slots = append(shown.Slots, r.slot())
 	}
+	form, _ := readForm(t.Metadata) // SendTemplate refuses a form that can't be read
+	for _, f := range form.Fields {
+		if f.MergeNames != nil && f.Label != "" {
+			shown.Fields = append(shown.Fields, signpace.TemplateField{
+				Label: f.Label, Type: f.Type, Slot: f.Role, Options: f.Options, ReadOnly: f.ReadOnly, Required: f.Required, Value: f.Value,
+			})
+		}
+	}
+	shown.Fields = append(shown.Fields, t.otherFields(form)...)
+	shown.Labels = wire.Labels(shown.Fields)
+	return shown
+}
+
+// otherFields returns the merge fields that signpace did not place.
+func (t template) otherFields(form form) (fields []signpace.TemplateField) {
 	for _, document := range t.Documents {
 		for _, f := range document.Fields {
-			field := signpace.TemplateField{Label: f.Name, Type: signpace.FieldType(f.Type), ReadOnly: true}
+			if slices.ContainsFunc(form.Fields, func(placed question) bool { return slices.Contains(placed.MergeNames, f.Name) }) {
+				continue
+			}
+			field := signpace.TemplateField{Label: f.Name, Type: signpace.FieldType(f.Type), ReadOnly: true, Required: f.Required}
 			if field.Type == signpace.FieldCheckbox {
 				field.Options = []string{"true"}
 			}
-			shown.Fields = append(shown.Fields, field)
+			fields = append(fields, field)
 		}
 	}
-	shown.Labels = wire.Labels(shown.Fields)
-	return shown
+	return fields
 }
 
 // SendTemplate implements [signpace.TemplateSender]. It compares the send with the template, because the
 // vendor ignores a value whose label matches no field.
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
-	if params.ExpiresInDays > 0 {
-		return nil, wire.Unsupported("ExpiresInDays", "Dropbox Sign takes no expiry with a template")
+	if params.ExpiresInDays > 0 && params.InApp {
+		return nil, wire.Unsupported("ExpiresInDays", "Dropbox Sign is not known to take an expiry with both a template and InApp")
+	}
+	for i, r := range params.Recipients {
+		if err := p.checkProtection(fmt.Sprintf("Recipients[%d]", i), r.Protection); err != nil {
+			return nil, err
+		}
 	}
 	in := params.Invitation()
 	body, err := p.newBody(in)
@@ -85,15 +110,22 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	body["template_ids"] = []string{params.TemplateID}
-	addValues(body, params.Values)
-	return p.sendOnce(ctx, call, in, func(ctx context.Context, extra wire.Object) (env *signpace.Envelope, err error) {
-		err = p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) (err error) {
-			shown := toTemplate(t)
-			if err := cmp.Or(wire.CheckSlots(shown.Slots, params.Recipients), shown.CheckValues(params.Values)); err != nil {
+	extra, err := markedExtra(call, in)
+	if err != nil {
+		return nil, err
+	}
+	return p.sendOnce(ctx, call, func(ctx context.Context) (env *signpace.Envelope, err error) {
+		err = p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) error {
+			filled := maps.Clone(body)
+			form, err := fill(filled, t, params)
+			if err != nil {
 				return err
 			}
-			filled := maps.Clone(body)
-			t.Value.addPeople(filled, params.Recipients)
+			extra, err := withForm(extra, form)
+			if err != nil {
+				return err
+			}
+			setExpiry(filled, params.ExpiresInDays)
 			env, err = create(ctx, call, signpace.Request{Path: sendPath(in) + "_with_template", JSON: wire.Merge(filled, extra)})
 			return err
 		})
@@ -101,35 +133,75 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	})
 }
 
-func addValues(body wire.Object, values map[string]string) {
-	var fields []wire.Object
-	for _, label := range slices.Sorted(maps.Keys(values)) {
-		if values[label] != "" {
-			fields = append(fields, wire.Object{"name": label, "value": values[label]})
+// fill adds a send's people and values to body, and returns the envelope's form.
+func fill(body wire.Object, t wire.Kept[template], params signpace.TemplateSendParams) (form, error) {
+	f, err := readForm(t.Value.Metadata)
+	if err != nil {
+		return f, err
+	}
+	shown := toTemplate(t)
+	if err := cmp.Or(wire.CheckSlots(shown.Slots, params.Recipients), f.prefill(params.Values), shown.CheckValues(params.Values)); err != nil {
+		return f, err
+	}
+	editor := ""
+	if i := slices.IndexFunc(f.Fields, func(field question) bool { return field.Signer == 0 }); i >= 0 {
+		editor = f.Fields[i].Role
+	}
+	values := f.mergeValues(editor)
+	for _, label := range wire.Labels(t.Value.otherFields(f)) {
+		if params.Values[label] != "" {
+			values = append(values, wire.Object{"name": label, "value": params.Values[label]})
 		}
 	}
-	if fields != nil {
-		body["custom_fields"] = fields
+	if values != nil {
+		body["custom_fields"] = values
 	}
+	err = t.Value.addPeople(body, &f, params.Recipients)
+	return f, err
 }
 
-// addPeople expects that people has someone for every slot.
-func (t template) addPeople(body wire.Object, people []signpace.TemplateRecipient) {
+// prefill puts a send's values in place of the template's own.
+func (f *form) prefill(values map[string]string) error {
+	for i, field := range f.Fields {
+		value := values[field.Label]
+		switch {
+		case value == "" || field.Label == "":
+		case field.MergeNames == nil:
+			return wire.Unsupported(fmt.Sprintf("Values[%q]", field.Label),
+				"Dropbox Sign lets a send prefill only read-only fields, and the text fields of someone who signs alone or first in order")
+		default:
+			f.Fields[i].Value = value
+		}
+	}
+	return nil
+}
+
+// addPeople expects that people has someone for every slot. It notes the names of the CCs in f.
+func (t template) addPeople(body wire.Object, f *form, people []signpace.TemplateRecipient) error {
 	bySlot := map[string]signpace.TemplateRecipient{}
 	for _, r := range people {
 		bySlot[r.Slot] = r
 	}
 	var signers, ccs []wire.Object
 	for _, r := range t.Signers {
-		signer := person(bySlot[r.slot()].Email, bySlot[r.slot()].Name)
+		who := bySlot[r.slot()]
+		signer := person(who.Email, who.Name, who.Protection)
 		signer["role"] = r.Name
 		signers = append(signers, signer)
 	}
 	for _, r := range t.CC {
-		ccs = append(ccs, wire.Object{"role": r.Name, "email_address": bySlot[r.slot()].Email})
+		who := bySlot[r.slot()]
+		if who.Protection != (signpace.Protection{}) {
+			return wire.Invalid("Recipients", "slot %q is a CC, who is mailed their copy, which no code protects", who.Slot)
+		}
+		if f.Fields != nil { // without a form, the send leaves all of the caller's metadata entries free
+			f.nameCC(who.Email, who.Name)
+		}
+		ccs = append(ccs, wire.Object{"role": r.Name, "email_address": who.Email})
 	}
 	body["signers"] = signers
 	if ccs != nil {
 		body["ccs"] = ccs
 	}
+	return nil
 }

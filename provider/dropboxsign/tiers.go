@@ -43,6 +43,9 @@ func (p *provider) routes() []signpace.Route {
 		}
 		routes = append(routes, send, signpace.Route{Pattern: send.Pattern, Bucket: quotaBucket})
 	}
+	if p.testMode {
+		routes = append(routes, signpace.Route{Pattern: "POST " + createTemplatePath, Bucket: testTier, Limit: 10, Window: time.Minute, Tier: true})
+	}
 	for _, action := range []string{"files", "files_as_data_uri", "files_as_file_url"} {
 		routes = append(routes, high("GET /signature_request/"+action+"/{id}"), high("GET /template/"+action+"/{id}"))
 	}

@@ -78,7 +78,7 @@ func (d *mock) tierOf(r *mockserver.Request) mockserver.Limiter {
 		TestMode bool `json:"test_mode"`
 	}
 	_ = decodeParams(r, &params) // the handler refuses a bad body
-	isSend := r.Method == http.MethodPost && r.Pattern() != "" && r.PathValue("id") == ""
+	isSend := r.Method == http.MethodPost && r.Pattern() != "" && r.PathValue("id") == "" && r.Pattern() != createTemplateRoute
 	switch {
 	case params.TestMode, r.Query.Get("test_mode") == "true", r.Query.Get("test_mode") == "1":
 		return d.tiers.test

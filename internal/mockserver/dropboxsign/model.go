@@ -31,7 +31,7 @@ type switchSet struct {
 
 	searchLag   time.Duration // until a search finds a new request
 	cancelDelay time.Duration // until a queued cancel takes effect
-	prepareTime time.Duration // from the last signature until the PDF can be downloaded
+	prepareTime time.Duration // from the last signature until the PDF can be downloaded, and until a new template can be read
 }
 
 // Model returns the mock of Dropbox Sign, with the likelier behaviour wherever the real one is not known.
@@ -54,7 +54,8 @@ func newModel(name string, switches switchSet) mockserver.Model {
 		return &mock{
 			Account: a, switchSet: switches, tiers: a.Limiter.(*tierLimiters), quota: mockserver.NewQuota(a.Config.Envelopes),
 			requests: map[string]*signatureRequest{}, signers: map[string]*mockserver.Recipient{},
-			byWord: map[string][]*signatureRequest{}, lastSent: map[[sha256.Size]byte]time.Time{},
+			templates: map[string]*createdTemplate{},
+			byWord:    map[string][]*signatureRequest{}, lastSent: map[[sha256.Size]byte]time.Time{},
 		}
 	}
 	return mockserver.Model{
@@ -69,11 +70,12 @@ type mock struct {
 	tiers *tierLimiters
 	quota mockserver.Quota
 
-	requests map[string]*signatureRequest
-	signers  map[string]*mockserver.Recipient // by signature id
-	listed   []*signatureRequest              // oldest first
-	byWord   map[string][]*signatureRequest   // by each word that a search finds them by, oldest first
-	lastSent map[[sha256.Size]byte]time.Time  // by the hash of a send's body
+	templates map[string]*createdTemplate // those that came through the API
+	requests  map[string]*signatureRequest
+	signers   map[string]*mockserver.Recipient // by signature id
+	listed    []*signatureRequest              // oldest first
+	byWord    map[string][]*signatureRequest   // by each word that a search finds them by, oldest first
+	lastSent  map[[sha256.Size]byte]time.Time  // by the hash of a send's body
 }
 
 // signatureRequest is a signature request: an envelope, and what only this vendor keeps about it.
@@ -81,6 +83,7 @@ type signatureRequest struct {
 	*mockserver.Envelope
 	metadata     mockserver.Object
 	metadataJSON json.RawMessage
+	parts        []part // of its Fields
 	testMode     bool
 	expires      time.Time
 	appended     bool   // it had no fields, so the signers sign on an added page
@@ -108,11 +111,16 @@ func (d *mock) Routes() mockserver.Routes {
 		"GET /embedded/sign_url/{id}":         d.signURL,
 		"GET /template/list":                  d.listTemplates,
 		"GET /template/{id}":                  d.getTemplate,
+		createTemplateRoute:                   d.createTemplate,
+		"POST /template/delete/{id}":          d.deleteTemplate,
 		"GET /account":                        d.account,
 	}
 }
 
-const downloadRoute = "GET /signature_request/files/{id}"
+const (
+	downloadRoute       = "GET /signature_request/files/{id}"
+	createTemplateRoute = "POST /template/create"
+)
 
 func (*mock) HonoursIdempotencyKey(*mockserver.Request) bool { return false }
 

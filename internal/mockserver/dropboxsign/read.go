@@ -46,6 +46,8 @@ type requestForm struct {
 	CC          []string        `json:"cc_email_addresses"`
 	TemplateIDs []string        `json:"template_ids,omitempty"`
 	Signatures  []signerForm    `json:"signatures"`
+	Merged      []valueForm     `json:"custom_fields,omitempty"`
+	Entered     []valueForm     `json:"response_data,omitempty"`
 }
 
 type signerForm struct {
@@ -59,6 +61,8 @@ type signerForm struct {
 	SignedAt      any    `json:"signed_at"`
 	ViewedAt      any    `json:"last_viewed_at"`
 	RemindedAt    any    `json:"last_reminded_at"`
+	HasPIN        bool   `json:"has_pin"`
+	HasSMSAuth    bool   `json:"has_sms_auth"`
 }
 
 func (d *mock) describe(sr *signatureRequest) requestForm {
@@ -75,6 +79,7 @@ func (d *mock) describe(sr *signatureRequest) requestForm {
 			form.Signatures = append(form.Signatures, d.describeSigner(sr, p))
 		}
 	}
+	form.Merged, form.Entered = sr.values()
 	if sr.Source != nil {
 		form.TemplateIDs = []string{sr.Source.ID}
 	}
@@ -85,6 +90,7 @@ func (d *mock) describeSigner(sr *signatureRequest, p *mockserver.Recipient) sig
 	form := signerForm{
 		ID: signatureID(p), Email: p.Email, Name: p.Name, Role: mockserver.OrNull(p.Role), Status: d.statusCode(sr, p),
 		DeclineReason: mockserver.OrNull(p.Reason), ViewedAt: unixOrNull(p.Opened), RemindedAt: unixOrNull(sr.reminded[p]),
+		HasPIN: p.AccessCode != "", HasSMSAuth: p.SecondFactor,
 	}
 	if sr.Sequential {
 		form.Order = p.Order

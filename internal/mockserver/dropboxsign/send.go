@@ -22,29 +22,38 @@ type sendParams struct {
 	Metadata                mockserver.Object
 	Signers                 []personInput
 	CCs                     []personInput
-	CCAddresses             []string                       `json:"cc_email_addresses"`
-	ClientID                string                         `json:"client_id"`
-	RedirectURL             string                         `json:"signing_redirect_url"`
-	TestMode                bool                           `json:"test_mode"`
-	UseTextTags             bool                           `json:"use_text_tags"`
-	ExpiresAt               int64                          `json:"expires_at"`
-	Fields                  []fieldInput                   `json:"form_fields_per_document"`
-	TemplateIDs             []string                       `json:"template_ids"`
-	Values                  []struct{ Name, Value string } `json:"custom_fields"`
+	CCAddresses             []string     `json:"cc_email_addresses"`
+	ClientID                string       `json:"client_id"`
+	RedirectURL             string       `json:"signing_redirect_url"`
+	TestMode                bool         `json:"test_mode"`
+	UseTextTags             bool         `json:"use_text_tags"`
+	ExpiresAt               int64        `json:"expires_at"`
+	TemplateIDs             []string     `json:"template_ids"`
+	Values                  []valueInput `json:"custom_fields"`
+	layoutInput
 }
 
 type personInput struct {
 	Role, Name string
 	Email      string `json:"email_address"`
 	Order      *int
+	PIN        string
+	Phone      string `json:"sms_phone_number"`
+	PhoneUse   string `json:"sms_phone_number_type"`
 }
 
-type fieldInput struct {
-	ID                        string `json:"api_id"`
-	Document                  int    `json:"document_index"`
-	Type                      string
-	Signer                    json.Number
-	Page, X, Y, Width, Height int
+var phoneNumber = regexp.MustCompile(`^\+[1-9][0-9]{1,14}$`)
+
+func (s personInput) protectionProblem(testMode bool) string {
+	switch length := utf8.RuneCountInString(s.PIN); {
+	case length > 0 && (length < 4 || length > 12):
+		return "A pin must have 4 to 12 characters"
+	case s.Phone != "" && testMode:
+		return "SMS is not available in test mode"
+	case s.Phone != "" && !phoneNumber.MatchString(s.Phone), !slices.Contains([]string{"", "authentication", "delivery"}, s.PhoneUse):
+		return "Invalid sms_phone_number or sms_phone_number_type"
+	}
+	return ""
 }
 
 // decodeParams decodes a JSON body, or a form with one part for each top-level key.
@@ -81,6 +90,12 @@ func (d *mock) send(r *mockserver.Request) *mockserver.Reply {
 	if problem := p.problem(); problem != "" {
 		return d.badRequest(r, problem)
 	}
+	if p.ExpiresAt != 0 {
+		sr.expires = time.Unix(p.ExpiresAt, 0).Truncate(time.Hour)
+		if ahead := sr.expires.Sub(r.Now); ahead < mockserver.Day || ahead > 90*mockserver.Day {
+			return d.badRequest(r, "expires_at must be 1 to 90 days ahead")
+		}
+	}
 	fill := d.fillFromFiles
 	if strings.HasSuffix(r.Path, "_with_template") {
 		fill = d.fillFromTemplate
@@ -104,12 +119,26 @@ func (p sendParams) problem() string {
 		return "No recipients specified"
 	case length(p.Title) > 255, length(p.Subject) > 255, length(p.Message) > 5000:
 		return "The title, the subject or the message is too long"
-	case len(p.Metadata) > 10:
-		return "Too many metadata keys"
 	case slices.ContainsFunc(p.Signers, func(s personInput) bool { return s.Name == "" || !mockserver.EmailPattern.MatchString(s.Email) }):
 		return "Each signer needs a name and a valid email address"
 	}
-	for key, value := range p.Metadata {
+	for _, s := range p.Signers {
+		if problem := s.protectionProblem(p.TestMode); problem != "" {
+			return problem
+		}
+	}
+	if slices.ContainsFunc(p.Values, func(v valueInput) bool { return v.Name == "" || v.Required && v.Editor == "" }) {
+		return "A custom field needs a name, and an editor if it is required"
+	}
+	return metadataProblem(p.Metadata)
+}
+
+func metadataProblem(metadata mockserver.Object) string {
+	length := utf8.RuneCountInString
+	if len(metadata) > 10 {
+		return "Too many metadata keys"
+	}
+	for key, value := range metadata {
 		if length(key) > 40 || length(fmt.Sprint(value)) > 1000 {
 			return "A metadata key or value is too long"
 		}
@@ -118,32 +147,27 @@ func (p sendParams) problem() string {
 }
 
 func (d *mock) fillFromFiles(r *mockserver.Request, sr *signatureRequest, p *sendParams) *mockserver.Reply {
+	if problem := cmp.Or(d.addFiles(r, sr.Envelope), p.layoutInput.problem(len(sr.Files), len(p.Signers))); problem != "" {
+		return d.badRequest(r, problem)
+	}
+	if p.UseTextTags {
+		p.Fields = append(p.Fields, taggedFields(sr.Files, len(p.Signers))...)
+	}
+	return nil
+}
+
+func (d *mock) addFiles(r *mockserver.Request, e *mockserver.Envelope) (problem string) {
 	for i := 0; ; i++ {
 		upload := r.Part(fmt.Sprintf("files[%d]", i))
 		if upload.Filename == "" {
 			break
 		}
-		d.AddFile(sr.Envelope, strconv.Itoa(i), upload.Filename, upload.Data)
+		d.AddFile(e, strconv.Itoa(i), upload.Filename, upload.Data)
 	}
-	if len(sr.Files) == 0 {
-		return d.badRequest(r, "Must specify file(s) to be sent")
+	if len(e.Files) == 0 {
+		return "Must specify file(s) to be sent"
 	}
-	if p.ExpiresAt != 0 {
-		sr.expires = time.Unix(p.ExpiresAt, 0).Truncate(time.Hour)
-		if ahead := sr.expires.Sub(r.Now); ahead < mockserver.Day || ahead > 90*mockserver.Day {
-			return d.badRequest(r, "expires_at must be 1 to 90 days ahead")
-		}
-	}
-	types := []string{"signature", "initials", "date_signed", "text", "checkbox", "radio", "dropdown", "hyperlink", "text-merge", "checkbox-merge"}
-	seen := map[string]bool{"": true}
-	for _, f := range p.Fields {
-		signer, _ := strconv.Atoi(f.Signer.String())
-		if seen[f.ID] || !slices.Contains(types, f.Type) || f.Document < 0 || f.Document >= len(sr.Files) || signer < 0 || signer >= len(p.Signers) {
-			return d.badRequest(r, "Invalid form field: "+f.ID)
-		}
-		seen[f.ID] = true
-	}
-	return nil
+	return ""
 }
 
 // chargeSend returns the reply that refuses a valid send, or nil. A send in test mode does not count
@@ -161,11 +185,12 @@ func (d *mock) chargeSend(r *mockserver.Request, p sendParams) *mockserver.Reply
 }
 
 func (d *mock) create(sr *signatureRequest, p sendParams) {
-	sr.ID, sr.State = fmt.Sprintf("%016x%016x%08x", d.Random.Uint64(), d.Random.Uint64(), d.NextNumber()), mockserver.Pending
+	sr.ID, sr.State = d.newID(), mockserver.Pending
 	sr.Title = cmp.Or(sr.Title, sr.Subject, sr.Files[0].Name)
 	sr.metadataJSON, _ = json.Marshal(sr.metadata) // it was decoded from JSON
 	for _, s := range p.Signers {
 		signer := d.AddRecipient(sr.Envelope, mockserver.Recipient{Email: s.Email, Name: s.Name, Role: s.Role, Expires: sr.expires})
+		signer.AccessCode, signer.SecondFactor = s.PIN, s.Phone != "" && s.PhoneUse != "delivery"
 		if s.Order != nil {
 			signer.Order, sr.Sequential = *s.Order, true
 		}
@@ -177,9 +202,14 @@ func (d *mock) create(sr *signatureRequest, p sendParams) {
 	for _, email := range p.CCAddresses {
 		d.AddRecipient(sr.Envelope, mockserver.Recipient{Email: email, CC: true})
 	}
+	d.layOut(sr, p)
 	d.Store(sr.Envelope)
 	d.requests[sr.ID], d.listed = sr, append(d.listed, sr)
 	d.index(sr)
+}
+
+func (d *mock) newID() string {
+	return fmt.Sprintf("%016x%016x%08x", d.Random.Uint64(), d.Random.Uint64(), d.NextNumber())
 }
 
 func signatureID(r *mockserver.Recipient) string { return strings.ReplaceAll(r.ID, "-", "") }
