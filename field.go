@@ -98,6 +98,24 @@ func prepareFields(fields []Field, files int, profile Profile, owner string) ([]
 	return fields, nil
 }
 
+// fitToPages checks that the page of each field exists, and fills in its size unless the caller gave
+// one. It leaves alone the fields of a file whose pages are not known.
+func fitToPages(fields []Field, files []File, owner string) error {
+	for i := range fields {
+		f := &fields[i]
+		file := files[f.File]
+		pages := file.checked.Pages
+		switch {
+		case f.Page == 0 || len(pages) == 0:
+		case f.Page > len(pages):
+			return invalid(fmt.Sprintf("%s.Fields[%d].Page", owner, i), "is %d, and %q ends at page %d", f.Page, file.Name, len(pages))
+		case f.PageWidth == 0:
+			f.PageWidth, f.PageHeight = pages[f.Page-1].Width, pages[f.Page-1].Height
+		}
+	}
+	return nil
+}
+
 // isFormField reports whether f needs more of a vendor than a plain place to write.
 func (f Field) isFormField() bool {
 	return f.Label != "" || f.Value != "" || f.ReadOnly || f.Optional || len(f.Options) > 0 || f.Type == FieldNumber

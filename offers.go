@@ -7,6 +7,7 @@ type Offers struct {
 	// with any other, so it can't ignore one that it does not know.
 	InApp, ReturnURL, Reference bool
 	Reminders                   bool // RemindEveryDays
+	Word                        bool // a [File] in Word's .docx or .doc format, which the vendor converts
 	Forms                       bool // a [Field]'s Label, Value, ReadOnly, Optional and Options, and number fields
 	Approvers, Viewers, NamedCC bool // each [Role]
 	// The parts of a [Protection]. A vendor has at most one way to send a second factor.

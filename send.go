@@ -51,12 +51,16 @@ type SendParams struct {
 // NoReminders is the [SendParams.RemindEveryDays] that turns the vendor's own reminders off.
 const NoReminders = -1
 
-// File is a PDF to send. It is streamed, never held in memory.
+// File is a PDF to send or, where the vendor has [Offers.Word], a Word file. Its content decides
+// which, not its name. It is streamed, so a large file is never held in memory.
 type File struct {
 	Name string
 	// Open is called once to check the file and once for each attempt, perhaps by
 	// several sends at a time. It must give the same bytes each time. As with a
 	// request's body, Close may be called during a Read, and should end it.
+	//
+	// To read the pages of a PDF over 1 MiB, signpace needs the result to be an
+	// [io.ReaderAt] too, as an [os.File] is.
 	Open func() (io.ReadCloser, error)
 
 	checked upload.Checked
@@ -69,6 +73,10 @@ func (f File) Digest() string { return f.checked.SHA256 }
 // Size is for a [Provider]. It returns the bytes in a file that a send has checked, and zero for any other file.
 func (f File) Size() int64 { return f.checked.Size() }
 
+// ContentType is for a [Provider]. It returns the media type of a file that a send has checked, such
+// as "application/pdf", and is empty for any other file.
+func (f File) ContentType() string { return f.checked.ContentType }
+
 // FileFromPath returns the file at path. If it can't be read, the send says so.
 func FileFromPath(path string) File {
 	return File{Name: filepath.Base(path), Open: func() (io.ReadCloser, error) {
@@ -78,8 +86,8 @@ func FileFromPath(path string) File {
 
 // FileFromBytes returns a file with the given content, which must not be modified
 // while a send uses it.
-func FileFromBytes(name string, pdf []byte) File {
-	return File{Name: name, Open: upload.Bytes("", pdf).Open}
+func FileFromBytes(name string, content []byte) File {
+	return File{Name: name, Open: upload.OpenBytes(content)}
 }
 
 // prepared checks what every vendor requires. It returns a normalised copy, so
@@ -120,6 +128,12 @@ func (p SendParams) prepared(ctx context.Context, profile Profile) (SendParams, 
 	for i, f := range p.Files {
 		what.Add("file"+strconv.Itoa(i), f.checked.SHA256)
 	}
+	// The sizes follow from the files, so they are no part of the fingerprint.
+	for i, s := range p.Signers {
+		if err := fitToPages(s.Fields, p.Files, fmt.Sprintf("Signers[%d]", i)); err != nil {
+			return p, nil, err
+		}
+	}
 	return p, what, nil
 }
 
@@ -134,6 +148,10 @@ func checkFiles(ctx context.Context, files []File, profile Profile) ([]File, err
 		if err != nil {
 			return nil, &Error{Kind: ErrInvalidRequest, Field: fmt.Sprintf("Files[%d]", i), Err: err}
 		}
+		if files[i].ContentType() != upload.PDF && !profile.Offers.Word {
+			message := fmt.Sprintf("%q is a Word file, and %s is known to take only PDFs; save it as a PDF", files[i].Name, profile.Name)
+			return nil, &Error{Kind: errors.ErrUnsupported, Field: fmt.Sprintf("Files[%d]", i), Message: message}
+		}
 	}
 	return files, nil
 }
@@ -142,7 +160,7 @@ func (f *File) check(ctx context.Context, maxSize int64) (err error) {
 	if f.Name == "" || f.Open == nil {
 		return errors.New("a file needs a Name and an Open function; see FileFromPath")
 	}
-	f.checked, err = upload.CheckPDF(ctx, f.Name, f.Open, maxSize)
+	f.checked, err = upload.Check(ctx, f.Name, f.Open, maxSize)
 	return err
 }
 

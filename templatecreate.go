@@ -75,5 +75,13 @@ func (p TemplateCreateParams) prepared(ctx context.Context, profile Profile) (_ 
 		}
 	}
 	p.Files, err = checkFiles(ctx, p.Files, profile)
-	return p, err
+	if err != nil {
+		return p, err
+	}
+	for i, slot := range p.Slots {
+		if err := fitToPages(slot.Fields, p.Files, fmt.Sprintf("Slots[%d]", i)); err != nil {
+			return p, err
+		}
+	}
+	return p, nil
 }

@@ -45,9 +45,21 @@ func (c *content) fromTemplate() bool { return c.template.TemplateID != "" }
 
 func (c *content) fromRows() bool { return !c.fromTemplate() && len(c.send.Files) == 0 }
 
-// standIns are files that pass a check at no cost, for when the real ones have been checked or are not known yet.
-func standIns(count int) []signpace.File {
-	return slices.Repeat([]signpace.File{signpace.FileFromBytes("document.pdf", []byte("%PDF-"))}, count)
+// withStandIns returns params with files that pass a check at no cost, for when the real ones have been
+// checked or are not known yet. A stand-in has no pages to measure, so its fields are taken to be on A4.
+func withStandIns(params signpace.SendParams, files int) signpace.SendParams {
+	params.Files = slices.Repeat([]signpace.File{signpace.FileFromBytes("document.pdf", []byte("%PDF-"))}, files)
+	params.Signers = slices.Clone(params.Signers)
+	for i := range params.Signers {
+		fields := slices.Clone(params.Signers[i].Fields)
+		for j, f := range fields {
+			if f.Page > 0 && f.PageWidth == 0 && f.PageHeight == 0 {
+				fields[j].PageWidth, fields[j].PageHeight = 595, 842
+			}
+		}
+		params.Signers[i].Fields = fields
+	}
+	return params
 }
 
 func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com", Name: "Signer"}}} }
@@ -69,7 +81,7 @@ func (c *content) loadFiles(ctx context.Context) error {
 	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
 		params := c.sendParams(exampleRow())
 		if c.fromRows() {
-			params.Files = standIns(c.filesWithFields())
+			params = withStandIns(params, c.filesWithFields())
 		}
 		return c.client.Envelopes.Check(ctx, params, opts...)
 	})
@@ -110,17 +122,34 @@ func (c *content) filesWithFields() int {
 // digestFiles stands for the content of a row's own files, and is empty if it has none.
 func (c *content) digestFiles(ctx context.Context, row Row) (string, error) {
 	var sums strings.Builder
-	for _, file := range row.Files {
+	for i, file := range row.Files {
 		if file.Open == nil {
 			return "", fmt.Errorf("the file %q has no Open function; see signpace.FileFromPath", file.Name)
 		}
-		checked, err := upload.CheckPDF(ctx, file.Name, file.Open, c.client.Profile().MaxFileSize)
+		checked, err := upload.Check(ctx, file.Name, file.Open, c.client.Profile().MaxFileSize)
 		if err != nil {
 			return "", err
+		}
+		if checked.ContentType != upload.PDF && !c.client.Profile().Offers.Word {
+			return "", fmt.Errorf("%q is a Word file, and %s is known to take only PDFs", file.Name, c.client.Profile().Name)
+		}
+		if pages, needed := len(checked.Pages), c.lastPageWithField(row, i); pages > 0 && pages < needed {
+			return "", fmt.Errorf("a field is on page %d, and %q ends at page %d", needed, file.Name, pages)
 		}
 		sums.WriteString(checked.SHA256)
 	}
 	return sums.String(), nil
+}
+
+func (c *content) lastPageWithField(row Row, file int) (page int) {
+	for _, s := range c.sendParams(row).Signers {
+		for _, f := range s.Fields {
+			if f.File == file {
+				page = max(page, f.Page)
+			}
+		}
+	}
+	return page
 }
 
 func (c *content) loadTemplate(ctx context.Context) error {
@@ -187,8 +216,7 @@ func (c *content) check(ctx context.Context, row Row) error {
 		}
 		// The files have been checked, and need not be read again for each row.
 		params := c.sendParams(row)
-		params.Files = standIns(len(params.Files))
-		return c.client.Envelopes.Check(ctx, params)
+		return c.client.Envelopes.Check(ctx, withStandIns(params, len(params.Files)))
 	}
 	if len(row.Files)+len(row.CC) > 0 {
 		return errors.New("a template has its own files and recipients, so a row can't have Files or CC")

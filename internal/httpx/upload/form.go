@@ -17,7 +17,7 @@ import (
 	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
-// Part is one part of a multipart body: a text or, if File is set, a PDF.
+// Part is one part of a multipart body: a text or, if File is set, a document.
 type Part struct {
 	Name, Value string
 	File        *File
@@ -30,7 +30,7 @@ func (p Part) header() textproto.MIMEHeader {
 	disposition, contentType := p.Disposition, p.ContentType
 	if p.File != nil {
 		disposition = cmp.Or(disposition, multipart.FileContentDisposition(p.Name, plaintext.Line(p.File.Name)))
-		contentType = cmp.Or(contentType, "application/pdf")
+		contentType = cmp.Or(contentType, p.File.Checked.ContentType, PDF)
 	}
 	return textproto.MIMEHeader{
 		"Content-Disposition": {cmp.Or(disposition, mime.FormatMediaType("form-data", map[string]string{"name": p.Name}))},
@@ -38,7 +38,7 @@ func (p Part) header() textproto.MIMEHeader {
 	}
 }
 
-// File is a PDF that [CheckPDF] has read.
+// File is a document that [Check] has read.
 type File struct {
 	Name    string
 	Open    func() (io.ReadCloser, error)
