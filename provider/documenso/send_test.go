@@ -13,6 +13,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/e2e/testkit"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -77,6 +78,7 @@ func TestTagsThatFallOnACopyAreRefusedBeforeAnyMail(t *testing.T) {
 func TestAWaitEndsWhenSealingFails(t *testing.T) {
 	onDocumenso(t, func(t *testing.T, client *signpace.Client, vendor *signpacetest.Server) {
 		params := testkit.Offer(testkit.Signer)
+		params.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
 		params.Signers[0].Fields = []signpace.Field{{Page: 9, Width: 25, Height: 6}}
 		env := testkit.Send(t, client, params)
 		require.NoError(t, vendor.Sign(env.ID, testkit.Signer))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 )
 
 // withoutTimes drops what only a read can tell.
@@ -74,12 +75,15 @@ func TestTheDefinitionHasTheFieldsAndTheCallersOwn(t *testing.T) {
 func TestBadParametersAreRefusedBeforeAnyRequest(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		for field, spoil := range map[string]func(*signpace.SendParams){
-			"Subject":                        func(p *signpace.SendParams) { p.Subject = strings.Repeat("s", 101) },
-			"Message":                        func(p *signpace.SendParams) { p.Message = strings.Repeat("m", 10_001) },
-			"ReturnURL":                      func(p *signpace.SendParams) { p.ReturnURL = "https://example.com/" },
-			"Extra":                          func(p *signpace.SendParams) { p.Extra = map[string]any{"status": "sent"} },
-			"Signers[0].Name":                func(p *signpace.SendParams) { p.Signers[0].Name = strings.Repeat("n", 101) },
-			"Signers[0].Fields[0].PageWidth": func(p *signpace.SendParams) { p.Signers[0].Fields = []signpace.Field{{Page: 1, Width: 1, Height: 1}} },
+			"Subject":         func(p *signpace.SendParams) { p.Subject = strings.Repeat("s", 101) },
+			"Message":         func(p *signpace.SendParams) { p.Message = strings.Repeat("m", 10_001) },
+			"ReturnURL":       func(p *signpace.SendParams) { p.ReturnURL = "https://example.com/" },
+			"Extra":           func(p *signpace.SendParams) { p.Extra = map[string]any{"status": "sent"} },
+			"Signers[0].Name": func(p *signpace.SendParams) { p.Signers[0].Name = strings.Repeat("n", 101) },
+			"Signers[0].Fields[0].PageWidth": func(p *signpace.SendParams) {
+				p.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
+				p.Signers[0].Fields = []signpace.Field{{Page: 1, Width: 1, Height: 1}}
+			},
 		} {
 			params := offer(ann)
 			spoil(&params)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -295,6 +296,7 @@ func TestBulkDoesNotResendWhenTheSearchFails(t *testing.T) {
 func TestBulkReportsARowWhoseFieldsDoNotFit(t *testing.T) {
 	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
 		job := bulk.Job{Journal: filepath.Join(t.TempDir(), "job.db"), Send: offer(ada)}
+		job.Send.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
 		job.Send.Signers[0].Fields = []signpace.Field{{Page: 9, Width: 10, Height: 5, PageWidth: 612, PageHeight: 792}}
 		assert.Equal(t, 1, a.runBulk(job, ada).MailDropped)
 	})

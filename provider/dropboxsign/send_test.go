@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -98,7 +99,10 @@ func TestWhatTheVendorCannotHonourIsRefusedBeforeAnyRequest(t *testing.T) {
 		"dropboxsign.WithClientID": {func(p *signpace.SendParams) { p.InApp = true }, invalid},
 		"90 days":                  {func(p *signpace.SendParams) { p.ExpiresInDays = 91 }, invalid},
 		"255 characters":           {func(p *signpace.SendParams) { p.Subject = strings.Repeat("é", 256) }, invalid},
-		"PageWidth":                {fields(signpace.Field{Page: 1, Width: 10, Height: 5}), invalid},
+		"PageWidth": {func(p *signpace.SendParams) {
+			p.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
+			fields(signpace.Field{Page: 1, Width: 10, Height: 5})(p)
+		}, invalid},
 		"only its text tags":       {fields(signpace.Field{Anchor: "Sign here"}), unsupported},
 		"the tag is for signer2":   {fields(signpace.Field{Anchor: "[sig|req|signer2]"}), invalid},
 		"the tag is for a date":    {fields(signpace.Field{Anchor: "[date|req|signer1]"}), invalid},
@@ -135,6 +139,7 @@ func TestTheShortestAndLongestExpiryAreAccepted(t *testing.T) {
 func TestAnEnvelopeThatFailsAfterThe200IsStuck(t *testing.T) {
 	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
 		params := offer(ada)
+		params.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
 		params.Signers[0].Fields = []signpace.Field{{Page: 9, Width: 10, Height: 5, PageWidth: 612, PageHeight: 792}}
 		env := a.send(params)
 		assert.Equal(t, signpace.MailUnknown, env.Recipients[0].Mail)

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -137,6 +138,7 @@ func TestAReplayedHashConfirmsOnlyWhatTheEnvelopeShows(t *testing.T) {
 		params := offer(ada)
 		params.Reference = "order-1"
 		pending := a.send(params)
+		params.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
 		params.Signers[0].Fields = []signpace.Field{{Page: 99, Width: 10, Height: 10, PageWidth: 612, PageHeight: 792}}
 		failed := a.settled(a.send(params).ID)
 		require.NotEmpty(t, failed.Problem)

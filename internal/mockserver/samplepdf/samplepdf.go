@@ -43,6 +43,13 @@ func WithPages(pages ...Page) []byte {
 	return FromObjects(objects...)
 }
 
+// Damaged returns a page that signpace can't parse but a vendor repairs, so only the vendor can find
+// that a field does not fit.
+func Damaged() []byte {
+	whole, _, _ := bytes.Cut(New("Offer"), []byte("startxref"))
+	return whole
+}
+
 // FromObjects returns a PDF with the given objects, numbered from 1. The first is the catalog.
 func FromObjects(objects ...string) []byte {
 	var pdf, xref bytes.Buffer
