@@ -29,6 +29,7 @@ func TestTheFormOfASend(t *testing.T) {
 		params.Title, params.Subject, params.Message, params.ReturnURL = "123", `"Quoted"`, "null", "https://example.com/thanks"
 		params.Sequential, params.CC, params.ExpiresInDays = true, []string{eve}, 3
 		params.Signers[1].Name, params.Signers[1].Extra = "Bob", map[string]any{"pin": "1234"}
+		params.Files[0] = signpace.FileFromBytes("document.pdf", samplepdf.Damaged()) // so any page will do
 		params.Signers[1].Fields = []signpace.Field{{Type: signpace.FieldDate, Page: 2, X: 50, Y: 25, Width: 25, Height: 5, PageWidth: 612, PageHeight: 792}}
 		params.Extra = map[string]any{"allow_reassign": true, "metadata": map[string]string{"team": "sales"}}
 		_, err := server.client(t, dropboxsign.New(dropboxsign.WithTestMode())).Envelopes.Send(t.Context(), params)
