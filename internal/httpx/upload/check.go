@@ -11,7 +11,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/signpace/signpace/internal/pdfpages"
+	"github.com/signpace/signpace/internal/httpx/upload/pdfpages"
 )
 
 // The media types of the files that [Check] accepts.
