@@ -223,7 +223,12 @@ func TestTheMockServesAHandWrittenForm(t *testing.T) {
 		send := func(fields, groups string) (id, refusal string) {
 			var body bytes.Buffer // writes to it can't fail
 			form := multipart.NewWriter(&body)
-			_ = form.WriteField("signers", `[{"name":"Ada","email_address":"ada@example.com","pin":"1234"}]`)
+			for name, value := range map[string]string{
+				"signers[0][name]": "Ada", "signers[0][email_address]": ada, "signers[0][pin]": "1234", "signers[0][order]": "0",
+				"cc_email_addresses[]": eve, "metadata[order]": "7", "test_mode": "1",
+			} {
+				_ = form.WriteField(name, value)
+			}
 			_ = form.WriteField("custom_fields", `[{"name":"Salary","value":"85,000"}]`)
 			_ = form.WriteField("form_fields_per_document", fields)
 			_ = form.WriteField("form_field_groups", groups)
@@ -264,5 +269,8 @@ func TestTheMockServesAHandWrittenForm(t *testing.T) {
 		require.ErrorContains(t, a.SignWith(id, ada, map[string]string{"Car": "No"}), "access code")
 		require.NoError(t, a.SignWith(id, ada, map[string]string{"Car": "No", "_access_code": "1234"}))
 		assert.Equal(t, []string{"ada radio Yes=", "ada radio No=true", " text Salary=85,000"}, a.values(id))
+		env := a.settled(id)
+		assert.Equal(t, eve, env.Recipients[1].Email)
+		assert.Contains(t, string(env.Raw), `"metadata":{"order":"7"},"test_mode":true`)
 	})
 }

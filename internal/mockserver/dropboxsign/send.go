@@ -56,27 +56,6 @@ func (s personInput) protectionProblem(testMode bool) string {
 	return ""
 }
 
-// decodeParams decodes a JSON body, or a form with one part for each top-level key.
-// The mock does not take the vendor's other kind of form, which has keys in brackets.
-func decodeParams(r *mockserver.Request, out any) error {
-	if r.Parts == nil {
-		return json.Unmarshal(r.Body, out)
-	}
-	params := mockserver.Object{}
-	for _, p := range r.Parts {
-		isText := slices.Contains([]string{"title", "subject", "message", "client_id", "signing_redirect_url"}, p.Name)
-		switch {
-		case p.Filename != "":
-		case isText || !json.Valid(p.Data):
-			params[p.Name] = string(p.Data)
-		default:
-			params[p.Name] = json.RawMessage(p.Data)
-		}
-	}
-	encoded, _ := json.Marshal(params) // only text and valid JSON get here
-	return json.Unmarshal(encoded, out)
-}
-
 func (d *mock) send(r *mockserver.Request) *mockserver.Reply {
 	p := sendParams{Metadata: mockserver.Object{}}
 	if err := decodeParams(r, &p); err != nil {
