@@ -88,7 +88,7 @@ func exchange(t *testing.T, transport http.RoundTripper, method string) *http.Re
 func bodyOf(t *testing.T, transport http.RoundTripper, method string) string {
 	t.Helper()
 	resp := exchange(t, transport, method)
-	defer resp.Body.Close()
+	defer func() { assert.NoError(t, resp.Body.Close()) }()
 	body, err := io.ReadAll(resp.Body)
 	require.NoError(t, err)
 	return string(body)
@@ -109,7 +109,7 @@ func TestAThrottleIsKnownByItsWords(t *testing.T) {
 			assert.Equal(t, reply.body, bodyOf(t, paced(t, testkit.Script(reply.answer()), testkit.Retries(signpace.NoRetries)), http.MethodPost))
 
 			err := testkit.Script(reply.answer()).Client(t, testkit.OwnProvider{}).Do(t.Context(), http.MethodPost, "/x", struct{}{}, nil)
-			assert.ErrorIs(t, err, signpace.ErrRateLimited, reply)
+			require.ErrorIs(t, err, signpace.ErrRateLimited, reply)
 			assert.NotErrorIs(t, err, signpace.ErrOutcomeUnknown, reply)
 		})
 	}
@@ -121,7 +121,7 @@ func TestAWriteIsNotRepeatedAfterAReplyThatOnlyLooksLikeAThrottle(t *testing.T) 
 			s := testkit.Script(reply.answer())
 			assert.Equal(t, reply.body, bodyOf(t, s.Transport(t), http.MethodPost))
 			err := s.Client(t, testkit.OwnProvider{}).Do(t.Context(), http.MethodPost, "/x", struct{}{}, nil)
-			assert.NotErrorIs(t, err, signpace.ErrRateLimited, reply)
+			require.NotErrorIs(t, err, signpace.ErrRateLimited, reply)
 			assert.Len(t, s.Seen(), 2, reply)
 		})
 	}
@@ -166,7 +166,7 @@ func TestAStreamIsHandedOverWhileItIsOpen(t *testing.T) {
 			resp := exchange(t, paced(t, testkit.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 				return &http.Response{StatusCode: c.status, ContentLength: -1, Body: r, Header: http.Header{"Content-Type": {c.mediaType}}}, nil
 			})), http.MethodGet)
-			defer resp.Body.Close()
+			defer func() { assert.NoError(t, resp.Body.Close()) }()
 			first := make([]byte, len(c.start))
 			_, err := io.ReadFull(resp.Body, first)
 			require.NoError(t, err)
@@ -297,7 +297,7 @@ func TestAClassifierDecidesWhatAReplyMeans(t *testing.T) {
 			assert.Equal(t, c.reply.body, bodyOf(t, paced(t, s, option, testkit.Retries(2)), http.MethodPost))
 			assert.Len(t, s.Seen(), c.requests, c)
 			err := s.Client(t, testkit.OwnProvider{}, option, testkit.Retries(2)).Do(t.Context(), http.MethodPost, "/x", struct{}{}, nil)
-			assert.ErrorIs(t, err, c.want, c)
+			require.ErrorIs(t, err, c.want, c)
 			assert.Len(t, s.Seen(), 2*c.requests, c)
 		})
 	}

@@ -125,7 +125,7 @@ func TestARefusalThatTheTransportGivesUpOnSaysWhenToComeBack(t *testing.T) {
 		require.NoError(t, err)
 		resp, err := s.Transport(t).RoundTrip(req)
 		require.NoError(t, err)
-		defer resp.Body.Close()
+		require.NoError(t, resp.Body.Close())
 		assert.Equal(t, "601", resp.Header.Get("Retry-After"), "Reset may have been rounded down")
 	})
 }
