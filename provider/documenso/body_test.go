@@ -100,6 +100,9 @@ func sentBody(t *testing.T, req *http.Request) fields {
 			body.addJSON(t, part.FormName(), readAll(t, part))
 		}
 	}
+	if body["payload.type"] == "TEMPLATE" {
+		return body
+	}
 	externalID := regexp.MustCompile(`^sp:(.+):[0-9a-f]{32}$`).FindStringSubmatch(fmt.Sprint(body["payload.externalId"]))
 	require.NotNil(t, externalID, "a form must have signpace's externalId")
 	body["payload.externalId"] = externalID[1]

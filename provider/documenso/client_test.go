@@ -110,6 +110,7 @@ func TestTheClientReadsEveryRecording(t *testing.T) {
 		for _, read := range []func(*testing.T, *tape){
 			readErrors, readLimits, readEnvelopes, readLists, readSends, readAnchoredSend, readTemplateSends, readActions, readWebhooks,
 			readCorrection, readReplacement, readInApp, readProgress, readHistory, readPrefill, readLaterWebhooks, readExpiry,
+			readForm, readRoles, readTemplateFromCode, readFormReplies,
 		} {
 			read(t, p)
 		}

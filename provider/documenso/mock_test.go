@@ -40,27 +40,47 @@ type used struct {
 		SigningOrder                                             int
 		SignedAt, ExpiresAt, SigningURL, ExpirationNotifiedAt    present
 		RejectionReason                                          string
+		AuthOptions                                              struct{ AccessAuth []string }
 	}
-	Fields []struct {
-		ID                                  int
-		Type                                string
-		Page                                int
-		PositionX, PositionY, Width, Height string
-		Inserted                            bool
-		FieldMeta                           struct {
-			Label, Text, Value, DefaultValue string
-			Values                           []struct {
-				Value   string
-				Checked bool
-			}
-		}
-	}
+	Fields        []usedField
 	EnvelopeItems []struct {
 		ID, Title string
 		Order     int
 	}
 	Code string
 	Data json.RawMessage
+}
+
+type usedField struct {
+	ID                                  int
+	Type, CustomText                    string
+	Page                                int
+	PositionX, PositionY, Width, Height string
+	Inserted                            bool
+	FieldMeta                           struct {
+		Label, Text, Value, DefaultValue string
+		Required, ReadOnly               bool
+		Values                           []struct {
+			Value   string
+			Checked bool
+		}
+	}
+}
+
+// normalise orders fields by id, and drops what the client does not read: the text of a field that takes
+// no value, and the order in which boxes were ticked.
+func (u *used) normalise() {
+	slices.SortFunc(u.Fields, func(a, b usedField) int { return cmp.Compare(a.ID, b.ID) })
+	for i, f := range u.Fields {
+		var ticked []int
+		switch {
+		case !signpace.FieldType(strings.ToLower(f.Type)).TakesValue():
+			u.Fields[i].CustomText = ""
+		case f.Type == "CHECKBOX" && json.Unmarshal([]byte(f.CustomText), &ticked) == nil:
+			slices.Sort(ticked)
+			u.Fields[i].CustomText = fmt.Sprint(ticked)
+		}
+	}
 }
 
 // present decodes whether there is a value.
@@ -215,6 +235,8 @@ func (r *replayer) compare(number int, recordedJSON, mockJSON []byte) {
 	var recorded, mock used
 	require.NoError(r.t, json.Unmarshal(recordedJSON, &recorded))
 	require.NoError(r.t, json.Unmarshal(mockJSON, &mock))
+	recorded.normalise()
+	mock.normalise()
 	var recordedList, mockList []json.RawMessage
 	var recordedData, mockData struct{ Code string }
 	for raw, into := range map[*json.RawMessage][]any{&recorded.Data: {&recordedList, &recordedData}, &mock.Data: {&mockList, &mockData}} {
@@ -279,8 +301,12 @@ func TestTheMockAgreesWithEveryRecording(t *testing.T) {
 		replayCorrections(r)
 		replayProgress(r)
 		replayPrefill(r)
+		replayForms(r)
+		replayRoles(r)
+		replayTemplates(r)
 		unplayed := slices.DeleteFunc(slices.Sorted(maps.Keys(r.all)), func(number int) bool { return r.played[number] })
-		assert.Equal(t, []int{21, 74, 79, 80}, unplayed, "the mock's audit log has fewer kinds of entry, and it has no events about templates")
+		assert.Equal(t, []int{21, 74, 79, 80, 175}, unplayed,
+			"the mock's audit log has fewer kinds of entry, it has no events about templates, and its signers fill and sign in one step")
 	})
 }
 
