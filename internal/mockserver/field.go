@@ -13,6 +13,8 @@ type Field struct {
 	Values             []string // given by the sender; only a checkbox has several
 	DisplayValue       string   // the value as the vendor formats it, if that differs
 	ReadOnly, Required bool
+	// CheckLimits, unless nil, says which of the vendor's own limits a typed value breaks, or returns "".
+	CheckLimits func(value string) string
 	// Entered is what the field held when its owner signed, in the form of Values. Submitted says that they have.
 	Entered   []string
 	Submitted bool

@@ -58,6 +58,9 @@ func (r *Recipient) fill(values map[string]string) error {
 		}
 		delete(unused, label)
 		if f.Required && len(entered) == 0 {
+			if f.ReadOnly {
+				return fmt.Errorf("the field %q is required, read-only and empty, so nobody can sign", label)
+			}
 			if label != "" && !makeUpAll {
 				return fmt.Errorf("the field %q is required; give it a value with SignWith", label)
 			}
@@ -111,6 +114,8 @@ func (f Field) refusal(entered []string) string {
 		return fmt.Sprintf("has only the options %q", f.Options)
 	case f.Kind == "NUMBER" && len(entered) > 0 && strings.Trim(entered[0], "0123456789.,-") != "":
 		return "takes a number"
+	case f.CheckLimits != nil && len(entered) > 0:
+		return f.CheckLimits(entered[0])
 	}
 	return ""
 }
