@@ -25,7 +25,14 @@ func adasEntries() map[string]string {
 func replayForms(r *replayer) {
 	r.start(signpacetest.Config{})
 	r.replay(170, 171, 172, 173, 174)
-	require.NoError(r.t, r.vendor.SignWith(r.envelopes["envelope_fydtsduasklcaokk"], "ada@example.com", adasEntries()))
+	id := r.envelopes["envelope_fydtsduasklcaokk"]
+	require.NoError(r.t, r.vendor.View(id, "ada@example.com"))
+	for label, pastItsLimit := range map[string]string{"Days": "31", "Job title": strings.Repeat("x", 21)} {
+		entries := adasEntries()
+		entries[label] = pastItsLimit
+		require.ErrorContains(r.t, r.vendor.SignWith(id, "ada@example.com", entries), label)
+	}
+	require.NoError(r.t, r.vendor.SignWith(id, "ada@example.com", adasEntries()))
 	r.replay(176, 181, 182, 183, 184, 185, 186, 231)
 
 	unsignable := r.envelopes["envelope_flbeniairuiivvrw"]
@@ -57,7 +64,9 @@ func replayRoles(r *replayer) {
 	r.replay(192)
 
 	r.create(195, `"title":"Copy","type":"DOCUMENT","recipients":[{"email":"eve@example.com","name":"Eve Example","role":"CC"}]`)
-	r.replay(195, 196, 197, 199, 200)
+	r.replay(195, 196)
+	r.distribute(r.envelopes["envelope_sysfsavthkkzwwit"])
+	r.replay(197, 199, 200)
 }
 
 // translatedID returns the envelope id that a replay of the recording would have in its path.
@@ -168,7 +177,7 @@ func readRoles(t *testing.T, p *tape) {
 	}
 	_, err := p.play(11, 188, showsDraft, 190, 189).Envelopes.Send(t.Context(), params, signpace.WithIdempotencyKey("roles"))
 	require.NoError(t, err)
-	for number, want := range map[int]signpace.Status{191: signpace.StatusPending, 192: signpace.StatusCompleted, 197: signpace.StatusDraft} {
+	for number, want := range map[int]signpace.Status{191: signpace.StatusPending, 192: signpace.StatusCompleted, 197: signpace.StatusPending} {
 		env, err := p.play(number).Envelopes.Get(t.Context(), "envelope_x")
 		require.NoError(t, err)
 		assert.Equal(t, want, env.Status, number)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/signpace/signpace/internal/mockserver"
 )
@@ -29,9 +30,10 @@ type fieldMetaInput struct {
 		Value   string
 		Checked *bool
 	}
-	Type     string
-	FontSize *float64
-	all      mockserver.Object
+	Type                         string
+	FontSize, MinValue, MaxValue *float64
+	CharacterLimit               int
+	all                          mockserver.Object
 }
 
 func (in *fieldMetaInput) UnmarshalJSON(data []byte) error {
@@ -57,6 +59,20 @@ func (in fieldMetaInput) malformed(kind string) bool {
 	return in.all != nil && in.Type != strings.ToLower(kind) || in.FontSize != nil && (*in.FontSize < 8 || *in.FontSize > 96)
 }
 
+// checkLimits says which of the field's limits a signer's value breaks, or returns "".
+func (in fieldMetaInput) checkLimits(value string) string {
+	number, _ := strconv.ParseFloat(strings.ReplaceAll(value, ",", ""), 64)
+	switch {
+	case in.CharacterLimit > 0 && utf8.RuneCountInString(value) > in.CharacterLimit:
+		return fmt.Sprintf("takes %d characters at most", in.CharacterLimit)
+	case in.MinValue != nil && number < *in.MinValue:
+		return fmt.Sprintf("takes no number under %g", *in.MinValue)
+	case in.MaxValue != nil && number > *in.MaxValue:
+		return fmt.Sprintf("takes no number over %g", *in.MaxValue)
+	}
+	return ""
+}
+
 // checkFields refuses the fields that the server accepts in a draft, and can't send.
 func (d *mock) checkFields(r *mockserver.Request, e *mockserver.Envelope) *mockserver.Reply {
 	for _, f := range e.Fields {
@@ -75,7 +91,7 @@ func (d *mock) addField(e *mockserver.Envelope, owner int, in fieldInput) mockse
 	meta := in.FieldMeta
 	f := mockserver.Field{
 		Number: d.NextNumber(), RecipientNumber: owner, FileID: in.EnvelopeItemID, Kind: in.Type, Box: in.Box,
-		Label: meta.Label, ReadOnly: meta.ReadOnly, Required: meta.Required, Settings: meta.all,
+		Label: meta.Label, ReadOnly: meta.ReadOnly, Required: meta.Required, Settings: meta.all, CheckLimits: meta.checkLimits,
 	}
 	if in.Placeholder != "" {
 		f.Box = mockserver.DefaultBox()
