@@ -106,7 +106,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		BatchSize:              idsPerRequest,
 		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
 		Offers: signpace.Offers{
-			InApp: true, ReturnURL: true, Reference: true, Reminders: true, ChangedSince: true,
+			InApp: true, ReturnURL: true, Reference: true, Reminders: true, ChangedSince: true, Word: true,
 			Forms: true, Approvers: true, Viewers: true, NamedCC: true, AccessCode: true, CodeBySMS: true,
 		},
 	}, nil

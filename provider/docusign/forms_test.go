@@ -205,6 +205,19 @@ func TestATemplateWithASavedPersonAndNewerTabs(t *testing.T) {
 	})
 }
 
+func TestAWordFileIsSentForConversion(t *testing.T) {
+	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
+		body := a.watchCreate()
+		params := offer(ann)
+		params.Files = []signpace.File{signpace.FileFromBytes("offer", []byte("PK\x03\x04 word/document.xml"))}
+		params.Signers[0].Fields = []signpace.Field{{Anchor: "Sign here"}}
+		a.send(params)
+		assert.Contains(t, *body, `"fileExtension":"docx"`)
+		assert.Contains(t, *body, "Content-Type: application/vnd.openxmlformats-officedocument.wordprocessingml.document")
+		assert.Equal(t, []string{ann}, a.mailed())
+	})
+}
+
 func TestChangedSinceListsByTheLastChangeOfStatus(t *testing.T) {
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		signed := a.send(offer(ann)).ID
@@ -221,7 +234,7 @@ func TestChangedSinceListsByTheLastChangeOfStatus(t *testing.T) {
 }
 
 func TestWhatDocusignWouldRefuseOrCutShortIsRefusedFirst(t *testing.T) {
-	large := signpace.FileFromBytes("large.pdf", samplepdf.New(strings.Repeat("x", 18<<20)))
+	large := signpace.FileFromBytes("large.pdf", []byte("%PDF-1.7\n"+strings.Repeat("x", 18<<20)))
 	onEachMock(t, mockserver.Config{}, func(t *testing.T, a *account) {
 		for field, spoil := range map[string]func(*signpace.SendParams){
 			"Files": func(p *signpace.SendParams) { p.Files = []signpace.File{large, large} },

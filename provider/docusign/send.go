@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/httpx/upload"
 	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
@@ -163,10 +164,10 @@ func uploadForm(definition wire.Object, files []signpace.File) ([]signpace.FormP
 	form := []signpace.FormPart{{Disposition: "form-data", ContentType: "application/json"}}
 	for i, f := range files {
 		id := strconv.Itoa(i + 1)
-		documents = append(documents, wire.Object{"documentId": id, "name": f.Name, "fileExtension": "pdf"})
+		documents = append(documents, wire.Object{"documentId": id, "name": f.Name, "fileExtension": extension(f)})
 		draft.Value.Documents = append(draft.Value.Documents, document{ID: id, Name: f.Name})
 		disposition := `file; filename="` + strings.Map(headerSafe, f.Name) + `";documentid=` + id
-		form = append(form, signpace.FormPart{Disposition: disposition, ContentType: "application/pdf", File: &files[i]})
+		form = append(form, signpace.FormPart{Disposition: disposition, ContentType: f.ContentType(), File: &files[i]})
 	}
 	definition["documents"] = documents
 	text, err := wire.Encode(definition)
@@ -176,6 +177,17 @@ func uploadForm(definition wire.Object, files []signpace.File) ([]signpace.FormP
 	form[0].Value = text
 	err = json.Unmarshal([]byte(text), &draft)
 	return form, &draft.Value, err
+}
+
+// extension tells Docusign whether it must convert f, and from which format.
+func extension(f signpace.File) string {
+	switch f.ContentType() {
+	case upload.Docx:
+		return "docx"
+	case upload.Doc:
+		return "doc"
+	}
+	return "pdf"
 }
 
 // headerSafe replaces what could end a quoted file name. The definition has the real name.

@@ -1,6 +1,7 @@
 package docusign
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"mime"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 )
 
 // envelopeDefinition defines an envelope or a template.
@@ -19,7 +21,7 @@ type envelopeDefinition struct {
 	Status, TransactionID, EmailSubject, EmailBlurb, TemplateID string
 	Name                                                        string // of a template
 
-	Documents     []struct{ DocumentID, Name, DocumentBase64 string }
+	Documents     []struct{ DocumentID, Name, FileExtension, DocumentBase64 string }
 	Recipients    recipientLists
 	TemplateRoles []personInput
 	CustomFields  struct{ TextCustomFields []customField }
@@ -182,6 +184,9 @@ func (d *mock) addContent(r *mockserver.Request, e *mockserver.Envelope, def env
 				data = p.Data
 			}
 		}
+		if isWord(doc.FileExtension, data) {
+			data = samplepdf.New(doc.Name, "/FlateDecode") // stands for the conversion, and may hold any anchor
+		}
 		if !mockserver.IsPDF(data) {
 			return d.reject("UNABLE_TO_LOAD_DOCUMENT", "Document "+doc.DocumentID+" is missing or is not a PDF.")
 		}
@@ -196,6 +201,11 @@ func (d *mock) addContent(r *mockserver.Request, e *mockserver.Envelope, def env
 		}
 	}
 	return nil
+}
+
+// isWord reports whether data starts as a Word file with that extension does.
+func isWord(extension string, data []byte) bool {
+	return extension == "docx" && bytes.HasPrefix(data, []byte("PK")) || extension == "doc" && bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0"))
 }
 
 func (d *mock) addPerson(e *mockserver.Envelope, p personInput, list string) *mockserver.Reply {
