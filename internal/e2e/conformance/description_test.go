@@ -54,8 +54,8 @@ func checkRequest(d *apidesc.Description, req *http.Request, body []byte) (name 
 // describedTransport holds every request, and every successful reply, to a description.
 type describedTransport struct {
 	description *apidesc.Description
-	next   http.RoundTripper
-	report func(fault string)
+	next        http.RoundTripper
+	report      func(fault string)
 }
 
 func (d describedTransport) RoundTrip(req *http.Request) (*http.Response, error) {

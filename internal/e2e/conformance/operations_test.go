@@ -40,7 +40,7 @@ func operations() []operation {
 	pending, completed, template := (*account).addPending, (*account).addCompleted, (*account).addTemplate
 	invitations, reminders, withdrawals := (*account).invitations, (*account).reminders, (*account).withdrawals
 	correctable, corrections := (*account).addCorrectable, (*account).corrections
-	return []operation{
+	return append([]operation{
 		{name: "Send", needs: reflect.TypeFor[signpace.EnvelopeSender](), call: send, effects: invitations, noID: true},
 		{name: "Get", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: get},
 		{name: "GetWithHistory", needs: reflect.TypeFor[signpace.EnvelopeGetter](), prepare: pending, call: getWithHistory},
@@ -61,7 +61,7 @@ func operations() []operation {
 		{name: "Templates.Send", needs: reflect.TypeFor[signpace.TemplateSender](), prepare: template, call: sendTemplate, effects: invitations},
 		{name: "Templates.Get", needs: reflect.TypeFor[signpace.TemplateGetter](), prepare: template, call: getTemplate},
 		{name: "Templates.List", needs: reflect.TypeFor[signpace.TemplateLister](), prepare: template, call: listTemplates, noID: true},
-	}
+	}, formOperations()...)
 }
 
 func send(ctx context.Context, a *account, opts ...signpace.CallOption) error {

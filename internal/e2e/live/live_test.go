@@ -114,6 +114,11 @@ func liveSuite(t *testing.T, client *signpace.Client) {
 
 	t.Run("after the send", func(t *testing.T) { liveAfterTheSend(t, client) })
 	t.Run("in the app", func(t *testing.T) { liveInApp(t, client) })
+	t.Run("form", func(t *testing.T) { liveForm(t, client) })
+	t.Run("people", func(t *testing.T) { livePeople(t, client) })
+	t.Run("reminders", func(t *testing.T) { liveReminders(t, client) })
+	t.Run("changed since", func(t *testing.T) { liveChangedSince(t, client) })
+	t.Run("template from code", func(t *testing.T) { liveTemplate(t, client) })
 }
 
 // liveSend sends an envelope that is cleaned up when the test ends.
