@@ -169,8 +169,12 @@ func (l *Limit) expect(f *Forecast, token int) {
 	if r.enough > 0 && f.Others == 0 && !f.Stated && !evenly {
 		f.Likely = min(f.Spent+r.padded(&l.counter), f.Latest)
 		f.Vague = f.Likely < f.Latest && r.enough-r.tooShort > r.enough/40+l.jitter()/2
-		switch gain := f.Latest - f.Likely; {
-		case r.proved() && (gain > r.enough/4 && (mayGuess || !f.Told || !r.uneven) || r.gradual && !r.uneven && mayGuess && gain > scale(r.enough, 0.05)):
+		gain := f.Latest - f.Likely
+		// A window on the clock can give tokens back early twice in a row, so that does not undercut a stated one.
+		muchSooner := gain > r.enough/4 && (!r.uneven || !f.Told || mayGuess) && (r.stated == 0 || r.reset.latest != 0)
+		likeALog := gain > r.enough/20 && r.gradual && !r.uneven && mayGuess
+		switch {
+		case r.proved() && (muchSooner || likeALog):
 			f.Latest, f.Told = f.Likely, true
 		case !f.Told:
 			f.Latest = min(f.Latest, f.Spent+4*r.enough)
