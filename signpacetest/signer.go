@@ -21,8 +21,8 @@ func (s *Server) DeclineWithReason(envelopeID, email, reason string) error {
 }
 
 // View opens the link of the recipient with the given address, if it is their turn.
-// Only a recipient's first view sends a webhook. A viewer has then done their part, except on
-// Documenso, where they confirm with [Server.Sign].
+// Only a recipient's first view sends a webhook. A viewer has then done their part, unless
+// the vendor has them confirm, which is [Server.Sign].
 func (s *Server) View(envelopeID, email string) error { return s.mock.View(envelopeID, email) }
 
 // SignAt opens a signing link and signs. It returns the URL where the signer lands
