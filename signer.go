@@ -47,11 +47,6 @@ type Protection struct {
 	Phone        string // in international form, such as +41791234567
 }
 
-// String keeps the access code out of logs.
-func (p Protection) String() string {
-	return fmt.Sprintf("{AccessCode:%t SecondFactor:%t}", p.AccessCode != "", p.SecondFactor)
-}
-
 func notOffered(profile Profile, field string) error {
 	return &Error{Kind: errors.ErrUnsupported, Field: field, Message: profile.Name + " is not known to offer it"}
 }

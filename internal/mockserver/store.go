@@ -262,6 +262,11 @@ func AuditTrail(e *Envelope) []byte {
 	return samplepdf.New(lines...)
 }
 
+// IsWord reports whether data starts as a .docx or a .doc does.
+func IsWord(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0"))
+}
+
 // IsPDF reports whether data has a PDF header in its first 1024 bytes.
 func IsPDF(data []byte) bool { return bytes.Contains(data[:min(len(data), 1024)], []byte("%PDF-")) }
 

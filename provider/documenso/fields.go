@@ -63,7 +63,9 @@ func positionedFields(s signpace.Signer, index int) []wire.Object {
 	}
 	if needsDefault(s) {
 		f := defaultSignature(index)
-		fields = append(fields, wire.Merge(position(f), wire.Object{"fieldMeta": label(f, defaultLabel)}))
+		placed := position(f)
+		placed["fieldMeta"] = label(f, defaultLabel)
+		fields = append(fields, placed)
 	}
 	return fields
 }

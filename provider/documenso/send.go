@@ -21,7 +21,6 @@ const (
 )
 
 func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params signpace.SendParams) (*signpace.Envelope, error) {
-	params.Title = cmp.Or(params.Title, params.Files[0].Name)
 	payload, err := createPayload("DOCUMENT", params)
 	if err != nil {
 		return nil, err
@@ -42,7 +41,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
-	env.Title = cmp.Or(env.Title, params.Title)
+	env.Title = cmp.Or(env.Title, params.Title, params.Files[0].Name)
 	return env, nil
 }
 
@@ -71,7 +70,9 @@ func checkExtra(extra wire.Object, reserved ...string) error {
 
 // createPayload describes a new envelope. kind is DOCUMENT or TEMPLATE.
 func createPayload(kind string, p signpace.SendParams) (wire.Object, error) {
-	meta, err := settingsOf(p.Invitation())
+	in := p.Invitation()
+	in.Title = cmp.Or(in.Title, p.Files[0].Name)
+	meta, err := settingsOf(in)
 	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
 		return nil, err
 	}
@@ -99,12 +100,16 @@ func createPayload(kind string, p signpace.SendParams) (wire.Object, error) {
 		if p.Sequential {
 			r["signingOrder"], meta["signingOrder"] = i+1, sequential
 		}
-		recipients = append(recipients, wire.Merge(r, s.Extra))
+		r, err := wire.Extend(field+".Extra", r, s.Extra)
+		if err != nil {
+			return nil, err
+		}
+		recipients = append(recipients, r)
 	}
 	for _, email := range p.CC {
 		recipients = append(recipients, wire.Object{"email": email, "name": "", "role": "CC"})
 	}
-	return wire.Merge(wire.Object{"title": p.Title, "type": kind, "recipients": recipients, "meta": meta}, p.Extra), nil
+	return wire.Extend("Extra", wire.Object{"title": wire.Or(p.Title, in.Title), "type": kind, "recipients": recipients, "meta": meta}, p.Extra)
 }
 
 func reminderSettings(everyDays int) wire.Object {

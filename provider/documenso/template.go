@@ -89,6 +89,9 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	wire.Set(override, "title", params.Title)
+	if _, err := wire.Extend("Extra", wire.Object{"override": override}, params.Extra); err != nil {
+		return nil, err
+	}
 
 	sender := p.newSender(call, params.Invitation())
 	var draft envelope
@@ -101,7 +104,10 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 			}
 			invited = len(recipients)
 			prefill := fillValues(&template.Value, params.Values)
-			payload := wire.Merge(wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
+			payload, err := wire.Extend("Extra", wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
+			if err != nil {
+				return err
+			}
 			sender.meta = template.Value.Meta.with(payload["override"])
 			draft, err = createDraft(ctx, call, "use", payload, externalID, nil)
 			return err

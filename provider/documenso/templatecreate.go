@@ -1,7 +1,6 @@
 package documenso
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 // have names and no addresses, so it is made by the same steps as a send's draft.
 func (p *provider) CreateTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateCreateParams) (*signpace.Template, error) {
 	draft := signpace.SendParams{
-		Files: params.Files, Sequential: params.Sequential, Title: cmp.Or(params.Title, params.Files[0].Name),
+		Files: params.Files, Sequential: params.Sequential, Title: params.Title,
 		Subject: params.Subject, Message: params.Message, Extra: params.Extra,
 	}
 	for i, slot := range params.Slots {

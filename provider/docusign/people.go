@@ -18,7 +18,7 @@ func checkPerson(prefix, email, name string) error {
 
 // person supplies the name that Docusign requires, if the caller gave none.
 func person(email, name string) wire.Object {
-	return wire.Object{"email": email, "name": cmp.Or(strings.TrimSpace(name), email)}
+	return wire.Object{"email": email, "name": wire.Or(strings.TrimSpace(name), email)}
 }
 
 // roster builds the lists of recipients of an envelope or a template.
@@ -82,13 +82,20 @@ func defineRecipients(p signpace.SendParams, workflowID string) (wire.Object, er
 		}
 		maps.Copy(r, person(s.Email, s.Name))
 		if p.InApp && s.Role != signpace.RoleCC {
-			r["clientUserId"] = r["recipientId"]
+			r["clientUserId"] = wire.Default(r["recipientId"])
 		}
 		wire.Set(r, "accessCode", s.Protection.AccessCode)
 		if s.Protection.SecondFactor {
 			r["identityVerification"] = phoneCheck(workflowID, s.Protection.Phone)
 		}
-		all.add(s.Role, wire.Merge(r, s.Extra))
+		if !p.Sequential {
+			r["routingOrder"] = wire.Default(r["routingOrder"])
+		}
+		r, err = wire.Extend(field+"Extra", r, s.Extra)
+		if err != nil {
+			return nil, err
+		}
+		all.add(s.Role, r)
 	}
 	for i, email := range p.CC {
 		r, err := all.define(signpace.RoleCC, nil, "")

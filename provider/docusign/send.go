@@ -10,7 +10,6 @@ import (
 	"unicode"
 
 	"github.com/signpace/signpace"
-	"github.com/signpace/signpace/internal/httpx/upload"
 	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
@@ -30,9 +29,10 @@ func checkInvitation(in signpace.Invitation) error {
 		return wire.Unsupported("ReturnURL", "Docusign takes it only with InApp; for signers who are mailed, set a landing page in the account")
 	}
 	_, err := ownFields(in)
+	_, conflict := defineInvitation(in, "")
 	return cmp.Or(err, wire.CheckLength("Subject", in.Subject, maxSubject), wire.CheckLength("Message", in.Message, maxMessage),
 		wire.CheckLength("ReturnURL", in.ReturnURL, maxReturnURL),
-		wire.Reserved("Extra", in.Extra, "status", "transactionId", "recipients", "documents", "templateId", "templateRoles", "compositeTemplates"))
+		wire.Reserved("Extra", in.Extra, "status", "transactionId", "recipients", "documents", "templateId", "templateRoles", "compositeTemplates"), conflict)
 }
 
 // ownFields returns the lists of custom fields in the caller's Extra.
@@ -51,14 +51,10 @@ func ownFields(in signpace.Invitation) (map[string][]wire.Object, error) {
 
 // define returns the definition of a draft, without its documents and recipients.
 func define(call *signpace.Call, in signpace.Invitation, lease once.Lease, defaultSubject string) (wire.Object, error) {
-	subject := cmp.Or(in.Subject, wire.Clip(defaultSubject, maxSubject))
-	definition := wire.Object{"status": "created", "emailSubject": subject}
-	wire.Set(definition, "emailBlurb", in.Message)
-	if settings := notification(in); len(settings) > 0 {
-		settings["useAccountDefaults"] = "false"
-		definition["notification"] = settings
+	definition, err := defineInvitation(in, defaultSubject)
+	if err != nil {
+		return nil, err
 	}
-	wire.Merge(definition, in.Extra)
 
 	key, _ := call.ClaimIdempotencyKey()
 	m := marks{keyID: guid(key), key: key, fingerprint: call.Fingerprint(), reference: in.Reference, title: in.Title, returnURL: in.ReturnURL, inApp: in.InApp, lease: lease}
@@ -77,6 +73,18 @@ func define(call *signpace.Call, in signpace.Invitation, lease once.Lease, defau
 	fields["textCustomFields"] = text
 	definition["customFields"] = fields
 	return definition, err
+}
+
+// defineInvitation returns the part of a definition that comes from the caller's invitation.
+func defineInvitation(in signpace.Invitation, defaultSubject string) (wire.Object, error) {
+	subject := wire.Or(in.Subject, wire.Clip(defaultSubject, maxSubject))
+	definition := wire.Object{"status": "created", "emailSubject": subject}
+	wire.Set(definition, "emailBlurb", in.Message)
+	if settings := notification(in); len(settings) > 0 {
+		settings["useAccountDefaults"] = "false"
+		definition["notification"] = settings
+	}
+	return wire.Extend("Extra", definition, in.Extra)
 }
 
 // notification returns the settings for expiry and reminders that the caller has given.
@@ -164,7 +172,7 @@ func uploadForm(definition wire.Object, files []signpace.File) ([]signpace.FormP
 	form := []signpace.FormPart{{Disposition: "form-data", ContentType: "application/json"}}
 	for i, f := range files {
 		id := strconv.Itoa(i + 1)
-		documents = append(documents, wire.Object{"documentId": id, "name": f.Name, "fileExtension": extension(f)})
+		documents = append(documents, wire.Object{"documentId": id, "name": f.Name, "fileExtension": wire.Extension(f)})
 		draft.Value.Documents = append(draft.Value.Documents, document{ID: id, Name: f.Name})
 		disposition := `file; filename="` + strings.Map(headerSafe, f.Name) + `";documentid=` + id
 		form = append(form, signpace.FormPart{Disposition: disposition, ContentType: f.ContentType(), File: &files[i]})
@@ -177,17 +185,6 @@ func uploadForm(definition wire.Object, files []signpace.File) ([]signpace.FormP
 	form[0].Value = text
 	err = json.Unmarshal([]byte(text), &draft)
 	return form, &draft.Value, err
-}
-
-// extension tells Docusign whether it must convert f, and from which format.
-func extension(f signpace.File) string {
-	switch f.ContentType() {
-	case upload.Docx:
-		return "docx"
-	case upload.Doc:
-		return "doc"
-	}
-	return "pdf"
 }
 
 // headerSafe replaces what could end a quoted file name. The definition has the real name.

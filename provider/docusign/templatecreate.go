@@ -23,9 +23,12 @@ func (*provider) CreateTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	title := cmp.Or(params.Title, params.Files[0].Name)
-	definition := wire.Object{"name": title, "emailSubject": cmp.Or(params.Subject, wire.Clip(title, maxSubject)), "recipients": slots}
+	definition := wire.Object{"name": wire.Or(params.Title, title), "emailSubject": wire.Or(params.Subject, wire.Clip(title, maxSubject)), "recipients": slots}
 	wire.Set(definition, "emailBlurb", params.Message)
-	wire.Merge(definition, params.Extra)
+	definition, err = wire.Extend("Extra", definition, params.Extra)
+	if err != nil {
+		return nil, err
+	}
 	form, _, err := uploadForm(definition, params.Files)
 	if err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		Routes:                 p.routes(),
 		WebhookBodyUnsigned:    true,
 		WebhookReply:           "Hello API Event Received",
-		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true, Forms: true, NamedCC: true, AccessCode: true, CodeBySMS: true},
+		Offers:                 signpace.Offers{InApp: true, ReturnURL: true, Reference: true, Word: true, Forms: true, NamedCC: true, AccessCode: true, CodeBySMS: true},
 		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
 		RepeatOnlySearches:     true,
 	}, nil

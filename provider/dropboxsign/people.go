@@ -18,7 +18,7 @@ const ccInTurn = "Dropbox Sign gives a CC no turn in the order; put them after t
 
 // person uses the address for a missing name, which the vendor requires.
 func person(email, name string, protection signpace.Protection) wire.Object {
-	p := wire.Object{"email_address": email, "name": cmp.Or(name, email)}
+	p := wire.Object{"email_address": email, "name": wire.Or(name, email)}
 	wire.Set(p, "pin", protection.AccessCode)
 	if protection.SecondFactor {
 		p["sms_phone_number"], p["sms_phone_number_type"] = protection.Phone, "authentication"
@@ -61,7 +61,11 @@ func (p *provider) addPeople(body wire.Object, params signpace.SendParams) error
 		if params.Sequential {
 			signer["order"] = i
 		}
-		signers = append(signers, wire.Merge(signer, s.Extra))
+		signer, err := wire.Extend(field+".Extra", signer, s.Extra)
+		if err != nil {
+			return err
+		}
+		signers = append(signers, signer)
 	}
 	body["signers"] = signers
 	if copied = slices.Concat(copied, params.CC); len(copied) > 0 {

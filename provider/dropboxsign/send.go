@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/signpace/signpace"
@@ -30,6 +32,7 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
+	body["title"] = wire.Or(params.Title, in.Title)
 	if err := p.addPeople(body, params); err != nil {
 		return nil, err
 	}
@@ -45,9 +48,15 @@ func (p *provider) SendEnvelope(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
+	if _, err := completeBody(body, extra, params.ExpiresInDays); err != nil {
+		return nil, err
+	}
 	return p.sendOnce(ctx, call, func(ctx context.Context) (*signpace.Envelope, error) {
-		setExpiry(body, params.ExpiresInDays)
-		form, err := toForm(wire.Merge(body, extra), params.Files)
+		complete, err := completeBody(body, extra, params.ExpiresInDays)
+		if err != nil {
+			return nil, err
+		}
+		form, err := toForm(complete, params.Files)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +85,7 @@ func (p *provider) newBody(in signpace.Invitation) (wire.Object, error) {
 	case in.InApp && in.ReturnURL != "":
 		return nil, wire.Unsupported("ReturnURL", "Dropbox Sign has none for InApp, where the signer stays in your page's iframe")
 	}
-	body := wire.Object{"allow_decline": true}
+	body := wire.Object{"allow_decline": wire.Default(true)}
 	wire.Set(body, "title", in.Title)
 	wire.Set(body, "subject", in.Subject)
 	wire.Set(body, "message", in.Message)
@@ -92,11 +101,14 @@ func (p *provider) newBody(in signpace.Invitation) (wire.Object, error) {
 	)
 }
 
-// setExpiry is called just before the request, since the expiry counts from then.
-func setExpiry(body wire.Object, days int) {
-	if days > 0 {
-		body["expires_at"] = expiry(days).Unix()
+// completeBody returns body with the expiry and extra. A send calls it once to find a conflict before any
+// request, and again just before the one that mails, since the expiry counts from then.
+func completeBody(body, extra wire.Object, expiresInDays int) (wire.Object, error) {
+	if expiresInDays > 0 {
+		body = maps.Clone(body)
+		body["expires_at"] = expiry(expiresInDays).Unix()
 	}
+	return wire.Extend("Extra", body, extra)
 }
 
 // expiry adds two hours, because the vendor rounds down to the hour and refuses less than a day,
@@ -121,8 +133,12 @@ func toForm(body wire.Object, files []signpace.File) ([]signpace.FormPart, error
 		}
 		form = append(form, signpace.FormPart{Name: name, Value: text})
 	}
-	for i := range files {
-		form = append(form, signpace.FormPart{Name: fmt.Sprintf("files[%d]", i), File: &files[i]})
+	for i, file := range files {
+		// The vendor may choose how to convert a file by its name.
+		if extension := wire.Extension(file); extension != "pdf" && !strings.EqualFold(path.Ext(file.Name), "."+extension) {
+			file.Name += "." + extension
+		}
+		form = append(form, signpace.FormPart{Name: fmt.Sprintf("files[%d]", i), File: &file})
 	}
 	return form, nil
 }

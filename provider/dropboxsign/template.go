@@ -114,6 +114,9 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	if err != nil {
 		return nil, err
 	}
+	if _, err := completeBody(body, extra, params.ExpiresInDays); err != nil {
+		return nil, err
+	}
 	return p.sendOnce(ctx, call, func(ctx context.Context) (env *signpace.Envelope, err error) {
 		err = p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) error {
 			filled := maps.Clone(body)
@@ -125,8 +128,11 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 			if err != nil {
 				return err
 			}
-			setExpiry(filled, params.ExpiresInDays)
-			env, err = create(ctx, call, signpace.Request{Path: sendPath(in) + "_with_template", JSON: wire.Merge(filled, extra)})
+			filled, err = completeBody(filled, extra, params.ExpiresInDays)
+			if err != nil {
+				return err
+			}
+			env, err = create(ctx, call, signpace.Request{Path: sendPath(in) + "_with_template", JSON: filled})
 			return err
 		})
 		return env, err

@@ -76,7 +76,10 @@ func (p *provider) templateBody(params signpace.TemplateCreateParams) (wire.Obje
 	extra := wire.Object{}
 	maps.Copy(extra, params.Extra)
 	extra["metadata"] = metadata
-	return wire.Merge(body, extra), nil
+	if params.Title == "" {
+		body["title"] = wire.Default(title)
+	}
+	return wire.Extend("Extra", body, extra)
 }
 
 // addSlots adds the roles and their fields to body, and returns the template's form.

@@ -73,21 +73,28 @@ func createForm(p signpace.SendParams) ([]signpace.FormPart, error) {
 			// Naming the mode makes it strict: without it, missing markers mean an appended page.
 			fields["placement"] = "anchors"
 		}
-		signers = append(signers, wire.Merge(signer, s.Extra))
+		signer, err = wire.Extend(fmt.Sprintf("Signers[%d].Extra", i), signer, s.Extra)
+		if err != nil {
+			return nil, err
+		}
+		signers = append(signers, signer)
 	}
 	fields["signers"] = signers
 	if len(p.CC) > 0 {
 		fields["observer_emails"] = p.CC
 	}
 	wire.Set(fields, "expires_in_days", p.ExpiresInDays)
-	wire.Merge(fields, p.Extra)
+	fields, err := wire.Extend("Extra", fields, p.Extra)
+	if err != nil {
+		return nil, err
+	}
 
 	form := []signpace.FormPart{{Name: "file", File: &p.Files[0]}}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value, isText := fields[name].(string)
 		if !isText {
-			var err error
-			if value, err = wire.Encode(fields[name]); err != nil {
+			value, err = wire.Encode(fields[name])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -124,13 +131,13 @@ func newSigner(index int, s signpace.Signer) (wire.Object, error) {
 		}
 		role = m[2]
 	}
-	if role == "" {
-		role = defaultRole
-		if index > 0 {
-			role += strconv.Itoa(index + 1)
-		}
+	unmarked := defaultRole
+	if index > 0 {
+		unmarked += strconv.Itoa(index + 1)
 	}
-	return person(s.Email, s.Name, role), wire.Reserved(fmt.Sprintf("Signers[%d].Extra", index), s.Extra, "email")
+	signer := person(s.Email, s.Name, role)
+	signer["role"] = wire.Or(role, unmarked)
+	return signer, wire.Reserved(fmt.Sprintf("Signers[%d].Extra", index), s.Extra, "email")
 }
 
 func person(email, name, role string) wire.Object {
@@ -150,7 +157,7 @@ func (*provider) SendTemplate(ctx context.Context, call *signpace.Call, p signpa
 	case len(p.Recipients) > maxPeople:
 		return nil, wire.Invalid("Recipients", "letssign takes %d signers at most, not %d", maxPeople, len(p.Recipients))
 	}
-	if err := refuseTexts(p.Invitation()); err != nil {
+	if err := cmp.Or(refuseTexts(p.Invitation()), wire.Reserved("Extra", p.Extra, "signers")); err != nil {
 		return nil, err
 	}
 	var signers []wire.Object
@@ -160,11 +167,15 @@ func (*provider) SendTemplate(ctx context.Context, call *signpace.Call, p signpa
 		}
 		signers = append(signers, person(r.Email, r.Name, r.Slot))
 	}
+	body, err := wire.Extend("Extra", wire.Object{"signers": signers}, p.Extra)
+	if err != nil {
+		return nil, err
+	}
 	var reply wire.Kept[document]
-	err := call.Do(ctx, signpace.Request{
+	err = call.Do(ctx, signpace.Request{
 		Method: http.MethodPost,
 		Path:   "/v1/templates/" + url.PathEscape(p.TemplateID) + "/instantiate",
-		JSON:   wire.Merge(wire.Object{"signers": signers}, p.Extra),
+		JSON:   body,
 	}, &reply)
 	if err != nil {
 		return nil, err

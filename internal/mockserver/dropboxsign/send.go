@@ -205,7 +205,7 @@ func (d *mock) process(sr *signatureRequest, p sendParams) {
 		}
 	}
 	for _, f := range sr.Files {
-		if !mockserver.IsPDF(f.Data) {
+		if !mockserver.IsPDF(f.Data) && !mockserver.IsWord(f.Data) {
 			sr.failure = "error_file"
 		}
 		if !p.UseTextTags {

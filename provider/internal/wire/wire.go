@@ -5,25 +5,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/httpx/upload"
 )
 
 // Object is a JSON object that a caller's own fields can be merged into.
 type Object = map[string]any
 
-// Merge lays extra over base, object by object. It does not modify extra.
-func Merge(base, extra Object) Object {
-	for name, value := range extra {
-		ours, isObject := base[name].(Object)
-		if theirs, ok := value.(Object); ok && isObject {
-			value = Merge(maps.Clone(ours), theirs)
-		}
-		base[name] = value
+// Extension returns "pdf", "docx" or "doc", as the file's content says.
+func Extension(f signpace.File) string {
+	switch f.ContentType() {
+	case upload.Docx:
+		return "docx"
+	case upload.Doc:
+		return "doc"
 	}
-	return base
+	return "pdf"
 }
 
 // Set adds value to o unless it is the zero value.

@@ -1,0 +1,114 @@
+package signpace_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
+	"github.com/signpace/signpace/signpacetest"
+)
+
+// Extra adds to what the other parameters put in the request, and can't replace it.
+func ExampleSendParams_extra() {
+	vendor := must(signpacetest.NewServer(signpacetest.Config{Vendor: signpacetest.Documenso}))
+	defer vendor.Close()
+	client := must(vendor.NewClient())
+
+	params := anOffer()
+	params.Subject = "Ihr Angebot" // Documenso has the subject in the object "meta"
+	params.Extra = map[string]any{"meta": map[string]any{"language": "de"}}
+	fmt.Println(must(client.Envelopes.Send(context.Background(), params)).Status)
+
+	params.Extra = map[string]any{"meta": map[string]any{"subject": "Your offer"}}
+	_, err := client.Envelopes.Send(context.Background(), params)
+	fmt.Println(err)
+	// Output:
+	// pending
+	// signpace: invalid request: Extra: "meta.subject" would replace a value that another parameter sets; give only one of them
+}
+
+func TestExtraReplacesOnlyADefault(t *testing.T) {
+	for vendor, extra := range map[signpacetest.Vendor]map[string]any{
+		signpacetest.LetsSign:    {"expires_in_days": 9},
+		signpacetest.Documenso:   {"meta": map[string]any{"envelopeExpirationPeriod": map[string]any{"unit": "day", "amount": 9}}},
+		signpacetest.Docusign:    {"notification": map[string]any{"expirations": map[string]string{"expireAfter": "9"}}},
+		signpacetest.DropboxSign: {"expires_at": 9},
+	} {
+		testkit.Virtually(t, func(t *testing.T) {
+			client, server := signpacetest.New(t, signpacetest.Config{Vendor: vendor})
+			params := testkit.Offer(testkit.Signer)
+			params.ExpiresInDays, params.Extra = 3, extra
+			_, err := client.Envelopes.Send(t.Context(), params)
+			require.ErrorContains(t, err, "would replace", vendor)
+
+			params.Extra, params.Signers[0].Name, params.Signers[0].Extra = nil, "Ada", map[string]any{"name": "Bob"}
+			_, err = client.Envelopes.Send(t.Context(), params)
+			require.ErrorContains(t, err, "Signers[0].Extra", vendor)
+			assert.Zero(t, server.Stats().Requests, vendor)
+
+			params.Signers[0].Name = ""
+			env := testkit.Get(t, client, testkit.Send(t, client, params).ID)
+			if vendor != signpacetest.LetsSign { // which shows no names
+				assert.Equal(t, "Bob", env.Recipients[0].Name, vendor)
+			}
+		})
+	}
+}
+
+func TestExtraAddsAFieldToTheTypedOnes(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Docusign})
+		params := testkit.Offer(testkit.Signer)
+		params.Signers[0].Fields = []signpace.Field{{Type: signpace.FieldText, Label: "typed", Value: "1", Page: 1, Width: 20, Height: 5}}
+		params.Signers[0].Extra = map[string]any{"tabs": map[string]any{"textTabs": []map[string]string{
+			{"tabLabel": "added", "value": "2", "documentId": "1", "pageNumber": "1", "xPosition": "9", "yPosition": "99"},
+		}}}
+		values, err := client.Envelopes.Values(t.Context(), testkit.Send(t, client, params).ID)
+		require.NoError(t, err)
+		assert.Regexp(t, "typed.*added|added.*typed", fmt.Sprint(values))
+	})
+}
+
+func zipWith(t *testing.T, name string) []byte {
+	var file bytes.Buffer
+	w := zip.NewWriter(&file)
+	_, err := w.Create(name)
+	require.NoError(t, errors.Join(err, w.Close()))
+	return file.Bytes()
+}
+
+func TestAWordFileGoesOnlyToAVendorThatConvertsIt(t *testing.T) {
+	docx := signpace.FileFromBytes("offer", zipWith(t, "word/document.xml"))
+	doc := signpace.FileFromBytes("offer.pdf", []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1W\x00o\x00r\x00d\x00D\x00o\x00c\x00u\x00m\x00e\x00n\x00t\x00"))
+	client, r := recording(t, signpace.Offers{Word: true})
+	testkit.Send(t, client, withFields(doc))
+	assert.Equal(t, "application/msword", r.sent.Files[0].ContentType())
+	testkit.Send(t, client, withFields(docx))
+	assert.Contains(t, r.sent.Files[0].ContentType(), "wordprocessingml")
+	_, err := client.Envelopes.Send(t.Context(), withFields(signpace.FileFromBytes("sheet.docx", zipWith(t, "xl/workbook.xml"))))
+	require.ErrorContains(t, err, "is not a PDF or a Word file")
+
+	for vendor, converts := range map[signpacetest.Vendor]bool{
+		signpacetest.LetsSign: false, signpacetest.Documenso: false, signpacetest.Docusign: true, signpacetest.DropboxSign: true,
+	} {
+		testkit.Virtually(t, func(t *testing.T) {
+			client, server := signpacetest.New(t, signpacetest.Config{Vendor: vendor})
+			_, err := client.Envelopes.Send(t.Context(), withFields(docx))
+			if converts {
+				require.NoError(t, err, vendor)
+				return
+			}
+			require.ErrorIs(t, err, errors.ErrUnsupported, vendor)
+			require.ErrorContains(t, err, "save it as a PDF")
+			assert.Zero(t, server.Stats().Requests)
+		})
+	}
+}
