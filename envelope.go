@@ -35,7 +35,7 @@ func (e Envelope) LogValue() slog.Value {
 	return slog.GroupValue(slog.String("id", e.ID), slog.String("status", string(e.Status)))
 }
 
-// EnvelopeFile is one of an envelope's PDFs.
+// EnvelopeFile is one of an envelope's files.
 type EnvelopeFile struct {
 	ID, Name string
 }

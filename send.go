@@ -44,7 +44,8 @@ type SendParams struct {
 	Reference string
 
 	// Extra holds further fields for the vendor's request, under its own names. It adds to the request:
-	// objects are merged and lists are joined. A value that would replace another is an error.
+	// objects are merged and lists are joined. It may replace a default, but replacing what another
+	// parameter has set is an error.
 	Extra map[string]any
 }
 

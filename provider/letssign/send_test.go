@@ -46,3 +46,26 @@ func TestWhatLetsSignIsSent(t *testing.T) {
 	testkit.Send(t, s.Client(t, letssign.New()), testkit.Offer(testkit.Signer))
 	assert.NotContains(t, testkit.Parts(t, s.Seen()[1]), "placement", "naming the default would make it strict")
 }
+
+func TestWhatLetsSignDoesNotDocumentIsRefused(t *testing.T) {
+	const marker = "[[ls:text:tenant:iban]]"
+	s := testkit.Script(testkit.Reply(201, testkit.Created))
+	client := s.Client(t, letssign.New())
+	send := func(signer signpace.Signer) error {
+		params := testkit.Offer(testkit.Signer)
+		signer.Email = testkit.SecondSigner
+		params.Signers = append(params.Signers, signer)
+		_, err := client.Envelopes.Send(t.Context(), params)
+		return err
+	}
+	for _, signer := range []signpace.Signer{
+		{Role: signpace.RoleCC, Name: "An observer has no name"}, {Role: signpace.RoleApprover}, {Role: signpace.RoleViewer},
+		{Protection: signpace.Protection{AccessCode: "1234"}}, {Protection: signpace.Protection{SecondFactor: true}},
+		{Fields: []signpace.Field{{Type: signpace.FieldText, Anchor: marker, Value: "CH93"}}},
+		{Fields: []signpace.Field{{Page: 1, Width: 20, Height: 5}}},
+	} {
+		require.ErrorIs(t, send(signer), errors.ErrUnsupported, "%+v", signer)
+	}
+	assert.Empty(t, s.Seen())
+	require.NoError(t, send(signpace.Signer{Fields: []signpace.Field{{Type: signpace.FieldText, Anchor: marker}}}))
+}
