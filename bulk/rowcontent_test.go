@@ -11,6 +11,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -115,5 +116,16 @@ func TestAPlanNeedsNoJournalAndARunDoes(t *testing.T) {
 		_, err := r.try(t.Context(), people(1))
 		require.ErrorContains(t, err, "Journal")
 		assert.Zero(t, r.vendor.Stats().Requests)
+	})
+}
+
+func TestAPositionNeedsNoPageSizeAndARowsMissingPageIsFound(t *testing.T) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Docusign}, func(t *testing.T, r *rig) {
+		rows := r.withLetters(people(2))
+		a4 := samplepdf.Page{Width: 595, Height: 842}
+		rows[0].Files = []signpace.File{signpace.FileFromBytes("long.pdf", samplepdf.WithPages(a4, a4))}
+		r.job.Send.Signers = []signpace.Signer{{Fields: []signpace.Field{{Page: 2, Width: 20, Height: 5}}}}
+		assert.Equal(t, bulk.Summary{Sent: 1, Failed: 1}, r.run(rows))
+		assert.Contains(t, r.results(rows)[1].Reason, "a field is on page 2")
 	})
 }
