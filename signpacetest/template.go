@@ -12,8 +12,9 @@ type Template struct {
 	Labels []string        // the labels of the first slot's text fields
 	Fields []TemplateField // further fields, of any type
 
-	Optional []string          // the slots that a send may leave out, at a vendor that has such slots
-	Filled   map[string]string // by slot, the address of a person whom the template already names
+	// Filled has, by slot, the address of a person whom the template already names. A send may leave
+	// such a slot out. A vendor whose templates name nobody ignores it.
+	Filled map[string]string
 }
 
 // TemplateField is one field of a [Template].
@@ -28,7 +29,7 @@ type TemplateField struct {
 }
 
 func (t Template) internal() mockserver.Template {
-	template := mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels, Optional: t.Optional, Filled: t.Filled}
+	template := mockserver.Template{Title: t.Title, Slots: t.Slots, Labels: t.Labels, Filled: t.Filled}
 	for _, f := range t.Fields {
 		template.Fields = append(template.Fields, mockserver.TemplateField{
 			Label: f.Label, Type: string(f.Type), Slot: f.Slot, Value: f.Value, Options: f.Options, ReadOnly: f.ReadOnly, Required: f.Required,

@@ -60,7 +60,6 @@ type Recipient struct {
 	Viewer            bool   // has done their part once they have opened the envelope
 	AccessCode        string // needed to sign, unless empty
 	SecondFactor      bool
-	Optional          bool // a template's slot that a send may leave out
 	Preset            bool // a template's slot that already has a person, whose address is Email
 	Order             int
 	State             string

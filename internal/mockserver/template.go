@@ -16,8 +16,7 @@ type Template struct {
 	Labels []string
 	Fields []TemplateField
 
-	Optional []string
-	Filled   map[string]string
+	Filled map[string]string
 }
 
 // TemplateField is documented at signpacetest.TemplateField.
@@ -80,7 +79,7 @@ func (a *Account) layOut(e *Envelope, t Template) {
 			a.AddRecipient(e, Recipient{Name: slot, Role: "SIGNER"})
 		}
 		r := e.Recipients[len(e.Recipients)-1]
-		r.Optional, r.Preset, r.Email = slices.Contains(t.Optional, slot), t.Filled[slot] != "", cmp.Or(t.Filled[slot], placeholder)
+		r.Preset, r.Email = t.Filled[slot] != "", cmp.Or(t.Filled[slot], placeholder)
 		addField(Field{RecipientNumber: r.Number, Kind: "SIGNATURE", Box: DefaultBox()})
 	}
 	var fields []TemplateField
