@@ -9,8 +9,8 @@ import (
 	"github.com/signpace/signpace/internal/httpx/replybody"
 )
 
-// Download streams the signed PDF of an envelope with one file to w. Until the
-// envelope is completed it returns [ErrNotReady]. After any other error, w may
+// Download streams the signed PDF of an envelope with one file to w. While the
+// envelope is pending it returns [ErrNotReady]. After any other error, w may
 // hold a part of the file. A file may have 512 MiB.
 //
 // A download that is cut off is fetched again under the [RetryPolicy]. It goes on only if the new

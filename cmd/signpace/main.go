@@ -64,6 +64,9 @@ func execute(ctx context.Context, known vendors.List, args []string, stdin io.Re
 	if err == nil {
 		return exitDone
 	}
+	if _, hasCode := errors.AsType[exitError](err); !hasCode && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = exitError{errors.New("interrupted; " + runAgain), exitStopped} // before the work had begun
+	}
 	say(stderr, "signpace: %s", brief(err))
 	if text := advice(known, cmd, err); text != "" {
 		say(stderr, "%s", text)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -39,7 +40,9 @@ func TestAClosedPipeStopsAJobAsCtrlCDoes(t *testing.T) {
 	require.NoError(t, reader.Close())
 	cmd := exec.CommandContext(t.Context(), os.Args[0], j.args("--file", samplePDF, "--yes")...)
 	cmd.Env, cmd.Stdout = append(os.Environ(), asCommand+"=1"), writer
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
 	require.Error(t, cmd.Run())
 	require.NoError(t, writer.Close())
-	assert.Equal(t, exitStopped, cmd.ProcessState.ExitCode())
+	assert.Equal(t, exitStopped, cmd.ProcessState.ExitCode(), complaints.String())
 }
