@@ -97,7 +97,7 @@ func Check(ctx context.Context, name string, open func() (io.ReadCloser, error),
 	if errors.Is(err, pdfpages.ErrPassword) {
 		return Checked{}, fmt.Errorf("%q %w; save a copy without one", name, err)
 	}
-	return checked, ctx.Err()
+	return checked, nil
 }
 
 // smallCopy keeps what is written to it, or nothing if that is more than maxBuffered.
