@@ -79,7 +79,7 @@ func startProxy(t *testing.T, command proxyCommand, serving time.Duration) strin
 	require.NoError(t, free.Close())
 
 	config, args := command(address, backend.Listener.Addr().String())
-	process := exec.CommandContext(t.Context(), args[0], args[1:]...) //nolint:gosec // the test's own command
+	process := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	process.Dir, process.Stderr = t.TempDir(), t.Output()
 	require.NoError(t, os.WriteFile(filepath.Join(process.Dir, "proxy.conf"), []byte(config), 0o600))
 	require.NoError(t, process.Start())
@@ -134,7 +134,7 @@ func TestRealProxies(t *testing.T) {
 	clients := map[string]func(http.RoundTripper) sender{
 		pacedClient.name: func(base http.RoundTripper) sender {
 			transport, err := signpace.NewTransport(base)
-			assert.NoError(t, err)
+			require.NoError(t, err)
 			return sendThrough(transport)
 		},
 		retryingClient.name: func(base http.RoundTripper) sender {

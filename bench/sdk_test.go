@@ -50,7 +50,7 @@ func TestGoGitHubsOwnCheckFailsCallsBeforeTheyCanWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		errs, refused := searchGitHub(t)
 		require.NotEmpty(t, errs)
-		assert.ErrorAs(t, errs[0], new(*github.RateLimitError))
+		require.ErrorAs(t, errs[0], new(*github.RateLimitError))
 		assert.Zero(t, refused)
 	})
 }
