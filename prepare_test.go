@@ -205,7 +205,7 @@ func TestPrintingAndLoggingShowNoSecret(t *testing.T) {
 	env := signpace.Envelope{ID: "e1", Recipients: []signpace.Recipient{recipient}, Raw: []byte(`"` + secret + `"`)}
 	protection := signpace.Protection{AccessCode: secret}
 	signer, person := signpace.Signer{Protection: protection}, signpace.TemplateRecipient{Protection: protection}
-	asBytes := fmt.Sprint([]byte(secret))
+	asBytes := fmt.Sprintf("%d", []byte(secret))
 	for _, value := range []any{
 		env, &env, recipient, &recipient, signpace.SigningLink{URL: secret}, &signpace.SigningLink{URL: secret},
 		signpace.WebhookEvent{Raw: env.Raw}, protection, &protection, signer, person,

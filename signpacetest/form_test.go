@@ -45,7 +45,7 @@ func callMock(t *testing.T, vendor *signpacetest.Server, method, address, body s
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded") // as a browser and curl -d send it
 	resp, err := vendor.Transport().RoundTrip(req)
 	require.NoError(t, err)
-	defer resp.Body.Close()
+	defer func() { assert.NoError(t, resp.Body.Close()) }()
 	text, err := io.ReadAll(resp.Body)
 	require.NoError(t, err)
 	return resp.StatusCode, string(text)
