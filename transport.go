@@ -32,6 +32,7 @@ import (
 type Transport struct {
 	pipeline *pipeline
 	accounts *account.Table
+	base     http.RoundTripper // as it was given; the pipeline may use a clone
 }
 
 // NewTransport returns a Transport that sends through base, or through
@@ -58,7 +59,7 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Transport{pipeline: path, accounts: account.NewTable(pacerConfig(cfg, Profile{}))}, nil
+	return &Transport{pipeline: path, base: orDefaultTransport(base), accounts: account.NewTable(pacerConfig(cfg, Profile{}))}, nil
 }
 
 func orDefaultTransport(transport http.RoundTripper) http.RoundTripper {
@@ -158,4 +159,5 @@ func (t *Transport) RateLimits() []RateLimit {
 // CloseIdleConnections passes [http.Client.CloseIdleConnections] on to the base transport.
 func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.pipeline.transport}).CloseIdleConnections()
+	(&http.Client{Transport: t.base}).CloseIdleConnections()
 }

@@ -151,3 +151,12 @@ func (s *Server) Fields(envelopeID string) (fields []FieldState) {
 	})
 	return fields
 }
+
+// NeedsSecondFactor reports whether the recipient with the given address must enter a code that the vendor sends.
+func (s *Server) NeedsSecondFactor(envelopeID, email string) (needs bool) {
+	s.locked(func() {
+		e := s.ownerOf(envelopeID).EnvelopeByID[envelopeID]
+		needs = e != nil && slices.ContainsFunc(e.Recipients, func(r *Recipient) bool { return r.SecondFactor && strings.EqualFold(r.Email, email) })
+	})
+	return needs
+}

@@ -104,7 +104,7 @@ func addSecondFactor(a *account, p *signpace.SendParams) {
 }
 
 func (a *account) checkSecondFactor() {
-	assert.True(a.t, a.mock.FirstAccount().EnvelopeByID[a.envelope].Recipients[0].SecondFactor)
+	assert.True(a.t, a.mock.NeedsSecondFactor(a.envelope, signer))
 }
 
 func (a *account) checkReminders() {
