@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/didip/tollbooth/v8"
@@ -49,6 +50,31 @@ func TestGoMiddleware(t *testing.T) {
 			server := httptest.NewServer(handler)
 			defer server.Close()
 			drainFiveWindows(t, server.URL, realLimit, 0)
+		})
+	}
+}
+
+// A sliding counter gives back some tokens at any age, so one look must not pass for its period.
+// Whether it does depends on where in the window the job starts, so this tries many, in virtual time.
+func TestHTTPRateRefusesNothingWhereverTheJobStarts(t *testing.T) {
+	for start := time.Duration(0); start < realWindow; start += 70 * time.Millisecond {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(start)
+			limiter := httprate.NewRateLimiter(realLimit, realWindow, httprate.WithLimitCounter(httprate.NewLocalLimitCounter(realWindow)))
+			handler := limiter.Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+			transport, err := signpace.NewTransport(roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				time.Sleep(time.Millisecond)
+				reply := httptest.NewRecorder()
+				reply.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat))
+				handler.ServeHTTP(reply, req)
+				assert.Equal(t, http.StatusOK, reply.Code, "starting %s into the window", start)
+				return reply.Result(), nil
+			}))
+			require.NoError(t, err)
+			one := get(&http.Client{Transport: transport})
+			for range 5 * realLimit {
+				require.NoError(t, one(t.Context()))
+			}
 		})
 	}
 }

@@ -127,7 +127,8 @@ func (f *refill) proved() bool { return f.confirmed > f.size }
 // later. That is exact, while each Reset may have been rounded by a second.
 func (f *refill) resetIsPeriod(c *counter) bool {
 	longest := f.reset.longest
-	return f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest+c.jitter()
+	mostCameBack := f.back-f.born+2 >= f.size*9/10 // a sliding counter gives back some at any age
+	return mostCameBack && f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest+c.jitter()
 }
 
 // statedIsPeriod is resetIsPeriod for the window that a profile or a policy header states.
