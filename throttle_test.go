@@ -334,3 +334,21 @@ func FuzzThrottleReader(f *testing.F) {
 		assert.Equal(t, string(body), bodyOf(t, transport, http.MethodPost))
 	})
 }
+
+func TestALimiterWithABurstThatRefusesWithABare503IsLearnt(t *testing.T) {
+	const calls, gap, burst = 400, 50 * time.Millisecond, 20
+	for run := range 100 { // the client's jitter differs from run to run
+		testkit.Virtually(t, func(t *testing.T) {
+			var full time.Time
+			s := refusing(func() bool {
+				if time.Until(full) > burst*gap {
+					return true
+				}
+				full = time.Now().Add(max(time.Until(full), 0) + gap)
+				return false
+			})
+			readAll(t, s.Transport(t), 16, calls)
+			assert.LessOrEqual(t, float64(len(s.Seen())-calls)/calls, 0.08, "the share refused in run %d", run)
+		})
+	}
+}

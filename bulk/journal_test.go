@@ -269,7 +269,8 @@ func TestAFlippedBitInAJournalOfFormat1IsNoCrash(t *testing.T) {
 	onFormat1(t, func(t *testing.T, r *rig, stored []byte, rows []bulk.Row) {
 		r.flipBits(stored, func([]byte) {
 			if _, err := r.try(t.Context(), rows[:1]); err != nil {
-				require.Regexp(t, "the journal is damaged|upgrade signpace", err.Error())
+				// Format 1 has no checksums, so a flip in an id looks like a row whose id has changed.
+				require.Regexp(t, "the journal is damaged|upgrade signpace|ids have changed", err.Error())
 			}
 		})
 	})

@@ -18,6 +18,8 @@ const (
 	trialRuns   = 10
 	leastServed = 30
 	faultMemory = 2 * time.Minute
+	// Runs that are closer than leastApart count as one, since the pacer meets several while it finds the rate.
+	leastApart = 250 * time.Millisecond
 )
 
 // Unavailability tells the 503s of a limiter from those of an outage. A limiter's come in short runs,
@@ -32,7 +34,8 @@ type Unavailability struct {
 	lastEnded  time.Time
 	lastLength time.Duration
 
-	runs, served int // in the present trial
+	runs, served int       // in the present trial
+	counted      time.Time // when the last of those runs began
 	faultyUntil  time.Time
 }
 
@@ -89,7 +92,10 @@ func (u *Unavailability) failsTrial() bool {
 		u.runs, u.served = 0, 0
 		return false
 	}
-	u.runs++
+	if u.began.Sub(u.counted) < leastApart {
+		return false
+	}
+	u.runs, u.counted = u.runs+1, u.began
 	if u.runs < trialRuns {
 		return false
 	}
