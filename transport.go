@@ -50,16 +50,17 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	if cfg.baseURL != "" || cfg.httpClient != nil || cfg.tokens != nil || cfg.account != "" {
 		return nil, errors.New("signpace: WithBaseURL, WithHTTPClient, WithTokenSource and WithAccount are for New, not NewTransport")
 	}
+	base = orDefaultTransport(base)
 	// The caller's own http.Client reads the replies and follows the redirects.
 	path, err := newPipeline(cfg, Profile{}, server{
-		transport:     roundtrip.WithPings(orDefaultTransport(base)),
+		transport:     roundtrip.WithPings(base),
 		classify:      func(*http.Response, []byte) Verdict { return Verdict{} },
 		checkRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Transport{pipeline: path, base: orDefaultTransport(base), accounts: account.NewTable(pacerConfig(cfg, Profile{}))}, nil
+	return &Transport{pipeline: path, base: base, accounts: account.NewTable(pacerConfig(cfg, Profile{}))}, nil
 }
 
 func orDefaultTransport(transport http.RoundTripper) http.RoundTripper {
@@ -97,8 +98,8 @@ func (t *Transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	return res.response, nil
 }
 
-// addRetryAfter says when to come back on a refusal that leaves it to other headers, since callers
-// seldom read those.
+// addRetryAfter adds a Retry-After header to a refusal that gives its wait only in other headers,
+// such as Reset, because most callers read only Retry-After.
 func addRetryAfter(resp *http.Response, failure *Error) {
 	if failure == nil || !refused(failure) || resp.Header.Get("Retry-After") != "" {
 		return

@@ -115,11 +115,8 @@ func TestWithNothingToReadOnlyANamedAccountOutlastsItsKey(t *testing.T) {
 
 // The stored journal names no account, and the mock's account does not have the envelope that it sent.
 func TestAnotherAccountLeavesARowOfAnEarlierReleaseInDoubt(t *testing.T) {
-	stored, err := os.ReadFile("testdata/journal-v1.db")
-	require.NoError(t, err)
 	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
-		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
+		resumeFormat1Job(t, r)
 		assert.Equal(t, bulk.Summary{Sent: 1, SentEarlier: 1, Unknown: 1}, r.run(people(2)))
 		assert.Contains(t, r.results(people(2))[1].Reason, "another API key or account")
 		assert.Empty(t, r.vendor.Outbox())

@@ -174,11 +174,8 @@ func TestARowInDoubtThatGainsASignerIsNotSent(t *testing.T) {
 }
 
 func TestARowOfFormat1ThatGainsASignerIsNotSent(t *testing.T) {
-	stored, err := os.ReadFile("testdata/journal-v1.db")
-	require.NoError(t, err)
 	on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
-		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
-		r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
+		resumeFormat1Job(t, r)
 		assert.Equal(t, bulk.Summary{Sent: 1, SentEarlier: 1, Edited: 1}, r.run(sheet("signer0+m")))
 		assert.Empty(t, r.vendor.Outbox())
 	})

@@ -297,3 +297,12 @@ func TestAFlippedBitInTheNameOfAJobOfFormat1IsDamage(t *testing.T) {
 		assert.Empty(t, r.vendor.Outbox())
 	})
 }
+
+// resumeFormat1Job gives r the stored journal of format 1, and the file that its job sent.
+func resumeFormat1Job(t *testing.T, r *rig) {
+	t.Helper()
+	stored, err := os.ReadFile("testdata/journal-v1.db")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+	r.job.Send.Files[0] = signpace.FileFromBytes("offer.pdf", []byte("%PDF-1.4"))
+}

@@ -6,11 +6,12 @@ import (
 )
 
 const (
-	// A run of 503s may last leastPatience, or twice as long as the run before it, and still be a limiter's.
+	// A run is a series of 503s with no call served in between. It counts as an outage once it has lasted
+	// longer than both leastPatience and twice the run before it.
 	leastPatience = 3 * time.Second
-	// longestRefill is the longest run that makes the next one look like a limiter's.
+	// A run counts as a limiter's only if the run before it lasted at most longestRefill.
 	longestRefill = 16 * time.Second
-	// runMemory is how long a run does so.
+	// That earlier run must also have ended within runMemory.
 	runMemory = 10 * time.Minute
 
 	// A pacer that has slowed down meets a limiter seldom. If trialRuns runs still come with fewer than
