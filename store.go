@@ -8,7 +8,7 @@ import (
 
 // An ExpiringStore is a [Store] that can be told how long to keep each value, so that
 // a monthly limit outlasts an idle day and a short one is not kept for nothing.
-// Implementing it is optional. Package redisstore does.
+// Implementing it is optional. Packages redisstore and sqlstore do.
 type ExpiringStore interface {
 	Store
 	// UpdateExpiring is like Update, but change also returns how long to keep the new
@@ -17,7 +17,8 @@ type ExpiringStore interface {
 	UpdateExpiring(ctx context.Context, key string, change func(old []byte, now time.Time) (value []byte, keep time.Duration)) error
 }
 
-// A Store lets the processes on one key share its budget. Package redisstore has one.
+// A Store lets the processes on one key share its budget. Packages redisstore and
+// sqlstore each have one.
 type Store interface {
 	// Update atomically replaces the value at key with what change returns, or
 	// leaves it if that is nil. old is empty if there is no value, and now is the

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/e2e/testredis"
 	"github.com/signpace/signpace/redisstore"
 )
@@ -72,11 +73,13 @@ func TestASwapSendsNeitherTheOldValueNorTheScript(t *testing.T) {
 
 func TestASwapSurvivesAFlushedScriptCache(t *testing.T) {
 	for _, loseReply := range []bool{false, true} {
-		inspector, key := connect(t, testredis.URL(t)), rand.Text()
-		line := newRelay(t, inspector.Options().Addr)
-		line.loseSwap.Store(loseReply)
-		err := open(t, "redis://"+line.Addr().String()).Update(t.Context(), key, func(old []byte, now time.Time) []byte {
+		url, key := testredis.URL(t), rand.Text()
+		inspector, relay := connect(t, url), testkit.NewRelay(t, url)
+		err := open(t, relay.URL).Update(t.Context(), key, func(old []byte, now time.Time) []byte {
 			require.NoError(t, inspector.ScriptFlush(t.Context()).Err())
+			if loseReply {
+				relay.LoseReply("*0\r\n") // the reply to a swap
+			}
 			return appendX(old, now)
 		})
 		assert.Equal(t, loseReply, err != nil, err)

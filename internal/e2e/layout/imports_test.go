@@ -34,6 +34,7 @@ func folders() []folder {
 		{"internal/vendors", []string{".", "provider", "internal/mockserver"}},
 		{"bulk", append([]string{"."}, helpers...)},
 		{"redisstore", []string{"."}},
+		{"sqlstore", []string{"."}},
 		{"provider", append([]string{"."}, helpers...)},
 		{".", []string{"internal/httpx", "internal/once", "internal/pace", "internal/store", "internal/text"}},
 		{"internal/httpx", []string{"internal/once/fingerprint", "internal/text"}},

@@ -32,7 +32,7 @@ func TestTheClientLinksFewModules(t *testing.T) {
 	assert.Equal(t, []string{
 		"github.com/dunglas/httpsfv", "github.com/hashicorp/go-cleanhttp", "github.com/hashicorp/go-retryablehttp",
 		"github.com/signpace/signpace", "golang.org/x/time",
-	}, goList(t, "{{with .Module}}{{.Path}}{{end}}", append(providerPackages(), ".")...))
+	}, goList(t, "{{with .Module}}{{.Path}}{{end}}", append(providerPackages(), ".", "./sqlstore")...))
 }
 
 // providerPackages lists each vendor's package, without the packages below it.
@@ -75,7 +75,7 @@ func anyVendor() *regexp.Regexp {
 }
 
 func TestTheCoreNamesNoVendor(t *testing.T) {
-	for _, path := range ownFiles(t, ".", "./bulk", "./redisstore", "./cmd/signpace/internal/sheet") {
+	for _, path := range ownFiles(t, ".", "./bulk", "./redisstore", "./sqlstore", "./cmd/signpace/internal/sheet") {
 		code, err := os.ReadFile(path)
 		require.NoError(t, err)
 		assert.NotRegexp(t, anyVendor(), string(code), path)
