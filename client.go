@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/httpx/roundtrip"
+	"github.com/signpace/signpace/internal/httpx/token"
 	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/pace/account"
 	"github.com/signpace/signpace/internal/pace/estimate"
+	"github.com/signpace/signpace/internal/store"
 )
 
 // Client calls one vendor for one account. It is safe for concurrent use, and
@@ -39,7 +41,7 @@ type Client struct {
 type family struct {
 	provider Provider
 	pipeline *pipeline
-	stored   bool // it has a Store
+	store    *store.Link // nil without a Store
 	claims   *claim.Book
 	sends    gate
 	polls    polls
@@ -67,7 +69,8 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if profile.WorkingLimit && !cfg.maxWaitChosen {
 		cfg.policy.MaxWait += profile.Window
 	}
-	f := &family{provider: provider, stored: cfg.store != nil}
+	pacing := pacerConfig(cfg, profile)
+	f := &family{provider: provider, store: pacing.Store}
 	c, err := f.newClient(profile, apiKey, cfg)
 	if err != nil {
 		return nil, err
@@ -76,7 +79,6 @@ func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	pacing := pacerConfig(cfg, profile)
 	f.claims = claim.NewBook(pacing.Store)
 	f.first, f.firstID = account.NewEntry(account.Names{ID: c.id}, c.base, pacing), c.id
 	if profile.LimitByAddress { // the first account's ledger holds that limit for all
@@ -109,7 +111,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 		return nil, fmt.Errorf("signpace: %w", err)
 	}
 	name := cmp.Or(cfg.account, key.token)
-	if name == "" && f.stored {
+	if name == "" && f.store != nil {
 		return nil, errors.New("signpace: with a store, WithTokenSource needs WithAccount, so that other processes find the same budget")
 	}
 	base, err := parseBaseURL(cmp.Or(cfg.baseURL, profile.BaseURL), profile.Name)
@@ -119,6 +121,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 	profile.BaseURL = base.String()
 	c := &Client{family: f, profile: profile, base: base, accountName: cfg.account, credential: func() credential { return key }}
 	c.id = account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
+	key = key.withTokens(cfg, token.Lock{Store: f.store, Account: c.id.String()})
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}
 	return c, nil

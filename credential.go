@@ -11,25 +11,33 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/signpace/signpace/internal/httpx/token"
 )
 
-// A TokenSource returns the current access token. A client asks it about once a minute, and
-// never from two calls at once.
+// ErrLoginRevoked is a customer's login that can't be renewed, so they must connect their account
+// again. It comes with [ErrUnauthorized]. A [TokenSource] of your own may wrap it too.
+var ErrLoginRevoked = token.ErrRevoked
+
+// A TokenSource returns the current access token. A client asks it about once a minute, and waits
+// for one answer at a time. With [WithStore], one process at a time asks for an account's token. So a
+// source whose refresh token works only once should read its saved tokens each time that it is asked.
 //
 // After a 401 the client asks once more, however many calls met it, and passes the token that
-// was rejected. The source should then get a new one. Otherwise rejected is empty.
+// was rejected. The source should then return another. Otherwise rejected is empty.
 //
-// [NextStep] retries a call whose source failed with a network error. To have it retry after a
-// fault of the token server too, return an [*Error] that has the StatusCode and no Kind.
+// While the source fails or is slow, calls go on with the last token until the vendor rejects it,
+// unless the error matches [ErrLoginRevoked]. [NextStep] retries a call whose source failed with a
+// network error. To have it retry after another fault, return an [*Error] that has no Kind.
 //
 // The source runs on its own goroutine, and a panic in it counts as a failure. ctx has the values
-// of the call that asked, and ends after a minute. A call that ends sooner leaves the token to the next.
+// of the call that asked, and ends after a minute. The client then stops waiting, and may ask again.
 type TokenSource func(ctx context.Context, rejected string) (string, error)
 
-// WithTokenSource makes a [Client] use tokens that expire. Pass an empty API key with it. If
-// source fails, the call fails with [ErrUnauthorized], and its request is not sent.
+// WithTokenSource makes a [Client] use tokens that expire. Pass an empty API key with it. If the
+// client has no good token and source fails, the call fails with [ErrUnauthorized], and its
+// request is not sent.
 func WithTokenSource(source TokenSource) Option {
 	return func(c *config) error {
 		if source == nil {
@@ -40,14 +48,33 @@ func WithTokenSource(source TokenSource) Option {
 	}
 }
 
+// WithFallbackTokenSource gives a [Client] a source to ask when it can't get the lock for the one in
+// [WithTokenSource], as when the store is down. Several processes may ask it at once, so it must not
+// spend a refresh token. If it has no token it returns an empty one, and the client waits for the lock.
+//
+// If your source has no refresh token that works only once, pass the same source to both options.
+func WithFallbackTokenSource(source TokenSource) Option {
+	return func(c *config) error {
+		if source == nil {
+			return errors.New("WithFallbackTokenSource: the source is nil")
+		}
+		c.fallbackTokens = source
+		return nil
+	}
+}
+
 // FromOAuth2 adapts an oauth2.TokenSource, without this package linking golang.org/x/oauth2.
 // Such a source renews a token when it expires, but can't be told that one was rejected.
 func FromOAuth2[Token interface{ SetAuthHeader(*http.Request) }](source interface{ Token() (Token, error) }) TokenSource {
+	var worked atomic.Bool
 	return func(context.Context, string) (string, error) {
 		t, err := source.Token()
-		if err != nil {
+		if refusal, ok := token.RefusalIn(err); ok && refusal.Passing(worked.Load()) {
+			return "", &Error{Err: err}
+		} else if err != nil {
 			return "", err
 		}
+		worked.Store(true)
 		req := &http.Request{Header: http.Header{}, URL: &url.URL{}}
 		t.SetAuthHeader(req)
 		_, accessToken, _ := strings.Cut(req.Header.Get("Authorization"), " ")
@@ -99,6 +126,7 @@ func (c credential) onWire() string {
 // secrets is what an error must not show.
 func (c credential) secrets() []string { return []string{c.onWire(), c.token} }
 
+// newCredential leaves the cache of a token source to [credential.withTokens].
 func newCredential(profile Profile, apiKey string, source TokenSource) (credential, error) {
 	c := credential{header: "Authorization", prefix: "Bearer "}
 	if profile.AuthHeader != "" {
@@ -108,7 +136,6 @@ func newCredential(profile Profile, apiKey string, source TokenSource) (credenti
 		if apiKey != "" {
 			return c, errors.New("pass an API key or WithTokenSource, not both")
 		}
-		c.tokens = token.NewCache(source)
 		return c, nil
 	}
 	if profile.BasicAuth {
@@ -117,6 +144,14 @@ func newCredential(profile Profile, apiKey string, source TokenSource) (credenti
 	var err error
 	c.token, err = token.Clean(apiKey)
 	return c, err
+}
+
+// withTokens adds the cache for cfg's token source, if it has one.
+func (c credential) withTokens(cfg config, lock token.Lock) credential {
+	if cfg.tokens != nil {
+		c.tokens = token.NewCache(cfg.tokens, cfg.fallbackTokens, lock)
+	}
+	return c
 }
 
 // authorize is the layer that gets the attempt's token. It lies below pacing, so that a token

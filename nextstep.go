@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace/internal/httpx/roundtrip"
+	"github.com/signpace/signpace/internal/httpx/token"
 )
 
 // Step is what a queue worker should do with a job.
@@ -43,6 +44,12 @@ func NextStep(err error) (Step, time.Time) {
 
 // usualWait is how long a failure of this kind takes to pass, if it does.
 func (e *Error) usualWait() (_ time.Duration, passing bool) {
+	if errors.Is(e.Err, ErrLoginRevoked) {
+		return 0, false
+	}
+	if errors.Is(e.Err, token.ErrNoLock) {
+		return 15 * time.Second, true
+	}
 	if login, ok := errors.AsType[*Error](e.Err); ok && errors.Is(e.Kind, ErrUnauthorized) {
 		return login.usualWait() // the token source has said why it failed
 	}

@@ -27,6 +27,8 @@ type config struct {
 	observer      observer
 	classifier    func(*http.Response, []byte) ReplyClass
 
+	fallbackTokens TokenSource
+
 	reserve       float64
 	reserveChosen bool
 	ceiling       rate.Limit
@@ -50,7 +52,7 @@ func newConfig(opts []Option) (config, error) {
 // tenantsOwn reports whether c has only the settings that a tenant can have of its own.
 func (c config) tenantsOwn() bool {
 	defaults, _ := newConfig(nil)
-	c.baseURL, c.account, c.tokens = "", "", nil
+	c.baseURL, c.account, c.tokens, c.fallbackTokens = "", "", nil, nil
 	return reflect.DeepEqual(c, defaults)
 }
 

@@ -47,7 +47,7 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.baseURL != "" || cfg.httpClient != nil || cfg.tokens != nil || cfg.account != "" {
+	if cfg.baseURL != "" || cfg.httpClient != nil || cfg.tokens != nil || cfg.fallbackTokens != nil || cfg.account != "" {
 		return nil, errors.New("signpace: WithBaseURL, WithHTTPClient, WithTokenSource and WithAccount are for New, not NewTransport")
 	}
 	base = orDefaultTransport(base)

@@ -37,7 +37,7 @@ func folders() []folder {
 		{"sqlstore", []string{"."}},
 		{"provider", append([]string{"."}, helpers...)},
 		{".", []string{"internal/httpx", "internal/once", "internal/pace", "internal/store", "internal/text"}},
-		{"internal/httpx", []string{"internal/once/fingerprint", "internal/text"}},
+		{"internal/httpx", []string{"internal/once/fingerprint", "internal/store", "internal/text"}},
 		{"internal/once", []string{"internal/store", "internal/text"}},
 		{"internal/pace", []string{"internal/store"}},
 		{"internal/store", nil},

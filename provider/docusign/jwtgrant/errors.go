@@ -1,7 +1,6 @@
 package jwtgrant
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/httpx/redact"
+	"github.com/signpace/signpace/internal/httpx/token"
 )
 
 // ConsentError means that the user has not yet allowed the app to act for them. Find it with
@@ -47,17 +47,15 @@ var anyJWT = regexp.MustCompile(`eyJ[\w.-]+`)
 // refusalError explains an error reply to a token request. Its Kind tells [signpace.NextStep]
 // whether another try can help.
 func (s *source) refusalError(status int, body []byte) error {
-	var reply struct {
-		Code        string `json:"error"`
-		Description string `json:"error_description"`
-	}
-	_ = json.Unmarshal(anyJWT.ReplaceAll(body, []byte("[grant]")), &reply) // the status counts without the body
-	code, description := redact.Text(reply.Code), redact.Text(reply.Description)
+	refusal := token.ReadRefusal(status, anyJWT.ReplaceAll(body, []byte("[grant]")))
+	code, description := redact.Text(refusal.Code), redact.Text(refusal.Description)
 	switch {
 	case status == http.StatusTooManyRequests:
 		return requestError(signpace.Error{Kind: signpace.ErrRateLimited, StatusCode: status, Code: code, Message: description})
-	case status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
+	case refusal.Passing(false):
 		return requestError(signpace.Error{StatusCode: status, Code: code, Message: description})
+	case refusal.Passing(s.worked):
+		return requestError(signpace.Error{Message: fmt.Sprintf("%s answered with status %d and no OAuth error", s.authURL, status)})
 	case code == "consent_required":
 		return requestError(signpace.Error{Kind: signpace.ErrUnauthorized, Code: code, Err: redact.Public{Err: s.consentError()}})
 	case code == "":

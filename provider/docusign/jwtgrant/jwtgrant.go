@@ -49,6 +49,7 @@ func NewClient(ctx context.Context, provider signpace.Provider, cfg Config, opts
 	clientFor := func(account docusign.Account) (*signpace.Client, error) {
 		return signpace.New(provider, "", slices.Concat([]signpace.Option{
 			withHTTP, signpace.WithTokenSource(source.token), signpace.WithBaseURL(account.BaseURL), signpace.WithAccount(account.ID),
+			signpace.WithFallbackTokenSource(source.token), // a grant spends nothing, so it is safe without the lock
 		}, opts)...)
 	}
 
@@ -86,6 +87,7 @@ func accountAt(baseURL, wantID string) (docusign.Account, error) {
 // NewTokenSource checks cfg and returns a source of the user's tokens, for example for
 // [signpace.Client.ForTenant]. It makes no request. The source is safe for concurrent use. It
 // keeps each token until shortly before it expires, or until it is told that it was rejected.
+// It needs no lock, so with a store pass it to [signpace.WithFallbackTokenSource] too.
 func NewTokenSource(cfg Config) (signpace.TokenSource, error) {
 	source, err := newSource(cfg)
 	if err != nil {

@@ -176,11 +176,16 @@ func TestAFailedGrantNamesItsCauseAndTheNextStep(t *testing.T) {
 				time.Sleep(time.Hour)
 				w.onToken = c.answer
 				_, atLogin := w.login(t)
-				for _, err := range []error{atLogin, call(t, client)} {
+				w.ExpireKey()
+				later := c.step
+				if strings.HasPrefix(text, "status") { // after a working login, the auth URL can't be the cause
+					later = signpace.StepRetry
+				}
+				for err, want := range map[error]signpace.Step{atLogin: c.step, call(t, client): later} {
 					require.ErrorContains(t, err, text)
 					assert.NotContains(t, err.Error(), "eyJ")
 					step, _ := signpace.NextStep(err)
-					assert.Equal(t, c.step, step)
+					assert.Equal(t, want, step)
 				}
 				assert.Zero(t, w.counts["/moved"])
 			})
@@ -267,4 +272,34 @@ func TestABadConfigIsRefusedBeforeAnyRequest(t *testing.T) {
 			assert.Empty(t, w.counts)
 		})
 	}
+}
+
+func TestAnErrorPageAfterAWorkingLoginIsRetried(t *testing.T) {
+	for _, status := range []int{200, 302, 403, 404, 502} {
+		inWorld(t, func(t *testing.T, w *world) {
+			client, err := jwtgrant.NewClient(t.Context(), docusign.New(), w.cfg)
+			require.NoError(t, err)
+			w.onToken = answer(status, "<html>Try again</html>")
+			w.ExpireKey()
+			err = client.Do(t.Context(), http.MethodGet, "/templates", nil, nil)
+			require.ErrorIs(t, err, signpace.ErrUnauthorized)
+			step, _ := signpace.NextStep(err)
+			assert.Equal(t, signpace.StepRetry, step, status)
+		})
+	}
+}
+
+type downStore struct{}
+
+func (downStore) Update(context.Context, string, func([]byte, time.Time) []byte) error {
+	return assert.AnError
+}
+
+func TestAGrantNeedsNoWorkingStore(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		client, err := jwtgrant.NewClient(t.Context(), docusign.New(), w.cfg, signpace.WithStore(downStore{}))
+		require.NoError(t, err)
+		w.ExpireKey()
+		require.NoError(t, client.Do(t.Context(), http.MethodGet, "/templates", nil, nil))
+	})
 }

@@ -42,6 +42,7 @@ type source struct {
 	turn    chan struct{} // a lock on the rest, for which a caller can stop waiting
 	current string
 	expiry  time.Time
+	worked  bool // the server has given a token, so authURL is right
 }
 
 func newSource(cfg Config) (*source, error) {
@@ -112,6 +113,7 @@ func (s *source) renew(ctx context.Context) error {
 		return requestError(signpace.Error{Message: "the reply holds no usable access token"})
 	}
 	s.current, s.expiry = accessToken, cmp.Or(granted.Expiry, time.Now().Add(usualLifetime))
+	s.worked = true
 	return nil
 }
 
