@@ -60,11 +60,11 @@ type Request struct {
 	Step string
 }
 
-// FormPart is one part of a multipart [Request]: a text or, if File is set, a PDF.
+// FormPart is one part of a multipart form, for [Client.Do] or a [Request]: a text, or a file if File is set.
 type FormPart struct {
 	Name  string
 	Value string
-	File  *File // one of the send's own Files
+	File  *File // in a provider's Request, one of the send's own Files
 	// These replace the part's usual headers, for a vendor with a form of its own. With a
 	// Disposition, Name is not sent.
 	Disposition, ContentType string
@@ -75,10 +75,14 @@ var errChecked = errors.New("checked")
 
 // Do sends req and decodes a JSON reply into out, or discards it if out is nil.
 func (c *Call) Do(ctx context.Context, req Request, out any) error {
+	return c.send(ctx, req, readJSON(out))
+}
+
+func readJSON(out any) func(*http.Response) error {
 	if out == nil {
-		return c.send(ctx, req, replybody.Discard)
+		return replybody.Discard
 	}
-	return c.send(ctx, req, func(resp *http.Response) error { return replybody.JSON(resp, out) })
+	return func(resp *http.Response) error { return replybody.JSON(resp, out) }
 }
 
 // Download copies the body of a GET, of up to 512 MiB, to w. It recovers from a cut as
@@ -156,7 +160,16 @@ func (c *Call) ensureKey() string {
 
 // send passes one request down the layers.
 func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) error) error {
-	req, err := c.newRequest(ctx, r)
+	body, err := r.body()
+	if err != nil {
+		return err
+	}
+	return c.sendBody(ctx, r, body, read)
+}
+
+// sendBody is send with a body that takes the place of r's own.
+func (c *Call) sendBody(ctx context.Context, r Request, body upload.Body, read func(*http.Response) error) error {
+	req, err := c.newRequest(ctx, r, body)
 	if err != nil {
 		return err
 	}
@@ -176,7 +189,7 @@ func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) er
 	return nil
 }
 
-func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
+func (c *Call) newRequest(ctx context.Context, r Request, body upload.Body) (request, error) {
 	client := c.client
 	if !strings.HasPrefix(r.Path, "/") || strings.Contains(r.Path, "#") {
 		return request{}, invalid("path", "must start with a slash and have no fragment")
@@ -185,7 +198,7 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 	if err != nil {
 		return request{}, &Error{Kind: ErrInvalidRequest, Err: redact.Error(err)}
 	}
-	req := request{http: target, budgets: c.budgets, plan: &c.plan, checks: c.checks, credential: client.credential()}
+	req := request{http: target, body: body, budgets: c.budgets, plan: &c.plan, checks: c.checks, credential: client.credential()}
 	path, _, _ := strings.Cut(r.Path, "?")
 	client.pipeline.locate(&req, path)
 	req.template = route.FoldIDs(req.template, c.ids)
@@ -203,11 +216,10 @@ func (c *Call) newRequest(ctx context.Context, r Request) (request, error) {
 		}
 	}
 
-	req.body, err = r.body()
-	if req.body.ContentType != "" {
-		target.Header.Set("Content-Type", req.body.ContentType)
+	if body.ContentType != "" {
+		target.Header.Set("Content-Type", body.ContentType)
 	}
-	return req, err
+	return req, c.addHeaders(req)
 }
 
 func (r Request) body() (upload.Body, error) {
@@ -237,9 +249,13 @@ func formBody(form []FormPart) (upload.Body, error) {
 		if p.File.checked.SHA256 == "" {
 			return upload.Body{}, invalid("Form", "the file in part %q is not one of the send's own Files", p.Name)
 		}
-		parts[i].File = &upload.File{Name: p.File.Name, Open: p.File.Open, Checked: p.File.checked}
+		parts[i].File = p.File.upload()
 	}
 	return upload.Form(parts), nil
+}
+
+func (f *File) upload() *upload.File {
+	return &upload.File{Name: f.Name, Open: f.Open, Checked: f.checked}
 }
 
 func (c *Call) reply() Reply {

@@ -14,15 +14,12 @@ import (
 
 	"github.com/signpace/signpace/internal/httpx/roundtrip"
 	"github.com/signpace/signpace/internal/httpx/token"
-	"github.com/signpace/signpace/internal/once/claim"
 	"github.com/signpace/signpace/internal/pace/account"
-	"github.com/signpace/signpace/internal/pace/estimate"
-	"github.com/signpace/signpace/internal/store"
 )
 
 // Client calls one vendor for one account. It is safe for concurrent use, and
 // goroutines should share it, since it can pace only the calls that it sees. Make one
-// with [New], and one for each further account with [Client.ForTenant].
+// with [New], or for a customer's account with [Tenants.Client].
 type Client struct {
 	Envelopes *EnvelopeService
 	Templates *TemplateService
@@ -37,72 +34,23 @@ type Client struct {
 	credential func() credential
 }
 
-// family is what a client shares with those for its tenants.
-type family struct {
-	provider Provider
-	pipeline *pipeline
-	store    *store.Link // nil without a Store
-	claims   *claim.Book
-	sends    gate
-	polls    polls
-
-	first    *account.Entry // the account given to New
-	firstID  account.ID
-	accounts *account.Table // the tenants'
-}
-
 // New returns a client for provider's API. It makes no request, and fails if the
-// key or an option is not valid.
+// key or an option is not valid. A service with no account of its own uses [NewTenants].
 func New(provider Provider, apiKey string, opts ...Option) (*Client, error) {
-	if provider == nil {
-		return nil, errors.New("signpace: the provider is nil; pass one from a package under provider/")
-	}
-	profile, err := provider.Profile()
-	if err != nil {
-		return nil, fmt.Errorf("signpace: provider: %w", err)
-	}
-	profile.Offers = profile.Offers.withCallsOf(provider)
 	cfg, err := newConfig(opts)
 	if err != nil {
 		return nil, err
 	}
-	if profile.WorkingLimit && !cfg.maxWaitChosen {
-		cfg.policy.MaxWait += profile.Window
-	}
-	pacing := pacerConfig(cfg, profile)
-	f := &family{provider: provider, store: pacing.Store}
-	c, err := f.newClient(profile, apiKey, cfg)
+	f, err := newFamily(provider, cfg)
 	if err != nil {
 		return nil, err
 	}
-	f.pipeline, err = newPipeline(cfg, profile, providerServer(provider, cfg.httpClient))
+	c, err := f.newClient(f.defaults, apiKey, cfg)
 	if err != nil {
 		return nil, err
 	}
-	f.claims = claim.NewBook(pacing.Store)
-	f.first, f.firstID = account.NewEntry(account.Names{ID: c.id}, c.base, pacing), c.id
-	if profile.LimitByAddress { // the first account's ledger holds that limit for all
-		pacing.Key, pacing.Ceiling = estimate.Spec{}, 0
-	}
-	f.accounts = account.NewTable(pacing)
+	f.first, f.firstID = account.NewEntry(account.Names{ID: c.id}, c.base, f.pacing), c.id
 	return c, nil
-}
-
-// ForTenant returns a client for another account at the same vendor. It is cheap, and shares c's
-// connections, options and store. Clients for one account share its budget, so you can make one for
-// each job. Where the vendor limits by network address, all tenants share that limit and take turns.
-//
-// opts may be [WithTokenSource], [WithAccount] and [WithBaseURL]. Keep a client that has a token
-// source, since a new one asks for a token again.
-func (c *Client) ForTenant(apiKey string, opts ...Option) (*Client, error) {
-	cfg, err := newConfig(opts)
-	if err != nil {
-		return nil, err
-	}
-	if !cfg.tenantsOwn() {
-		return nil, errors.New("signpace: ForTenant takes only WithTokenSource, WithAccount and WithBaseURL; pass other options to New")
-	}
-	return c.newClient(c.profile, apiKey, cfg)
 }
 
 func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client, error) {
@@ -111,7 +59,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 		return nil, fmt.Errorf("signpace: %w", err)
 	}
 	name := cmp.Or(cfg.account, key.token)
-	if name == "" && f.store != nil {
+	if name == "" && f.pacing.Store != nil {
 		return nil, errors.New("signpace: with a store, WithTokenSource needs WithAccount, so that other processes find the same budget")
 	}
 	base, err := parseBaseURL(cmp.Or(cfg.baseURL, profile.BaseURL), profile.Name)
@@ -121,7 +69,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 	profile.BaseURL = base.String()
 	c := &Client{family: f, profile: profile, base: base, accountName: cfg.account, credential: func() credential { return key }}
 	c.id = account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
-	key = key.withTokens(cfg, token.Lock{Store: f.store, Account: c.id.String()})
+	key = key.withTokens(cfg, token.Lock{Store: f.pacing.Store, Account: c.id.String()})
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}
 	return c, nil
@@ -157,19 +105,6 @@ func parseBaseURL(raw, provider string) (*url.URL, error) {
 	return u, nil
 }
 
-// Do calls any endpoint, with the same pacing, retries, idempotency keys and
-// errors as the typed calls. It appends path, which starts with a slash and may
-// carry a query, to the base URL; escape the ids in it with [url.PathEscape].
-//
-// If in is not nil it is sent as JSON, and if out is not nil a JSON reply of up
-// to 16 MiB is decoded into it.
-func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
-	return c.run(ctx, "Client.Do", opts, func(ctx context.Context, call *Call) error {
-		call.untyped = true
-		return call.Do(ctx, Request{Method: method, Path: path, JSON: in}, out)
-	})
-}
-
 // run is the start and the end of every call. operation makes its requests with [Call.Do],
 // which sends each down the layers in pipeline.go.
 func (c *Client) run(ctx context.Context, name string, opts []CallOption, operation func(context.Context, *Call) error) error {
@@ -182,9 +117,12 @@ func (c *Client) run(ctx context.Context, name string, opts []CallOption, operat
 			return err
 		}
 	}
-	entry := c.enterAccount()
-	defer c.leaveAccount(entry)
-	call.budgets = c.budgets(entry)
+	entry, address := c.enter()
+	defer c.leave(entry, address)
+	call.budgets.account = entry.Account
+	if address != nil {
+		call.budgets.address = address.Account
+	}
 	call.retries = c.pipeline.newRetrier(entry.Account)
 	defer call.plan.Release()
 
@@ -199,36 +137,13 @@ func (c *Client) run(ctx context.Context, name string, opts []CallOption, operat
 	return err
 }
 
-// enterAccount returns the client's account, which is not forgotten before leaveAccount.
-func (c *Client) enterAccount() *account.Entry {
-	if c.id == c.firstID {
-		return c.first
-	}
-	return c.accounts.Enter(account.Names{ID: c.id}, c.base)
-}
-
-func (c *Client) leaveAccount(entry *account.Entry) {
-	if entry != c.first {
-		c.accounts.Leave(entry)
-	}
-}
-
-// budgets says whose ledgers the calls of a client with this account wait on.
-func (c *Client) budgets(entry *account.Entry) budgets {
-	b := budgets{account: entry.Account}
-	if entry != c.first && c.profile.LimitByAddress && entry.Origin == c.first.Origin {
-		b.address = c.first.Account
-	}
-	return b
-}
-
 // RateLimits returns where each of the account's limits stands, as last seen by
 // this client. Before the first reply it gives the provider's starting values.
 func (c *Client) RateLimits() []RateLimit {
-	entry := c.enterAccount()
-	defer c.leaveAccount(entry)
+	entry, address := c.enter()
+	defer c.leave(entry, address)
 	limits := snapshot(entry.Pacer, "")
-	if address := c.budgets(entry).address; address != nil {
+	if address != nil {
 		limits = slices.Insert(limits, 0, snapshot(address.Pacer, "")[0])
 	}
 	return limits

@@ -246,7 +246,7 @@ func TestCredentialOptionsAreChecked(t *testing.T) {
 		testkit.Retries(1), signpace.WithReserve(0.15), signpace.WithCeiling(1, time.Second), signpace.WithStore(&testkit.SingleValueStore{}),
 		signpace.WithHTTPClient(&http.Client{}), signpace.WithRouteLimit("GET /a", 1, time.Second), new(testkit.EventLog).Hook(),
 	} {
-		require.ErrorContains(t, errorOf(client.ForTenant(testkit.APIKey, opt)), "ForTenant takes only", "option %d", i)
+		require.ErrorContains(t, errorOf(client.ForTenant(testkit.APIKey, opt)), "client takes only", "option %d", i)
 	}
 	require.NoError(t, errorOf(client.ForTenant("", source, signpace.WithAccount("acme"), signpace.WithBaseURL(testkit.StubURL), nil)))
 }

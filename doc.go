@@ -21,7 +21,7 @@
 // call whose wait is sure to outlast its context fails at once, unsent, with a time to
 // come back. [NextStep] tells a queue worker what to do with any error.
 //
-// [WithStore] shares the budget between processes, and [Client.ForTenant] gives a client
+// [WithStore] shares the budget between processes, and [NewTenants] gives a client
 // for each customer's account.
 //
 // # Retries

@@ -134,6 +134,13 @@ type WebhookStreamVerifier interface {
 	VerifyWebhookStream(header http.Header, body io.Reader, secrets []string) (*WebhookEvent, error)
 }
 
+// WebhookAccountReader is for a vendor whose deliveries name the account that they are for, so that
+// [Tenants.NewWebhookHandler] can find the tenant. start is a body that has not been verified, or for a
+// [WebhookStreamVerifier] its first 64 KiB. The result is empty if start names no account.
+type WebhookAccountReader interface {
+	WebhookAccountID(header http.Header, start []byte) string
+}
+
 // Page is one page of a provider's list.
 type Page[T any] struct {
 	Items []*T

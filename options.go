@@ -95,6 +95,7 @@ type callConfig struct {
 	key       string
 	keyGiven  bool
 	replyTo   *Reply
+	header    http.Header
 	checkOnly bool // stop at the first request
 	journal   *Journal
 	checks    []writeCheck

@@ -43,7 +43,7 @@ type Profile struct {
 	// quota. Calls are then paced to it with a reserve, and by default they wait for its reset.
 	WorkingLimit bool
 	// LimitByAddress says that this limit is for the caller's network address, and so shared by all
-	// the clients from [Client.ForTenant]. The limits of Routes are always each account's own.
+	// the tenants' clients. The limits of Routes are always each account's own.
 	LimitByAddress bool
 	// ExactReset says that a Reset given as a date or an epoch is not rounded.
 	ExactReset bool

@@ -3,8 +3,6 @@ package signpace
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -19,26 +17,14 @@ func (e *WebhookEvent) asHint() *WebhookEvent {
 	}
 }
 
-// NewWebhookHandler is [NewWebhookHandler] for the client's provider, with [Client.ConfirmWebhook]
-// applied to each event. If that fails it answers 500, so that the vendor delivers the event again.
-func (c *Client) NewWebhookHandler(handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
-	if handle == nil {
-		return nil, invalid("handle", "the function is nil")
-	}
-	return NewWebhookHandler(c.provider, func(ctx context.Context, event *WebhookEvent) error {
-		// Urgent, because a vendor waits only seconds for the answer.
-		event, err := c.ConfirmWebhook(Urgent(ctx), event)
-		if err != nil {
-			return err
-		}
-		return handle(ctx, event)
-	}, secrets...)
-}
-
 // ConfirmWebhook reads the envelope of a [WebhookUnconfirmed] event. If the envelope shows what the
 // event claims, it returns a new event of that type, with the envelope's own facts and no Raw. If it
 // does not, or signpace does not know the claimed type, the event stays unconfirmed. Any other event is
 // returned as it is, with no request.
+//
+// It fails if the client can't read the envelope, as when that is another account's. It also fails,
+// with [ErrRateLimited] and no request, once a signature has come with three deliveries in a minute that
+// confirmed nothing new. After any error, answer with a 500, so that the vendor delivers the event again.
 func (c *Client) ConfirmWebhook(ctx context.Context, event *WebhookEvent, opts ...CallOption) (*WebhookEvent, error) {
 	if event == nil {
 		return nil, invalid("event", "the event is nil")
@@ -46,15 +32,17 @@ func (c *Client) ConfirmWebhook(ctx context.Context, event *WebhookEvent, opts .
 	if event.Type != WebhookUnconfirmed || event.ClaimedType == WebhookUnknown {
 		return event, nil
 	}
-	env, err := c.Envelopes.Get(ctx, event.EnvelopeID, opts...)
-	if err != nil {
-		notOurs := errors.Is(err, ErrNotFound) || errors.Is(err, ErrInvalidRequest) || asError(err).StatusCode == http.StatusForbidden && !refused(asError(err))
-		if notOurs {
-			return event, nil
+	confirmed, err := c.hints.confirm(ctx, c.id, event, func() (*WebhookEvent, error) {
+		env, err := c.Envelopes.Get(ctx, event.EnvelopeID, opts...)
+		if err != nil {
+			return nil, err
 		}
+		return event.confirmedBy(env), nil
+	})
+	if err != nil {
 		return nil, err
 	}
-	return cmp.Or(event.confirmedBy(env), event), nil
+	return cmp.Or(confirmed, event), nil
 }
 
 // confirmedBy returns nil unless env shows what e claims.

@@ -2,7 +2,6 @@ package signpace
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -17,6 +16,8 @@ const (
 	maxWebhookBody = 1 << 20
 	// maxWebhookStream has room for the largest envelope's documents, as base64.
 	maxWebhookStream = 512 << 20
+	// webhookStreamStart is how far into a stream the account's id is looked for.
+	webhookStreamStart = 64 << 10
 )
 
 // WebhookType says what a webhook reports, in the same words for every vendor.
@@ -73,39 +74,47 @@ func (e WebhookEvent) LogValue() slog.Value {
 // Pass the event to [Client.ConfirmWebhook], since it may be [WebhookUnconfirmed]. Answer the
 // delivery with [Profile.WebhookReply].
 func VerifyWebhook(provider Provider, header http.Header, body []byte, secrets ...string) (*WebhookEvent, error) {
-	verifier, err := newWebhookVerifier(provider, secrets)
+	verifier, err := newWebhookVerifier(provider)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err = usableSecrets(secrets)
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(body)) > verifier.maxBody() {
 		return nil, invalid("body", "a webhook may have %d bytes at most", verifier.maxBody())
 	}
-	return verifier.verify(header, bytes.NewReader(body))
+	return verifier.verify(header, bytes.NewReader(body), secrets)
 }
 
 type webhookVerifier struct {
 	provider WebhookVerifier
 	profile  Profile
-	secrets  []string
 }
 
-func newWebhookVerifier(provider Provider, secrets []string) (*webhookVerifier, error) {
+func newWebhookVerifier(provider Provider) (*webhookVerifier, error) {
 	verifier, ok := provider.(WebhookVerifier)
 	if !ok {
 		return nil, &Error{Kind: errors.ErrUnsupported, Message: "this vendor's webhooks are not known"}
-	}
-	if len(secrets) == 0 || slices.ContainsFunc(secrets, func(s string) bool { return trimSecret(s) == "" }) {
-		return nil, invalid("secrets", "a missing or empty secret would let anyone in")
 	}
 	profile, err := provider.Profile()
 	if err != nil {
 		return nil, &Error{Kind: ErrInvalidRequest, Field: "provider", Err: err}
 	}
-	v := &webhookVerifier{provider: verifier, profile: profile}
-	for _, secret := range secrets {
-		v.secrets = append(v.secrets, slices.Compact([]string{secret, trimSecret(secret)})...)
+	return &webhookVerifier{provider: verifier, profile: profile}, nil
+}
+
+// usableSecrets returns each secret as it is given, and trimmed. It fails if there is none, or a blank one.
+func usableSecrets(given []string) ([]string, error) {
+	if len(given) == 0 || slices.ContainsFunc(given, func(s string) bool { return trimSecret(s) == "" }) {
+		return nil, invalid("secrets", "a missing or empty secret would let anyone in")
 	}
-	return v, nil
+	var secrets []string
+	for _, secret := range given {
+		secrets = append(secrets, secret, trimSecret(secret))
+	}
+	return slices.Compact(secrets), nil
 }
 
 // trimSecret drops what a secret gains by being kept in a file: a byte order mark and a line break.
@@ -118,20 +127,36 @@ func (v *webhookVerifier) maxBody() int64 {
 	return maxWebhookBody
 }
 
+// startSize is how much of a body to read before its tenant, and so its secret, is known.
+func (v *webhookVerifier) startSize() int64 {
+	if _, streams := v.provider.(WebhookStreamVerifier); streams {
+		return webhookStreamStart
+	}
+	return maxWebhookBody
+}
+
+// accountID returns the account that a delivery names in start, the first bytes of its body.
+func (v *webhookVerifier) accountID(header http.Header, start []byte) string {
+	if provider, names := v.provider.(WebhookAccountReader); names {
+		return provider.WebhookAccountID(header, start)
+	}
+	return ""
+}
+
 // askProvider hands body to the provider, as a stream if it takes one.
-func (v *webhookVerifier) askProvider(header http.Header, body io.Reader) (*WebhookEvent, error) {
+func (v *webhookVerifier) askProvider(header http.Header, body io.Reader, secrets []string) (*WebhookEvent, error) {
 	if provider, streams := v.provider.(WebhookStreamVerifier); streams {
-		return provider.VerifyWebhookStream(header, body, v.secrets)
+		return provider.VerifyWebhookStream(header, body, secrets)
 	}
 	whole, err := io.ReadAll(body)
 	if err != nil {
 		return nil, err
 	}
-	return v.provider.VerifyWebhook(header, whole, v.secrets)
+	return v.provider.VerifyWebhook(header, whole, secrets)
 }
 
-func (v *webhookVerifier) verify(header http.Header, body io.Reader) (*WebhookEvent, error) {
-	event, err := v.askProvider(header, body)
+func (v *webhookVerifier) verify(header http.Header, body io.Reader, secrets []string) (*WebhookEvent, error) {
+	event, err := v.askProvider(header, body, secrets)
 	if err != nil {
 		return nil, asError(err)
 	}
@@ -142,55 +167,4 @@ func (v *webhookVerifier) verify(header http.Header, body io.Reader) (*WebhookEv
 		event.RecipientIDs = []string{event.RecipientID}
 	}
 	return event, nil
-}
-
-// NewWebhookHandler returns a handler that verifies deliveries as [VerifyWebhook]
-// does and passes their events to handle. It answers 401 to a failed check, and 500
-// if handle returns an error, so that the vendor delivers the event again.
-//
-// It makes no request, so some vendors' events stay [WebhookUnconfirmed]. Prefer
-// [Client.NewWebhookHandler], which gives the same events on every vendor.
-func NewWebhookHandler(provider Provider, handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
-	verifier, err := newWebhookVerifier(provider, secrets)
-	if err != nil {
-		return nil, err
-	}
-	if handle == nil {
-		return nil, invalid("handle", "the function is nil")
-	}
-	return &webhookHandler{verifier: verifier, handle: handle}, nil
-}
-
-type webhookHandler struct {
-	verifier *webhookVerifier
-	handle   func(context.Context, *WebhookEvent) error
-}
-
-func (h *webhookHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if status := h.serve(w, r); status != http.StatusOK {
-		http.Error(w, http.StatusText(status), status)
-	} else if reply := h.verifier.profile.WebhookReply; reply != "" {
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_, _ = io.WriteString(w, reply) // the vendor delivers the event again if this is lost
-	}
-}
-
-func (h *webhookHandler) serve(w http.ResponseWriter, r *http.Request) int {
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		return http.StatusMethodNotAllowed
-	}
-	event, err := h.verifier.verify(r.Header, http.MaxBytesReader(w, r.Body, h.verifier.maxBody()))
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case tooLarge:
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, ErrUnauthorized):
-		return http.StatusUnauthorized
-	case err != nil:
-		return http.StatusBadRequest
-	case h.handle(r.Context(), event) != nil:
-		return http.StatusInternalServerError
-	}
-	return http.StatusOK
 }

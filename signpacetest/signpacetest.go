@@ -29,6 +29,7 @@ type Server struct {
 	mock     *mockserver.Server
 	provider signpace.Provider
 	loopback *httptest.Server // nil in memory
+	store    memoryStore
 }
 
 // New starts a fake vendor that is closed when the test ends, and returns a client
@@ -78,11 +79,26 @@ func (s *Server) Close() {
 }
 
 // NewClient returns another client for the first account, with that account's current key.
-// It shares no state with the other clients.
+//
+// It shares no state with the other clients, unless the vendor's idempotency keys need a store, as
+// Dropbox Sign's do. Then all the server's clients share one in memory, or use the one that opts give.
 func (s *Server) NewClient(opts ...signpace.Option) (*signpace.Client, error) {
-	return signpace.New(s.Provider(), s.Key(), append([]signpace.Option{
-		signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()}),
-	}, opts...)...)
+	return signpace.New(s.Provider(), s.Key(), append(s.options(), opts...)...)
+}
+
+// NewTenants is [Server.NewClient] for a service with no account of its own. Give each tenant's client
+// the key of an account from [Server.AddAccount].
+func (s *Server) NewTenants(opts ...signpace.Option) (*signpace.Tenants, error) {
+	return signpace.NewTenants(s.Provider(), append(s.options(), opts...)...)
+}
+
+// options are what a client needs in order to work with the server.
+func (s *Server) options() []signpace.Option {
+	opts := []signpace.Option{signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()})}
+	if profile, err := s.provider.Profile(); err == nil && profile.RepeatOnlySearches {
+		opts = append(opts, signpace.WithStore(&s.store))
+	}
+	return opts
 }
 
 // Provider returns the provider for the server's vendor.

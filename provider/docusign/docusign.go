@@ -60,6 +60,7 @@ var _ interface {
 	signpace.TemplateGetter
 	signpace.TemplateLister
 	signpace.WebhookStreamVerifier
+	signpace.WebhookAccountReader
 } = (*provider)(nil)
 
 // An Option configures the provider.

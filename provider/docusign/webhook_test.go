@@ -100,3 +100,26 @@ func TestADeliveryThatIsLargeWithoutDocumentsIsRefused(t *testing.T) {
 	status, _ := deliver(t, signatureOf(body), body)
 	assert.Equal(t, http.StatusRequestEntityTooLarge, status)
 }
+
+func TestTheTenantIsFoundByTheAccountOfADeliveryOfAnySize(t *testing.T) {
+	tenants, err := signpace.NewTenants(docusign.New())
+	require.NoError(t, err)
+	var got []string
+	handler, err := tenants.NewWebhookHandler(
+		func(_ *http.Request, accountID string) (signpace.WebhookTenant, error) {
+			return signpace.WebhookTenant{Name: accountID, Secrets: []string{"secret"}}, nil
+		},
+		func(_ context.Context, tenant signpace.WebhookTenant, e *signpace.WebhookEvent) error {
+			got = append(got, tenant.Name+" "+e.EnvelopeID)
+			return nil
+		})
+	require.NoError(t, err)
+	for _, size := range []int{0, 3 << 20} {
+		body := `{"event":"envelope-completed","other":{"accountId":"wrong"},"data":{"userId":"u","accountId":"acme","envelopeId":"e",
+			"envelopeSummary":{"envelopeDocuments":[{"PDFBytes":"` + strings.Repeat("A", size) + `"}]}}}`
+		req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(body))
+		req.Header = signatureOf(body)
+		handler.ServeHTTP(httptest.NewRecorder(), req)
+	}
+	assert.Equal(t, []string{"acme e", "acme e"}, got)
+}

@@ -51,6 +51,7 @@ var _ interface {
 	signpace.TemplateGetter
 	signpace.TemplateLister
 	signpace.WebhookVerifier
+	signpace.WebhookAccountReader
 } = (*provider)(nil)
 
 // An Option configures the provider.

@@ -62,7 +62,7 @@ func TestThePublishedVectorsVerify(t *testing.T) {
 	}
 }
 
-func TestAnEventAboutAnUnknownEnvelopeIsAcknowledgedAndNotConfirmed(t *testing.T) {
+func TestAnEventOfAnUnknownTypeIsAcknowledgedAndNotConfirmed(t *testing.T) {
 	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
 		var got signpace.WebhookType
 		handler, err := a.client.NewWebhookHandler(func(_ context.Context, e *signpace.WebhookEvent) error {
@@ -70,7 +70,7 @@ func TestAnEventAboutAnUnknownEnvelopeIsAcknowledgedAndNotConfirmed(t *testing.T
 			return nil
 		}, vectorKey)
 		require.NoError(t, err)
-		header, body := delivery(t, "signature_request_sent", sentHash, "abc")
+		header, body := delivery(t, "template_created", createdHash, "")
 		req, answer := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body)), httptest.NewRecorder()
 		req.Header = header
 		handler.ServeHTTP(answer, req)
@@ -163,6 +163,7 @@ func TestAnEventThatNamesNoSignerHasTheIDOfThoseWhoSigned(t *testing.T) {
 		require.NoError(t, a.Sign(env.ID, ada))
 		first := a.replay("signature_request_signed", env.ID)
 		assert.Equal(t, "signed:"+env.ID+":"+env.Recipients[0].ID, first.ID, "as if it named her")
+		time.Sleep(time.Minute) // within a minute, the very same delivery gets the same answer
 		require.NoError(t, a.Sign(env.ID, bob))
 		assert.NotEqual(t, first.ID, a.replay("signature_request_signed", env.ID).ID)
 	})

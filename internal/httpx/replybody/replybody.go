@@ -62,26 +62,40 @@ func JSON(resp *http.Response, out any) error {
 	return nil
 }
 
-// File copies the body to w, in place of what earlier attempts gave it, and closes the body.
+// File is [Bytes] for a document, so it refuses a web page, JSON and an empty body.
 func File(resp *http.Response, w Sink) error {
-	defer finish(resp)
 	contentType := resp.Header.Get("Content-Type")
 	if strings.HasPrefix(contentType, "text/html") || strings.HasPrefix(contentType, "application/json") {
+		finish(resp)
 		return errors.New("the reply is a web page or JSON, not a file")
 	}
+	return copyBody(resp, w, max(resp.ContentLength, 1))
+}
+
+// Bytes copies the body to w, in place of what earlier attempts gave it, and closes the body.
+func Bytes(resp *http.Response, w Sink) error {
+	if resp.Request != nil && resp.Request.Method == http.MethodHead { // it has a length but no body
+		return copyBody(resp, w, 0)
+	}
+	return copyBody(resp, w, resp.ContentLength)
+}
+
+// copyBody takes a body of fewer than least bytes for one that was cut off.
+func copyBody(resp *http.Response, w Sink, least int64) error {
+	defer finish(resp)
 	if err := w.rewind(); err != nil {
 		return err
 	}
 	sink := &trackedWriter{w: w}
 	var n int64
 	var err error
-	if resp.ContentLength <= maxFile {
+	if least <= maxFile {
 		n, err = io.Copy(sink, io.LimitReader(resp.Body, maxFile+1))
 	}
-	if max(n, resp.ContentLength) > maxFile {
+	if max(n, least) > maxFile {
 		return fmt.Errorf("the file is larger than %d MiB", maxFile>>20)
 	}
-	if err == nil && n > 0 && n >= resp.ContentLength {
+	if err == nil && n >= least {
 		return w.Finish()
 	}
 	err = fmt.Errorf("the download stopped after %d bytes: %w", n, cmp.Or(err, io.ErrUnexpectedEOF))

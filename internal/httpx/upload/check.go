@@ -3,13 +3,10 @@ package upload
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"math"
-	"sync"
 
 	"github.com/signpace/signpace/internal/httpx/upload/pdfpages"
 )
@@ -44,13 +41,11 @@ func (bytesFile) Close() error { return nil }
 
 // Check reads a file once, and no further than maxSize unless that is zero.
 func Check(ctx context.Context, name string, open func() (io.ReadCloser, error), maxSize int64) (Checked, error) {
-	r, err := open()
+	r, closeFile, err := openWhile(ctx, open)
 	if err != nil {
 		return Checked{}, err
 	}
-	closeFile := sync.OnceFunc(func() { _ = r.Close() })
 	defer closeFile()
-	defer context.AfterFunc(ctx, closeFile)() // closing ends a stalled read
 	if maxSize <= 0 {
 		maxSize = math.MaxInt64 - 1
 	}
@@ -68,19 +63,19 @@ func Check(ctx context.Context, name string, open func() (io.ReadCloser, error),
 		return Checked{}, fmt.Errorf("%q is not a PDF or a Word file", name)
 	}
 
-	sum, crc := sha256.New(), crc32.NewIEEE()
-	readers := []io.Writer{sum, crc, wordPart}
+	readers := []io.Writer{wordPart}
 	// A PDF is read from its end. For a stream that can't go back, a copy serves if it is small.
 	whole, canGoBack := r.(io.ReaderAt)
 	var kept smallCopy
 	if !canGoBack {
 		readers = append(readers, &kept)
 	}
-	size, err := io.Copy(io.MultiWriter(readers...), io.LimitReader(io.MultiReader(bytes.NewReader(head), r), maxSize+1))
+	checked, err := measure(io.LimitReader(io.MultiReader(bytes.NewReader(head), r), maxSize+1), readers...)
 	if err != nil {
 		return Checked{}, err
 	}
-	checked := Checked{SHA256: fmt.Sprintf("%x", sum.Sum(nil)), ContentType: PDF, size: size, crc: crc.Sum32()}
+	checked.ContentType = PDF
+	size := checked.size
 	switch {
 	case size > maxSize:
 		return Checked{}, fmt.Errorf("%q is over the vendor's limit of %d bytes", name, maxSize)

@@ -38,7 +38,7 @@ func (p Part) header() textproto.MIMEHeader {
 	}
 }
 
-// File is a document that [Check] has read.
+// File is a file that [Check] or [Measure] has read.
 type File struct {
 	Name    string
 	Open    func() (io.ReadCloser, error)
@@ -91,6 +91,15 @@ func Form(parts []Part) Body {
 	_ = w.Close()
 	endText()
 	return body
+}
+
+// Whole returns a body that is the bytes of file and nothing else.
+func Whole(file *File) Body {
+	if file.Checked.size == 0 { // net/http takes a body with a length of zero for one of unknown length
+		return Body{ContentType: file.Checked.ContentType}
+	}
+	f := &form{text: []string{"", ""}, files: []*File{file}}
+	return Body{Open: f.open, Length: file.Checked.size, ContentType: file.Checked.ContentType, Interruptible: true}
 }
 
 func (f *form) open() (io.ReadCloser, error) {

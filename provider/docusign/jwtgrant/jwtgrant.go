@@ -85,7 +85,7 @@ func accountAt(baseURL, wantID string) (docusign.Account, error) {
 }
 
 // NewTokenSource checks cfg and returns a source of the user's tokens, for example for
-// [signpace.Client.ForTenant]. It makes no request. The source is safe for concurrent use. It
+// [signpace.Tenants.Client]. It makes no request. The source is safe for concurrent use. It
 // keeps each token until shortly before it expires, or until it is told that it was rejected.
 // It needs no lock, so with a store pass it to [signpace.WithFallbackTokenSource] too.
 func NewTokenSource(cfg Config) (signpace.TokenSource, error) {
