@@ -71,7 +71,8 @@ type Allowance struct {
 // Fault makes requests go wrong.
 type Fault struct {
 	// Match is text that "METHOD /path" must contain, such as "/distribute" or "POST ".
-	// The path is the part after the base URL, without the query.
+	// The path is the part after the base URL, without the query. A request to the OAuth server
+	// is hit only if Match has "/oauth", as in "/oauth/token".
 	Match string
 	// Times is how many requests are hit: by default one, or unlimited if Rate is set.
 	Times int

@@ -45,10 +45,15 @@ root of the host, not below the base URL:
   POST /_mock/sign?envelope=ID&email=A    sign; also /view, /expire and /bounce
   POST /_mock/decline?envelope=ID&email=A refuse, with an optional &reason=R
   POST /_mock/template?slot=S&value=V     add a template; both may repeat
+  POST /_mock/expire-tokens?account=N     end a customer's OAuth access tokens
+  POST /_mock/revoke?account=N            withdraw a customer's consent
 
 Without envelope=ID, a signer acts on the last envelope that was mailed to them.
 To fill fields, give /sign a body such as {"City":"Bern","_access_code":"1234"}.
-A signing link opens a page with the fields and a button that signs.`,
+A signing link opens a page with the fields and a button that signs.
+
+A vendor that has OAuth serves it below /oauth, for any client id and secret. Its
+consent page has a link for each customer. A script adds &mock_account=N, or =deny.`,
 		Example: `  signpace mock --provider letssign
   signpace mock --provider documenso --limit 20 --window 5s --lose-rate 0.1`,
 		Args: noArgs,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // Account is one customer of a fake vendor. It embeds the server for what all accounts
@@ -32,6 +33,10 @@ type Account struct {
 func (s *Server) AddAccount() *Account {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.addAccount()
+}
+
+func (s *Server) addAccount() *Account {
 	a := &Account{
 		Server: s, Ordinal: len(s.accounts) + 1, Limiter: s.limiterForNewAccount(),
 		EnvelopeByID: map[string]*Envelope{}, RecipientByID: map[string]*Recipient{}, keys: map[string]*keyRecord{},
@@ -57,6 +62,49 @@ func (s *Server) FirstAccount() *Account { return s.first }
 // account, which decides whether to accept it.
 func (s *Server) AccountFor(key string) *Account {
 	return cmp.Or(s.byKey[key], s.first)
+}
+
+// addressee returns the account that serves a request. One access token can be for several accounts,
+// and then the path chooses.
+func (s *Server) addressee(raw *http.Request, r *Request) *Account {
+	token := s.logins.byAccess[r.APIKey()]
+	if token == nil {
+		return s.AccountFor(r.APIKey())
+	}
+	for _, a := range token.accounts {
+		if strings.HasPrefix(raw.URL.Path, a.OwnBasePath()+"/") {
+			return a
+		}
+	}
+	return token.accounts[0]
+}
+
+// ID returns the vendor's id for the account, or "" if the model has none.
+func (a *Account) ID() string {
+	if a.model.AccountID == nil {
+		return ""
+	}
+	return a.model.AccountID(a.Ordinal)
+}
+
+// OwnBasePath is [Server.BasePath] with this account's id in place of the first's.
+func (a *Account) OwnBasePath() string {
+	return strings.Replace(a.model.BasePath, a.first.ID(), a.ID(), 1)
+}
+
+// withUsualPath moves a request from below the account's own base path to below the model's, where the routes are.
+func (a *Account) withUsualPath(raw *http.Request, r *Request) *http.Request {
+	own := a.OwnBasePath()
+	r.toOwnAccount = strings.HasPrefix(raw.URL.Path, own)
+	if !r.toOwnAccount || own == a.model.BasePath {
+		return raw
+	}
+	r.Path = strings.TrimPrefix(raw.URL.EscapedPath(), own)
+	moved := raw.Clone(raw.Context())
+	moved.URL.Path = strings.Replace(raw.URL.Path, own, a.model.BasePath, 1)
+	moved.URL.RawPath = strings.Replace(raw.URL.RawPath, own, a.model.BasePath, 1)
+	r.PathValue = moved.PathValue
+	return moved
 }
 
 // ownerOf returns the account that holds the envelope, or the first account if none does.
@@ -104,10 +152,15 @@ func (a *Account) issueKey() {
 	a.byKey[a.APIKey] = a
 }
 
-// Authenticate returns the reply that refuses the request's API key, or nil.
+// Authenticate returns the reply that refuses the request's API key or access token, or nil.
 func (a *Account) Authenticate(r *Request) *Reply {
 	key := r.APIKey()
 	switch {
+	case a.logins.byAccess[key] != nil:
+		if r.toOwnAccount && slices.Contains(a.AccountsOf(r), a) {
+			return nil
+		}
+		return a.vendor.RefuseExpiredKey(r)
 	case key == a.APIKey, slices.Contains(a.spare, key):
 		return nil
 	case a.byKey[key] == a:

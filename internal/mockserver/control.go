@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 )
 
@@ -38,10 +39,26 @@ func (s *Server) controlRoutes() Routes {
 		"GET /values": func(r *Request) *Reply {
 			return OK(Object{"values": s.Values(r.Query.Get("envelope"))})
 		},
+		"POST /expire-tokens": s.onAccount((*Account).ExpireAccessTokens),
+		"POST /revoke":        s.onAccount((*Account).RevokeLogins),
 		"POST /template": func(r *Request) *Reply {
 			id := s.AddTemplate(Template{Title: r.Query.Get("title"), Slots: r.Query["slot"], Labels: r.Query["value"]})
 			return OK(Object{"id": id})
 		},
+	}
+}
+
+// onAccount acts on the account whose ordinal is in the query.
+func (s *Server) onAccount(act func(*Account)) Handler {
+	return func(r *Request) *Reply {
+		var accounts []*Account
+		s.locked(func() { accounts = s.accounts })
+		ordinal, err := strconv.Atoi(r.Query.Get("account"))
+		if err != nil || ordinal < 1 || ordinal > len(accounts) {
+			return JSONReply(http.StatusConflict, Object{"error": fmt.Sprintf("want account=N, from 1 to %d", len(accounts))})
+		}
+		act(accounts[ordinal-1])
+		return OK(Object{})
 	}
 }
 
@@ -81,7 +98,7 @@ func (s *Server) asSigner(act func(envelopeID, email string) error) Handler {
 func (s *Server) serveControl(raw *http.Request) *Reply {
 	matched := s.control.find(raw)
 	if matched.handle == nil {
-		return JSONReply(http.StatusNotFound, Object{"error": "want GET outbox, messages, fields, values or stats, or POST sign, decline, view, expire, bounce or template"})
+		return JSONReply(http.StatusNotFound, Object{"error": "want GET outbox, messages, fields, values or stats, or POST sign, decline, view, expire, bounce, template, expire-tokens or revoke"})
 	}
 	r, err := readRequest(raw, controlPath)
 	if err != nil {

@@ -51,7 +51,7 @@ func (s *Server) takeFault(r *Request) Fault {
 	draw := s.Random.Float64() // all faults share one draw, so that their rates add up
 	for i, in := range s.faults {
 		f := in.fault
-		if !strings.Contains(r.Method+" "+r.Path, f.Match) {
+		if !strings.Contains(r.Method+" "+r.Path, f.Match) || r.toOAuthServer && !strings.Contains(f.Match, authPath) {
 			continue
 		}
 		draw -= f.Rate

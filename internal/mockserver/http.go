@@ -31,9 +31,11 @@ type Request struct {
 	Body   []byte
 	Parts  []Part // of a multipart body
 
-	unknownName string // describes a field that the API description lacks
-	route       route
-	PathValue   func(wildcard string) string
+	unknownName   string // describes a field that the API description lacks
+	toOAuthServer bool
+	toOwnAccount  bool // the path is below the base path of the account that serves it
+	route         route
+	PathValue     func(wildcard string) string
 
 	Now            time.Time
 	Decision       Decision // from the account's main limiter; Admit sets it for Finish to report

@@ -15,8 +15,14 @@ type Model struct {
 	NewVendor      func(*Account) Vendor
 
 	// AuthRoutes, unless nil, lists the endpoints of the vendor's OAuth server, with paths below
-	// /oauth. No limiter or fault applies to them. The handlers run with the server's lock held.
+	// /oauth. No limiter applies to them, and only a fault whose Match has "/oauth". The handlers
+	// run with the server's lock held.
 	AuthRoutes func(*Server) Routes
+	// Logins applies if AuthRoutes uses [Server.Consent] and [Server.Grant].
+	Logins LoginRules
+	// AccountID, unless nil, returns the vendor's id for the account with the given ordinal. If BasePath has the
+	// first account's id, each account has its own base path. An API key also works below the first's.
+	AccountID func(ordinal int) string
 	// Description names the vendor in package apidesc. Unless it is empty, the server refuses a body
 	// with a field that the description lacks.
 	Description string

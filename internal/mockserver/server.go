@@ -53,6 +53,7 @@ type Server struct {
 	mu         sync.Mutex // never held while sleeping
 	accounts   []*Account
 	byKey      map[string]*Account // every API key that was issued, expired ones included
+	logins     logins
 	faults     []*Injected
 	neighbour  time.Time // when the other consumer calls next
 	stats      Stats
@@ -77,7 +78,7 @@ func New(model Model, cfg Config) (*Server, error) {
 	cfg.Window = cmp.Or(cfg.Window, model.Window, time.Minute)
 	s := &Server{
 		Config: cfg, model: model, closed: make(chan struct{}), byKey: map[string]*Account{}, pdfs: map[[sha256.Size]byte][]byte{},
-		byToken: map[string]*Recipient{}, briefLinks: map[string]*BriefLink{},
+		byToken: map[string]*Recipient{}, briefLinks: map[string]*BriefLink{}, logins: newLogins(),
 		Random: rand.New(rand.NewPCG(cfg.Seed, 1)), //nolint:gosec // seeded, so that a test can be repeated
 	}
 	s.first = s.AddAccount()
@@ -88,6 +89,9 @@ func New(model Model, cfg Config) (*Server, error) {
 	s.neighbour = s.Now().Add(cfg.NeighbourEvery)
 	return s, nil
 }
+
+// Name returns the name of the server's model.
+func (s *Server) Name() string { return s.model.Name }
 
 // BasePath is what follows the host in the vendor's base URL.
 func (s *Server) BasePath() string { return s.model.BasePath }
@@ -186,7 +190,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		return
 	}
 	var account *Account
-	s.locked(func() { account = s.AccountFor(r.APIKey()) })
+	s.locked(func() { account = s.addressee(raw, r) })
+	raw = account.withUsualPath(raw, r)
 	r.route, r.unknownName = account.api.find(raw), s.unknownName(raw, r)
 	var fault Fault
 	var there, back time.Duration
@@ -201,20 +206,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	rep.write(w, fault.CutReply)
-}
-
-// authPath holds the routes of a vendor's OAuth server.
-const authPath = "/oauth"
-
-func (s *Server) serveAuth(raw *http.Request, r *Request) *Reply {
-	rep := JSONReply(http.StatusNotFound, Object{"error": "not_found"})
-	if matched := s.auth.find(raw); matched.handle != nil {
-		s.locked(func() {
-			r.Now = s.Now()
-			rep = matched.handle(r)
-		})
-	}
-	return rep
 }
 
 // leg returns a random network delay for one direction of a round trip.

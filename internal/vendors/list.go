@@ -39,6 +39,7 @@ func All() List {
 		{
 			Name:               "docusign",
 			Provider:           docusign.New(),
+			OAuthServer:        docusign.OAuthServer,
 			Mocks:              []mockserver.Model{docusignmock.Model(), docusignmock.AlternateModel()},
 			ProbePath:          "/templates?count=1",
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
@@ -52,6 +53,7 @@ func All() List {
 			Provider:           dropboxsign.New(),
 			ForMock:            dropboxsign.New(dropboxsign.WithClientID("mock-client-id")),
 			InTestMode:         dropboxsign.New(dropboxsign.WithTestMode()),
+			OAuthServer:        dropboxsign.OAuthServer,
 			Mocks:              []mockserver.Model{dropboxsignmock.Model(), dropboxsignmock.AlternateModel()},
 			ProbePath:          "/account",
 			RequestsPerFileRow: 2, RequestsPerTemplateRow: 2,

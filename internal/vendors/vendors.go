@@ -21,6 +21,8 @@ type Vendor struct {
 	ForMock signpace.Provider
 	// InTestMode is the provider for "--test-mode", or nil if the vendor has no such mode.
 	InTestMode signpace.Provider
+	// OAuthServer describes the consent flow at an address, or is nil if the vendor has none.
+	OAuthServer func(authURL string) signpace.OAuthServer
 	// Mocks has one model for each variant of the vendor's server. The conformance suite
 	// runs against all of them.
 	Mocks []mockserver.Model

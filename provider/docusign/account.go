@@ -31,22 +31,30 @@ type Account struct {
 //
 // opts apply to this request alone. [signpace.WithHTTPClient] is the usual one.
 func LookUpAccount(ctx context.Context, authURL string, tokens signpace.TokenSource, accountID string, opts ...signpace.Option) (Account, error) {
+	all, err := memberships(ctx, authURL, tokens, opts)
+	if err != nil {
+		return Account{}, err
+	}
+	chosen, err := chooseMembership(all, strings.TrimSpace(accountID))
+	if err != nil {
+		return Account{}, err
+	}
+	return chosen.account(isPlainHTTP(authURL))
+}
+
+func memberships(ctx context.Context, authURL string, tokens signpace.TokenSource, opts []signpace.Option) ([]membership, error) {
 	client, err := signpace.New(New(), "", append(slices.Clip(opts), signpace.WithBaseURL(authURL), signpace.WithTokenSource(tokens))...)
 	if err != nil {
-		return Account{}, fmt.Errorf("docusign: looking up the account: %w", err)
+		return nil, fmt.Errorf("docusign: looking up the account: %w", err)
 	}
 	var user struct {
 		Accounts []membership `json:"accounts"`
 	}
-	if err := client.Do(ctx, http.MethodGet, "/oauth/userinfo", nil, &user); err != nil {
-		return Account{}, err
-	}
-	chosen, err := chooseMembership(user.Accounts, strings.TrimSpace(accountID))
-	if err != nil {
-		return Account{}, err
-	}
-	return chosen.account(strings.HasPrefix(client.Profile().BaseURL, "http:"))
+	err = client.Do(ctx, http.MethodGet, "/oauth/userinfo", nil, &user)
+	return user.Accounts, err
 }
+
+func isPlainHTTP(address string) bool { return strings.HasPrefix(strings.ToLower(address), "http:") }
 
 // membership is one of a user's accounts, as /oauth/userinfo lists it.
 type membership struct {

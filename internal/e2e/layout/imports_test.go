@@ -35,6 +35,7 @@ func folders() []folder {
 		{"bulk", append([]string{"."}, helpers...)},
 		{"redisstore", []string{"."}},
 		{"sqlstore", []string{"."}},
+		{"oauth", append([]string{"."}, helpers...)},
 		{"provider", append([]string{"."}, helpers...)},
 		{".", []string{"internal/httpx", "internal/once", "internal/pace", "internal/store", "internal/text"}},
 		{"internal/httpx", []string{"internal/once/fingerprint", "internal/store", "internal/text"}},

@@ -44,11 +44,12 @@ func providerPackages() []string {
 	return packages
 }
 
-func TestOnlyTheJWTGrantAndTheCommandLinkOAuth2(t *testing.T) {
+func TestOnlyTheLoginsAndTheCommandLinkOAuth2(t *testing.T) {
 	const format = `{{if and .Module .Module.Main}}{{range .Deps}}{{if eq . "golang.org/x/oauth2"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
 	assert.Equal(t, []string{
 		"github.com/signpace/signpace/cmd/signpace",
 		"github.com/signpace/signpace/internal/vendors/login",
+		"github.com/signpace/signpace/oauth",
 		"github.com/signpace/signpace/provider/docusign/jwtgrant",
 	}, goList(t, format, "./..."))
 }
@@ -75,7 +76,7 @@ func anyVendor() *regexp.Regexp {
 }
 
 func TestTheCoreNamesNoVendor(t *testing.T) {
-	for _, path := range ownFiles(t, ".", "./bulk", "./redisstore", "./sqlstore", "./cmd/signpace/internal/sheet") {
+	for _, path := range ownFiles(t, ".", "./bulk", "./oauth", "./redisstore", "./sqlstore", "./cmd/signpace/internal/sheet") {
 		code, err := os.ReadFile(path)
 		require.NoError(t, err)
 		assert.NotRegexp(t, anyVendor(), string(code), path)

@@ -37,6 +37,8 @@ var (
 	ErrMalformed = errors.New("the API key or token is empty or holds a control character")
 	// ErrRevoked from a source means that the last token must not be used either.
 	ErrRevoked = errors.New("the login is revoked or has expired, and the customer must connect again")
+	// ErrReplaced from a source means that too, but the customer has connected another account.
+	ErrReplaced = errors.New("the saved login is now for another account; make a new client")
 	// ErrUnsaved from a source means that only its memory has the current refresh token. Another
 	// process would send the spent one, so the cache keeps the lock and asks the source again.
 	ErrUnsaved = errors.New("the renewed login is not saved yet")
@@ -67,7 +69,7 @@ type Cache struct {
 	token    string
 	err      error
 	askedAt  time.Time
-	rejected bool     // the server has refused token
+	rejected bool     // the server has refused token, or the source has withdrawn it
 	onTrial  bool     // token replaced a rejected one, and has not been accepted yet
 	unsaved  *request // the first that ended with ErrUnsaved, until the source has saved its token
 }
@@ -112,7 +114,7 @@ func (c *Cache) lookUp(ctx context.Context) (string, *request, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	good := c.token
-	if c.rejected || errors.Is(c.err, ErrRevoked) {
+	if c.rejected {
 		good = ""
 	}
 	age := time.Since(c.askedAt)
@@ -217,6 +219,7 @@ func (c *Cache) answer(r *request, token string, err error) {
 	c.pending, c.err, c.askedAt = nil, nil, time.Now()
 	if err != nil {
 		c.err = sourceError{redact.Error(err, c.token).Error(), err}
+		c.rejected = c.rejected || errors.Is(err, ErrRevoked) || errors.Is(err, ErrReplaced)
 		return
 	}
 	// If the token was rejected during this request, the source has yet to be told.

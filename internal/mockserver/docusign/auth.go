@@ -34,25 +34,32 @@ type jwtClaims struct {
 	Expires  int64  `json:"exp"`
 }
 
-// token answers a JWT grant with the first account's current key.
 func (d *authServer) token(r *mockserver.Request) *mockserver.Reply {
 	form, err := url.ParseQuery(string(r.Body))
-	isForm := err == nil && strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
-	if !isForm || form.Get("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer" {
-		return oauthRefusal("unsupported_grant_type", "")
+	if err != nil || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded") {
+		return mockserver.OAuthRefusal("unsupported_grant_type", "")
 	}
+	if form.Get("grant_type") == "urn:ietf:params:oauth:grant-type:jwt-bearer" {
+		return d.jwtGrant(r, form)
+	}
+	app, secret, _ := (&http.Request{Header: r.Header}).BasicAuth()
+	return d.Grant(form, app, secret)
+}
+
+// jwtGrant answers with the first account's current key.
+func (d *authServer) jwtGrant(r *mockserver.Request, form url.Values) *mockserver.Reply {
 	claims, wellFormed := readAssertion(form.Get("assertion"))
 	switch {
 	case !wellFormed:
-		return oauthRefusal("invalid_grant", "no_valid_keys_or_signatures")
+		return mockserver.OAuthRefusal("invalid_grant", "no_valid_keys_or_signatures")
 	case claims.Issuer == "", claims.Audience != r.Host:
-		return oauthRefusal("invalid_grant", "issuer_not_found")
+		return mockserver.OAuthRefusal("invalid_grant", "issuer_not_found")
 	case claims.Subject == "", strings.Contains(claims.Subject, "@"):
-		return oauthRefusal("invalid_grant", "user_not_found")
+		return mockserver.OAuthRefusal("invalid_grant", "user_not_found")
 	case claims.IssuedAt == 0, claims.Expires <= r.Now.Unix():
-		return oauthRefusal("invalid_grant", "")
+		return mockserver.OAuthRefusal("invalid_grant", "")
 	case !hasScopes(claims.Scope), claims.Subject == userWithoutConsent && !d.consented[claims.Issuer]:
-		return oauthRefusal("consent_required", "")
+		return mockserver.OAuthRefusal("consent_required", "")
 	}
 	return mockserver.OK(mockserver.Object{"access_token": d.FirstAccount().APIKey, "token_type": "Bearer", "expires_in": 3600})
 }
@@ -77,32 +84,29 @@ func hasScopes(scope string) bool {
 	return slices.Contains(scopes, "signature") && slices.Contains(scopes, "impersonation")
 }
 
-// consent stands in for the page on which a user signs in and gives consent. Any visit counts as
-// consent.
+// consent stands in for the page on which a user signs in and gives consent. For the JWT grant, which
+// asks for impersonation, any visit counts as consent.
 func (d *authServer) consent(r *mockserver.Request) *mockserver.Reply {
+	if scopes := strings.Fields(r.Query.Get("scope")); slices.Contains(scopes, "signature") && !slices.Contains(scopes, "impersonation") {
+		return d.Consent(r)
+	}
 	app := r.Query.Get("client_id")
 	if app == "" || r.Query.Get("response_type") != "code" || r.Query.Get("redirect_uri") == "" || !hasScopes(r.Query.Get("scope")) {
-		return oauthRefusal("invalid_request", "")
+		return mockserver.OAuthRefusal("invalid_request", "")
 	}
 	d.consented[app] = true
 	return &mockserver.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"text/plain"}}, Body: []byte("The mock has recorded your consent.\n")}
 }
 
 func (d *authServer) userInfo(r *mockserver.Request) *mockserver.Reply {
-	account := d.AccountFor(r.APIKey())
-	if account.Authenticate(r) != nil {
+	var accounts []mockserver.Object
+	for i, account := range d.AccountsOf(r) {
+		accounts = append(accounts, mockserver.Object{"account_id": account.ID(), "is_default": i == 0, "base_uri": "http://" + r.Host})
+	}
+	if accounts == nil {
 		return mockserver.JSONReply(http.StatusUnauthorized, mockserver.Object{"error": "invalid_token"})
 	}
 	return mockserver.OK(mockserver.Object{
-		"sub": "00000000-0000-4000-8000-000000000002", "name": "Mock Sender", "email": "sender@example.com",
-		"accounts": []mockserver.Object{{"account_id": accountID, "is_default": true, "base_uri": "http://" + r.Host}},
+		"sub": "00000000-0000-4000-8000-000000000002", "name": "Mock Sender", "email": "sender@example.com", "accounts": accounts,
 	})
-}
-
-func oauthRefusal(code, description string) *mockserver.Reply {
-	body := mockserver.Object{"error": code}
-	if description != "" {
-		body["error_description"] = description
-	}
-	return mockserver.JSONReply(http.StatusBadRequest, body)
 }

@@ -42,7 +42,7 @@ func (d *mock) Announce(kind string, e *mockserver.Envelope, r *mockserver.Recip
 // webhookBody builds the body for a webhook that is configured to include recipients and custom
 // fields.
 func (d *mock) webhookBody(name string, e *mockserver.Envelope, r *mockserver.Recipient) mockserver.Object {
-	data := mockserver.Object{"accountId": accountID, "envelopeId": e.ID, "envelopeSummary": d.envelopeForm(e, "recipients,custom_fields")}
+	data := mockserver.Object{"accountId": d.ID(), "envelopeId": e.ID, "envelopeSummary": d.envelopeForm(e, "recipients,custom_fields")}
 	switch {
 	case !strings.HasPrefix(name, "recipient-"):
 	case d.WebhookGUIDs:
@@ -51,7 +51,7 @@ func (d *mock) webhookBody(name string, e *mockserver.Envelope, r *mockserver.Re
 		data["recipientId"] = d.person(r).id
 	}
 	return mockserver.Object{
-		"event": name, "apiVersion": "v2.1", "uri": d.BasePath() + "/envelopes/" + e.ID, "retryCount": 0, "configurationId": 1,
+		"event": name, "apiVersion": "v2.1", "uri": d.OwnBasePath() + "/envelopes/" + e.ID, "retryCount": 0, "configurationId": 1,
 		"generatedDateTime": formatTime(d.Now()), "data": data,
 	}
 }

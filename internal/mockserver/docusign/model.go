@@ -12,7 +12,7 @@ import (
 	"github.com/signpace/signpace/internal/mockserver"
 )
 
-const accountID = "00000000-0000-4000-8000-000000000001"
+func accountID(ordinal int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012d", ordinal) }
 
 // Docusign does not publish its limits per envelope, so the mock makes up those two values.
 const (
@@ -45,6 +45,7 @@ type Switches struct {
 	LateCertificate bool // only a completed envelope has a certificate
 	ExactSearch     bool // a search minds case
 	WebhookGUIDs    bool // a webhook names a recipient by GUID, not by the sender's id
+	OldTokensWork   bool // a refresh token goes on working after it has been used, and does not revoke the login
 }
 
 // Model returns the mock of Docusign's eSignature API v2.1, with the likelier behaviour wherever the
@@ -57,7 +58,7 @@ func AlternateModel() mockserver.Model {
 		DemoBurst: true, SlidingBurst: true, Refuse429: true, BareRefusals: true, RefusalsSpend: true, ListsCount: true,
 		NotFound404: true, UnknownIDFails: true, OmitEmptyList: true, RefuseRepeat: true, HideDrafts: true, StatusesOnly: true,
 		SecondSendMails: true, CheckOnSend: true, RenumberRoles: true, LateCertificate: true,
-		ExactSearch: true, WebhookGUIDs: true,
+		ExactSearch: true, WebhookGUIDs: true, OldTokensWork: true,
 	})
 }
 
@@ -79,8 +80,12 @@ func ModelWith(name string, switches Switches) mockserver.Model {
 		}
 	}
 	return mockserver.Model{
-		Name: name, BasePath: "/restapi/v2.1/accounts/" + accountID, Limit: 3000, Window: time.Hour,
-		NewLimiter: mockserver.NewClock, NewVendor: newVendor, AuthRoutes: authRoutes, Description: "docusign",
+		Name: name, BasePath: "/restapi/v2.1/accounts/" + accountID(1), Limit: 3000, Window: time.Hour,
+		NewLimiter: mockserver.NewClock, NewVendor: newVendor, AuthRoutes: authRoutes, Description: "docusign", AccountID: accountID,
+		Logins: mockserver.LoginRules{
+			AccessLifetime: 8 * time.Hour, RefreshLifetime: 30 * mockserver.Day, ExtendingScope: "extended",
+			Rotates: true, SingleUse: !switches.OldTokensWork,
+		},
 	}
 }
 

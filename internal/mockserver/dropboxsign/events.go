@@ -69,7 +69,7 @@ func (d *mock) queueEvent(name string, sr *signatureRequest, about *mockserver.R
 	at := strconv.FormatInt(d.Now().Unix(), 10)
 	mac := hmac.New(sha256.New, []byte(d.Config.WebhookSecret))
 	mac.Write([]byte(at + name))
-	metadata := mockserver.Object{"related_signature_id": nil}
+	metadata := mockserver.Object{"related_signature_id": nil, "reported_for_account_id": d.ID()}
 	if about != nil {
 		metadata["related_signature_id"] = signatureID(about)
 	}

@@ -29,6 +29,8 @@ type switchSet struct {
 	hidesBounce      bool // only a webhook tells of a bounce, and not the signer's status_code
 	repeatsWebhooks  bool // each event comes twice, as it would for the account and for the app
 
+	logins mockserver.LoginRules
+
 	searchLag   time.Duration // until a search finds a new request
 	cancelDelay time.Duration // until a queued cancel takes effect
 	prepareTime time.Duration // from the last signature until the PDF can be downloaded, and until a new template can be read
@@ -36,7 +38,10 @@ type switchSet struct {
 
 // Model returns the mock of Dropbox Sign, with the likelier behaviour wherever the real one is not known.
 func Model() mockserver.Model {
-	return newModel("dropboxsign", switchSet{searchLag: 2 * time.Second, cancelDelay: 100 * time.Millisecond})
+	return newModel("dropboxsign", switchSet{
+		logins:    mockserver.LoginRules{AccessLifetime: time.Hour, Rotates: true, SingleUse: true},
+		searchLag: 2 * time.Second, cancelDelay: 100 * time.Millisecond,
+	})
 }
 
 // AlternateModel is [Model] with the other behaviour in each of those places, and longer delays.
@@ -45,6 +50,7 @@ func AlternateModel() mockserver.Model {
 		fixedWindow: true, sharedCounter: true, bareRefusal: true, listLags: true, listsCancelled: true, refusesPastEnd: true,
 		refusesIdentical: true, silentUpdate: true, updateKeepsID: true, refusesRecancel: true, vagueReminder: true,
 		refusesExpired: true, hidesBounce: true, repeatsWebhooks: true,
+		logins:    mockserver.LoginRules{AccessLifetime: mockserver.Day},
 		searchLag: 20 * time.Second, cancelDelay: 30 * time.Second, prepareTime: 10 * time.Second,
 	})
 }
@@ -61,6 +67,7 @@ func newModel(name string, switches switchSet) mockserver.Model {
 	return mockserver.Model{
 		Name: name, BasePath: "/v3", Limit: 100, NewLimiter: switches.newTiers, NewVendor: newVendor,
 		WebhookReply: "Hello API Event Received", Description: "dropboxsign",
+		AuthRoutes: authRoutes, Logins: switches.logins, AccountID: accountID,
 	}
 }
 
