@@ -41,6 +41,10 @@ var (
 	ErrNotReady = errors.New("not ready")
 	// ErrStuck ends a wait for an envelope that is unlikely ever to complete.
 	ErrStuck = errors.New("the envelope is stuck")
+	// ErrValueDropped is an envelope that was mailed without one of the send's values, because its
+	// template was edited just as the request left. It comes with ErrOutcomeUnknown, since only other
+	// errors promise that nobody was mailed.
+	ErrValueDropped = errors.New("the envelope was sent without a value")
 	// ErrShuttingDown is a send that [Client.Shutdown] turned away.
 	ErrShuttingDown = errors.New("the client is shutting down")
 	// ErrIncompleteList ends a list that has missed items, because it changed while it was read
@@ -145,6 +149,8 @@ func (e *Error) whatToDo() string {
 		when = "after " + e.RetryAt.Add(time.Second-1).UTC().Format(time.RFC3339)
 	}
 	switch {
+	case errors.Is(e.Kind, ErrValueDropped):
+		return "cancel the envelope, and send again with a new key"
 	case e.OutcomeUnknown && e.IdempotencyKey != "":
 		return "it may have gone through: repeat the call " + when + " with the error's IdempotencyKey, never with a new one"
 	case e.OutcomeUnknown:
@@ -246,7 +252,7 @@ func asError(err error) *Error {
 	e.OutcomeUnknown = errors.Is(err, ErrOutcomeUnknown)
 	for _, kind := range []error{
 		ErrRateLimited, ErrQuotaExceeded, ErrIdempotencyInProgress, ErrIdempotencyConflict, ErrUnauthorized,
-		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, ErrShuttingDown, ErrStuck, errors.ErrUnsupported,
+		ErrNotFound, ErrInvalidRequest, ErrNotReady, ErrIncompleteList, ErrShuttingDown, ErrStuck, ErrValueDropped, errors.ErrUnsupported,
 	} {
 		if errors.Is(err, kind) && (!ok || !errors.Is(inner, kind)) {
 			e.Kind = kind

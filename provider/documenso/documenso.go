@@ -86,6 +86,7 @@ func WithMaxFileSize(bytes int64) Option { return func(p *provider) { p.maxFileS
 // New returns the provider, to pass to [signpace.New].
 func New(opts ...Option) signpace.Provider {
 	p := &provider{settle: 10 * time.Second, maxFileSize: 50_000_000}
+	p.templates.MaxAge = 30 * time.Second
 	for _, opt := range opts {
 		if opt != nil {
 			opt(p)

@@ -74,6 +74,7 @@ func WithSettleTime(d time.Duration) Option { return func(p *provider) { p.settl
 // New returns the provider, to pass to [signpace.New].
 func New(opts ...Option) signpace.Provider {
 	p := &provider{settle: 30 * time.Second}
+	p.templates.MaxAge = 30 * time.Second
 	for _, opt := range opts {
 		if opt != nil {
 			opt(p)

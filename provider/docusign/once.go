@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/signpace/signpace"
@@ -20,6 +21,8 @@ type sender struct {
 	create func(ctx context.Context, lease once.Lease) error
 	// finish, unless nil, checks and completes the draft's recipients before it is sent.
 	finish func(ctx context.Context, draft *envelope) error
+	// needsTabs says that finish checks the recipients' tabs too, which no search shows.
+	needsTabs bool
 
 	// draft is the call's own draft. Until a search shows it, it has only what its request defined.
 	draft wire.Kept[envelope]
@@ -98,8 +101,9 @@ func rejected(err error) bool {
 
 func (s *sender) send(ctx context.Context, id string) (*signpace.Envelope, error) {
 	e := &s.draft.Value
-	if len(e.Recipients) == 0 { // they come from a template, and no search has shown them
-		if err := s.call.Do(ctx, signpace.Request{Path: envelopePath(id) + "/recipients"}, &e.Recipients); err != nil {
+	hasTabs := slices.ContainsFunc(e.Recipients, func(r recipient) bool { return r.Tabs != nil })
+	if len(e.Recipients) == 0 || s.needsTabs && !hasTabs { // they come from a template, and no reply has shown them
+		if err := s.call.Do(ctx, signpace.Request{Path: tabsPath(id)}, &e.Recipients); err != nil {
 			return nil, err
 		}
 	}

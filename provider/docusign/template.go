@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -75,7 +76,8 @@ func (*provider) ListTemplates(ctx context.Context, call *signpace.Call, params 
 }
 
 // SendTemplate implements [signpace.TemplateSender]. It compares the send with the template, because
-// Docusign mails a role that the template does not have, and drops a value that has no field.
+// Docusign mails a role that the template does not have, and drops a value that has no field. It also
+// compares the send with its draft, since the template may have been edited after it was read.
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
 	in := params.Invitation()
 	err := checkInvitation(in)
@@ -87,7 +89,7 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return nil, err
 	}
 	byPhone := slices.ContainsFunc(params.Recipients, wantsPhoneCheck)
-	s := &sender{call: call}
+	s := &sender{call: call, needsTabs: len(params.Values) > 0}
 	s.create = func(ctx context.Context, lease once.Lease) (err error) {
 		var workflowID string
 		if byPhone {
@@ -102,23 +104,68 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 				return err
 			}
 			s.finish = func(ctx context.Context, draft *envelope) error {
-				if t.Value.fits(draft.Recipients, params.Recipients) {
-					return addPhoneChecks(ctx, call, draft, params.Recipients, workflowID)
+				if err := t.Value.checkDraft(draft.Recipients, params); err != nil {
+					p.templates.Forget(call, params.TemplateID) // the next draft is made from a new read
+					return err
 				}
-				p.templates.Forget(call, params.TemplateID) // it may have changed since it was read
-				return wire.WrongRecipients(once.ErrStartOver)
+				return addPhoneChecks(ctx, call, draft, params.Recipients, workflowID)
 			}
 			return s.post(ctx, signpace.Request{JSON: definition}, defined)
 		})
 	}
 	requests := 2 + p.templates.Requests(call, params.TemplateID) // create and send
-	if _, keyGiven := call.ClaimIdempotencyKey(); !keyGiven {
-		requests++ // to read the draft's recipients, which the search for a key would show
+	if _, keyGiven := call.ClaimIdempotencyKey(); !keyGiven || s.needsTabs {
+		requests++ // to read the draft's recipients; the search for a key shows them only without their tabs
 	}
 	if byPhone {
 		requests += 2 // to find the workflow, and to add it
 	}
 	return s.run(ctx, p, requests)
+}
+
+// checkDraft fails with [once.ErrStartOver] unless a draft from t has the send's people and values.
+func (t *template) checkDraft(drafted recipients, params signpace.TemplateSendParams) error {
+	if !t.fits(drafted, params.Recipients) {
+		return wire.WrongRecipients(once.ErrStartOver)
+	}
+	for _, label := range slices.Sorted(maps.Keys(params.Values)) {
+		if value := params.Values[label]; strings.TrimSpace(value) != "" && !t.filled(drafted, label, value) {
+			e := wire.Invalid(fmt.Sprintf("Values[%q]", label), "Docusign left the value out of the draft that it made from the template")
+			e.Err = once.ErrStartOver
+			return e
+		}
+	}
+	return nil
+}
+
+// filled reports whether a draft from t has a field with the label, and the value in every such field.
+//
+// Docusign may reformat what is typed, such as a date, so that is not compared. It is enough that the
+// request addressed the field, and that the field is not empty.
+func (t *template) filled(drafted recipients, label, value string) bool {
+	addressed, fields := t.Recipients.labelled(label), drafted.labelled(label)
+	for _, f := range fields {
+		same := func(other formField) bool {
+			return other.Slot == f.Slot && other.list == f.list && other.name == f.name
+		}
+		unchosen := func(option string) bool { return !slices.Contains(strings.Split(f.Value, "\n"), option) }
+		if !slices.ContainsFunc(addressed, same) || f.Value == "" {
+			return false
+		}
+		if len(f.Options) > 0 && slices.ContainsFunc(strings.Split(value, "\n"), unchosen) {
+			return false
+		}
+	}
+	return len(fields) > 0
+}
+
+// labelled returns the fields that have the label, of the recipients who have a role.
+func (all recipients) labelled(label string) []formField {
+	var fields []formField
+	for _, r := range all {
+		fields = append(fields, r.fields()...)
+	}
+	return slices.DeleteFunc(fields, func(f formField) bool { return f.Label != label || f.Slot == "" })
 }
 
 // fits reports whether a draft has each person in their role, and nobody whom t does not have.

@@ -144,11 +144,13 @@ func (f *formField) addBox(t tab) {
 	}
 }
 
+func tabsPath(id string) string { return envelopePath(id) + "/recipients?include_tabs=true" }
+
 // GetValues implements [signpace.ValuesGetter]. It reads the recipients' tabs, because an account can
 // keep senders from the form data, and that does not tell a field's kind.
 func (*provider) GetValues(ctx context.Context, call *signpace.Call, id string) ([]signpace.FieldValue, error) {
 	var people recipients
-	if err := call.Do(ctx, signpace.Request{Path: envelopePath(id) + "/recipients?include_tabs=true"}, &people); err != nil {
+	if err := call.Do(ctx, signpace.Request{Path: tabsPath(id)}, &people); err != nil {
 		return nil, err
 	}
 	var values []signpace.FieldValue

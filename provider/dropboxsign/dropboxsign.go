@@ -73,6 +73,7 @@ func WithSettleTime(d time.Duration) Option { return func(p *provider) { p.settl
 // New returns the provider, to pass to [signpace.New].
 func New(opts ...Option) signpace.Provider {
 	p := &provider{settle: time.Minute}
+	p.templates.MaxAge = 5 * time.Second // over two turns of the sends' tier, so a busy job seldom reads twice for a send
 	for _, opt := range opts {
 		if opt != nil {
 			opt(p)

@@ -63,7 +63,7 @@ func toTemplate(kept wire.Kept[template]) *signpace.Template {
 	for _, r := range slices.Concat(signers, t.CC) {
 		shown.Slots = append(shown.Slots, r.slot())
 	}
-	form, _ := readForm(t.Metadata) // SendTemplate refuses a form that can't be read
+	form, _ := t.form() // SendTemplate refuses a form that can't be read
 	for _, f := range form.Fields {
 		if f.MergeNames != nil && f.Label != "" {
 			shown.Fields = append(shown.Fields, signpace.TemplateField{
@@ -74,6 +74,22 @@ func toTemplate(kept wire.Kept[template]) *signpace.Template {
 	shown.Fields = append(shown.Fields, t.otherFields(form)...)
 	shown.Labels = wire.Labels(shown.Fields)
 	return shown
+}
+
+// form returns the fields that signpace placed, less those whose merge fields the template's owner has
+// since renamed or removed. The metadata does not follow such an edit.
+func (t template) form() (form, error) {
+	f, err := readForm(t.Metadata)
+	present := map[string]bool{}
+	for _, document := range t.Documents {
+		for _, field := range document.Fields {
+			present[field.Name] = true
+		}
+	}
+	f.Fields = slices.DeleteFunc(f.Fields, func(field question) bool {
+		return slices.ContainsFunc(field.MergeNames, func(name string) bool { return !present[name] })
+	})
+	return f, err
 }
 
 // otherFields returns the merge fields that signpace did not place.
@@ -94,7 +110,8 @@ func (t template) otherFields(form form) (fields []signpace.TemplateField) {
 }
 
 // SendTemplate implements [signpace.TemplateSender]. It compares the send with the template, because the
-// vendor ignores a value whose label matches no field.
+// vendor ignores a value whose label matches no field. There is no draft to check, so each send reads
+// the template. That slows nothing: reads are in another tier, with four times the limit of sends.
 func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params signpace.TemplateSendParams) (*signpace.Envelope, error) {
 	if params.ExpiresInDays > 0 && params.InApp {
 		return nil, wire.Unsupported("ExpiresInDays", "Dropbox Sign is not known to take an expiry with both a template and InApp")
@@ -117,7 +134,10 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	if _, err := completeBody(body, extra, params.ExpiresInDays); err != nil {
 		return nil, err
 	}
-	return p.sendOnce(ctx, call, func(ctx context.Context) (env *signpace.Envelope, err error) {
+	env, err := p.sendOnce(ctx, call, func(ctx context.Context) (env *signpace.Envelope, err error) {
+		if _, err := p.templates.Read(ctx, call, params.TemplateID, getTemplate); err != nil {
+			return nil, err
+		}
 		err = p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(t wire.Kept[template]) error {
 			filled := maps.Clone(body)
 			form, err := fill(filled, t, params)
@@ -137,11 +157,54 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		})
 		return env, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFilled(env, params.Values); err != nil {
+		p.templates.Forget(call, params.TemplateID) // stops the sends that are waiting for their turn
+		return nil, err
+	}
+	return env, nil
+}
+
+// checkFilled fails if the vendor shows that a sent envelope has no merge field for one of the values.
+// That happens if the template was edited between its last read and the send.
+func checkFilled(env *signpace.Envelope, values map[string]string) error {
+	sr := decodeFilled(env.Raw)
+	f, err := readForm(sr.Metadata)
+	if sr.Merged == nil || err != nil {
+		return nil //nolint:nilerr // the envelope is sent, and nothing shows that it lacks a value
+	}
+	missing := func(name string) bool {
+		return !slices.ContainsFunc(sr.Merged, func(merged reportedField) bool { return merged.Name == name })
+	}
+	for _, label := range slices.Sorted(maps.Keys(values)) {
+		if values[label] != "" && slices.ContainsFunc(f.mergeNames(label), missing) {
+			return &signpace.Error{
+				Kind: signpace.ErrValueDropped, OutcomeUnknown: true, EnvelopeID: env.ID,
+				Field: fmt.Sprintf("Values[%q]", label), Message: "the template lost the field just as the request left",
+			}
+		}
+	}
+	return nil
+}
+
+// mergeNames returns the names of the merge fields that a label stands for.
+func (f form) mergeNames(label string) (names []string) {
+	for _, field := range f.Fields {
+		if field.Label == label {
+			names = append(names, field.MergeNames...)
+		}
+	}
+	if names == nil {
+		return []string{label} // signpace did not place it
+	}
+	return names
 }
 
 // fill adds a send's people and values to body, and returns the envelope's form.
 func fill(body wire.Object, t wire.Kept[template], params signpace.TemplateSendParams) (form, error) {
-	f, err := readForm(t.Value.Metadata)
+	f, err := t.Value.form()
 	if err != nil {
 		return f, err
 	}

@@ -40,6 +40,12 @@ type filledRequest struct {
 	Merged  []reportedField `json:"custom_fields"`
 }
 
+func decodeFilled(raw json.RawMessage) *filledRequest {
+	var kept wire.Kept[filledRequest]
+	_ = kept.UnmarshalJSON(raw) // it is valid JSON or empty, and a field of another type is no error
+	return &kept.Value
+}
+
 // GetValues implements [signpace.ValuesGetter]. A signer's field that signpace did not place shows only
 // once they have signed. Each of its boxes and buttons is then a value of its own, "true" or empty.
 func (*provider) GetValues(ctx context.Context, call *signpace.Call, id string) ([]signpace.FieldValue, error) {
@@ -47,9 +53,7 @@ func (*provider) GetValues(ctx context.Context, call *signpace.Call, id string) 
 	if err != nil {
 		return nil, err
 	}
-	var kept wire.Kept[filledRequest]
-	_ = kept.UnmarshalJSON(reply.Request.Raw) // it is valid JSON, and a field of another type is no error
-	sr := &kept.Value
+	sr := decodeFilled(reply.Request.Raw)
 	form, err := readForm(sr.Metadata)
 	if err != nil {
 		return nil, wire.About(id, err)

@@ -41,7 +41,7 @@ func TestAKeyedSendTakesFewRequests(t *testing.T) {
 			for _, person := range people(3) {
 				fromFile, fromTemplate := sendBoth(person)
 				assert.LessOrEqual(t, fromFile, f.mock.requestsPerSend, "%s, from a file", name)
-				assert.LessOrEqual(t, fromTemplate, f.mock.requestsPerSend, "%s, from a template", name)
+				assert.LessOrEqual(t, fromTemplate, f.mock.requestsPerSend+f.mock.requestsForValues, "%s, from a template", name)
 			}
 		}
 		assert.Len(t, f.invitations(), 8*len(clients))
@@ -75,14 +75,22 @@ func TestATemplatesNewSlotIsNeverMailedUnfilled(t *testing.T) {
 
 func TestAValueForARenamedFieldIsRefused(t *testing.T) {
 	afterAnEdit(t, offerTemplate(1, "Pay"), func(t *testing.T, f fixture, send func(map[string]string) (*signpace.Envelope, error)) {
-		// Only Documenso refuses a value that has no field. Elsewhere a send can't learn of the edit
-		// without one more request, so it does when the template that it keeps is 30 seconds old.
-		if f.mock.isDocusign() || f.mock.protection == byClaims {
-			time.Sleep(29 * time.Second)
-		}
 		_, err := send(map[string]string{"Salary": "200"})
 		require.ErrorIs(t, err, signpace.ErrInvalidRequest)
+		require.ErrorContains(t, err, `no field labelled "Salary"`)
 		assert.Equal(t, once("ada"), f.invitations())
+	})
+}
+
+func TestAValueReachesAFieldThatHasChangedItsType(t *testing.T) {
+	edited := offerTemplate(1)
+	edited.Fields = []signpacetest.TemplateField{{Label: "Salary", Type: signpace.FieldDropdown, Options: []string{"100", "200"}, Value: "100"}}
+	afterAnEdit(t, edited, func(t *testing.T, f fixture, send func(map[string]string) (*signpace.Envelope, error)) {
+		values := map[string]string{"Salary": "200"}
+		env, err := send(values)
+		require.NoError(t, err)
+		assert.Equal(t, values, f.Values(env.ID))
+		assert.Equal(t, once("ada", "bob"), f.invitations())
 	})
 }
 

@@ -27,6 +27,8 @@ type mock struct {
 	// most that a keyed send may make.
 	mailingRequest  string
 	requestsPerSend int
+	// requestsForValues is what a send from a template adds, to learn that no value is dropped.
+	requestsForValues int
 	// locksCorrections says that the envelope itself can show that a correction is under way.
 	locksCorrections bool
 	// silentCorrections says that the vendor does not invite a corrected address.
@@ -36,8 +38,8 @@ type mock struct {
 func mocks() []mock {
 	letssign := mock{protection: byKeys, settle: time.Minute, mailingRequest: "POST /v1/", requestsPerSend: 1}
 	documenso := mock{protection: byDrafts, settle: 10 * time.Second, mailingRequest: "POST /envelope/distribute", requestsPerSend: 4, locksCorrections: true}
-	docusign := mock{protection: byDrafts, settle: 30 * time.Second, mailingRequest: "PUT /envelopes/", requestsPerSend: 3}
-	dropbox := mock{protection: byClaims, settle: time.Minute, mailingRequest: "POST /signature_request/send", requestsPerSend: 2}
+	docusign := mock{protection: byDrafts, settle: 30 * time.Second, mailingRequest: "PUT /envelopes/", requestsPerSend: 3, requestsForValues: 1}
+	dropbox := mock{protection: byClaims, settle: time.Minute, mailingRequest: "POST /signature_request/send", requestsPerSend: 2, requestsForValues: 1}
 	silentDropbox := dropbox
 	silentDropbox.silentCorrections = true
 	return []mock{

@@ -237,6 +237,7 @@ type valueForm struct {
 
 // values returns the merge fields, and the fields of those who have signed.
 func (sr *signatureRequest) values() (merged, entered []valueForm) {
+	merged = []valueForm{}
 	for _, part := range sr.parts {
 		f := sr.Fields[part.field]
 		form := valueForm{ID: part.ID, Name: part.Name, Type: part.Type, Required: part.Required, Value: strings.Join(f.Current(), "\n")}

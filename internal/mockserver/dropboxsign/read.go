@@ -46,7 +46,7 @@ type requestForm struct {
 	CC          []string        `json:"cc_email_addresses"`
 	TemplateIDs []string        `json:"template_ids,omitempty"`
 	Signatures  []signerForm    `json:"signatures"`
-	Merged      []valueForm     `json:"custom_fields,omitempty"`
+	Merged      []valueForm     `json:"custom_fields"`
 	Entered     []valueForm     `json:"response_data,omitempty"`
 }
 

@@ -30,10 +30,26 @@ func (t *Table[T]) Get(call *signpace.Call, name string) (value T, found bool) {
 func (t *Table[T]) Put(call *signpace.Call, name string, value T) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.put(key{call.Account(), name}, value)
+}
+
+// Add keeps value under name unless that has a value already, which it then returns.
+func (t *Table[T]) Add(call *signpace.Call, name string, value T) (existing T, added bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	k := key{call.Account(), name}
+	existing, found := t.entries[k]
+	if !found {
+		t.put(k, value)
+	}
+	return existing, !found
+}
+
+func (t *Table[T]) put(k key, value T) {
 	if t.entries == nil || len(t.entries) >= mostEntries {
 		t.entries = map[key]T{}
 	}
-	t.entries[key{call.Account(), name}] = value
+	t.entries[k] = value
 }
 
 // Forget drops the value under name.
