@@ -126,6 +126,7 @@ func (s *EnvelopeService) CancelWithReason(ctx context.Context, id, reason strin
 }
 
 // Delete removes an envelope. Some vendors forget its idempotency key with it, so don't use that key again.
+// It fails for a template's id.
 func (s *EnvelopeService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return operate(ctx, s.client, "Envelopes.Delete", []string{id}, opts, func(ctx context.Context, op EnvelopeDeleter, call *Call) error {
 		return op.DeleteEnvelope(ctx, call, id)

@@ -129,8 +129,18 @@ func (*provider) CancelEnvelope(ctx context.Context, call *signpace.Call, id str
 	return post(ctx, call, "cancel", target{id}, nil)
 }
 
+// DeleteEnvelope implements [signpace.EnvelopeDeleter]. It reads the envelope first, since the server
+// erases templates by the same route.
 func (*provider) DeleteEnvelope(ctx context.Context, call *signpace.Call, id string) error {
-	return post(ctx, call, "delete", target{id}, nil)
+	call.Plan(2)
+	reply, err := get(ctx, call, id)
+	if err != nil {
+		return err
+	}
+	if reply.Value.Type == "TEMPLATE" {
+		return wire.NotAnEnvelope()
+	}
+	return post(ctx, call, "delete", target{reply.Value.ID}, nil)
 }
 
 // ready guards the downloads: asked too early, the server answers 200 with the

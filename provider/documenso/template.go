@@ -16,7 +16,7 @@ import (
 func getTemplate(ctx context.Context, call *signpace.Call, id string) (wire.Kept[envelope], error) {
 	reply, err := get(ctx, call, id)
 	if err == nil && reply.Value.Type != "TEMPLATE" {
-		err = &signpace.Error{Kind: signpace.ErrNotFound, Field: "TemplateID", Message: "the id is a document's, not a template's"}
+		err = wire.NotATemplate()
 	}
 	reply.Value.sort()
 	return reply, err

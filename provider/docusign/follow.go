@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/signpace/signpace"
@@ -89,8 +90,23 @@ func (*provider) CancelEnvelopeWithReason(ctx context.Context, call *signpace.Ca
 }
 
 // DeleteEnvelope implements [signpace.EnvelopeDeleter]. It moves the envelope to the recycle bin,
-// which voids a pending one.
+// which voids a pending one. The bin takes templates too, so it first makes sure that id is not one's.
 func (*provider) DeleteEnvelope(ctx context.Context, call *signpace.Call, id string) error {
+	call.Plan(2)
+	listed, err := listByID(ctx, call, []string{id}, url.Values{"status": {everyStatus}})
+	if err != nil {
+		return err
+	}
+	// A list may lag, and Docusign may show a template as a draft.
+	if len(listed) == 0 || listed[0].Value.draft() {
+		_, err := getTemplate(ctx, call, id)
+		if err == nil {
+			return wire.NotAnEnvelope()
+		}
+		if !errors.Is(err, signpace.ErrNotFound) {
+			return err
+		}
+	}
 	return recycle(ctx, call, id)
 }
 

@@ -53,10 +53,15 @@ func toTemplate(reply wire.Kept[template]) *signpace.Template {
 
 func getTemplate(ctx context.Context, call *signpace.Call, id string) (reply wire.Kept[template], err error) {
 	err = call.Do(ctx, signpace.Request{Path: "/templates/" + url.PathEscape(id) + "?include=tabs"}, &reply)
-	if err == nil && reply.Value.ID == "" {
-		err = &signpace.Error{Message: "the reply has no template id; check the base URL"}
+	switch {
+	case err != nil:
+		return reply, err
+	case !slices.Contains([]string{"", "created", "template"}, strings.ToLower(reply.Value.Status)):
+		return reply, wire.NotATemplate()
+	case reply.Value.ID == "":
+		return reply, &signpace.Error{Message: "the reply has no template id; check the base URL"}
 	}
-	return reply, err
+	return reply, nil
 }
 
 func (*provider) GetTemplate(ctx context.Context, call *signpace.Call, id string) (*signpace.Template, error) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/provider/internal/wire"
@@ -54,12 +52,8 @@ func (*provider) CreateTemplate(ctx context.Context, call *signpace.Call, params
 // recycle bin takes envelopes too, and would void one.
 func (p *provider) DeleteTemplate(ctx context.Context, call *signpace.Call, id string) error {
 	call.Plan(2)
-	reply, err := getTemplate(ctx, call, id)
-	if err != nil {
+	if _, err := getTemplate(ctx, call, id); err != nil {
 		return err
-	}
-	if !slices.Contains([]string{"", "created", "template"}, strings.ToLower(reply.Value.Status)) {
-		return &signpace.Error{Kind: signpace.ErrNotFound, Field: "id", Message: "the id is an envelope's, not a template's"}
 	}
 	defer p.templates.Forget(call, id)
 	for repeated := false; ; repeated = true {

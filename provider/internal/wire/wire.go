@@ -86,6 +86,16 @@ func NoID(write bool) *signpace.Error {
 	return &signpace.Error{OutcomeUnknown: write, Message: "the reply has no envelope id; check the base URL"}
 }
 
+// NotAnEnvelope reports a template's id that was given to an operation on envelopes.
+func NotAnEnvelope() *signpace.Error {
+	return &signpace.Error{Kind: signpace.ErrNotFound, Field: "id", Message: "the id is a template's, not an envelope's"}
+}
+
+// NotATemplate reports an envelope's id that was given to an operation on templates.
+func NotATemplate() *signpace.Error {
+	return &signpace.Error{Kind: signpace.ErrNotFound, Field: "TemplateID", Message: "the id is an envelope's, not a template's"}
+}
+
 // Labels returns each label of fields once.
 func Labels(fields []signpace.TemplateField) []string {
 	var labels []string
