@@ -3,6 +3,7 @@ package signpace_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -208,8 +209,9 @@ func TestPrintingAndLoggingShowNoSecret(t *testing.T) {
 	asBytes := fmt.Sprintf("%d", []byte(secret))
 	for _, value := range []any{
 		env, &env, recipient, &recipient, signpace.SigningLink{URL: secret}, &signpace.SigningLink{URL: secret},
-		signpace.WebhookEvent{Raw: env.Raw}, protection, &protection, signer, person,
+		signpace.WebhookEvent{Raw: env.Raw}, signpace.Template{Raw: env.Raw}, protection.AccessCode, protection, &protection, signer, person,
 		signpace.SendParams{Signers: []signpace.Signer{signer}}, signpace.TemplateSendParams{Recipients: []signpace.TemplateRecipient{person}},
+		[]signpace.Signer{signer}, struct{ Person signpace.TemplateRecipient }{person}, map[string]any{"protection": &protection},
 	} {
 		var out bytes.Buffer
 		for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
@@ -221,4 +223,21 @@ func TestPrintingAndLoggingShowNoSecret(t *testing.T) {
 		assert.NotContains(t, out.String(), asBytes[1:len(asBytes)-1], "%T", value)
 	}
 	assert.Regexp(t, `ID:e1 .*ID:r1 .*SigningURL:\[hidden\]`, fmt.Sprintf("%+v", &env))
+}
+
+func TestJSONNeverLosesASecretSilently(t *testing.T) {
+	env := signpace.Envelope{Recipients: []signpace.Recipient{{SigningURL: "https://example.com/sign/1"}}, Raw: []byte(`{"a":1}`)}
+	var stored signpace.Envelope
+	require.NoError(t, json.Unmarshal(must(json.Marshal(env)), &stored))
+	assert.Equal(t, env, stored)
+
+	job := signpace.TemplateSendParams{Recipients: []signpace.TemplateRecipient{{Email: testkit.Signer}}}
+	var queued signpace.TemplateSendParams
+	require.NoError(t, json.Unmarshal(must(json.Marshal(job)), &queued))
+	assert.Equal(t, job, queued)
+
+	require.NoError(t, json.Unmarshal([]byte(`{"AccessCode":"1234"}`), &job.Recipients[0].Protection))
+	assert.Equal(t, "1234", string(job.Recipients[0].Protection.AccessCode))
+	_, err := json.Marshal(job)
+	require.ErrorContains(t, err, "copy it to a string field of your own")
 }

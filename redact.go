@@ -1,6 +1,7 @@
 package signpace
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 )
@@ -50,20 +51,35 @@ func (t Template) Format(s fmt.State, verb rune) {
 	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), template(t))
 }
 
-// Format prints the protection as fmt would, but hides the access code.
-func (p Protection) Format(s fmt.State, verb rune) {
-	type protection Protection
-	p.AccessCode = hide(p.AccessCode)
-	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), protection(p))
+// LogValue keeps Raw, which may hold access codes, out of logs.
+func (t Template) LogValue() slog.Value {
+	return slog.GroupValue(slog.String("id", t.ID), slog.String("title", t.Title))
 }
+
+// Format hides the code.
+func (c AccessCode) Format(s fmt.State, verb rune) {
+	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), hide(string(c)))
+}
+
+// LogValue hides the code.
+func (c AccessCode) LogValue() slog.Value { return slog.StringValue(hide(string(c))) }
+
+// MarshalJSON fails unless the code is empty. Writing the code would put it in logs, and leaving it
+// out would let a stored job send its envelope unprotected.
+func (c AccessCode) MarshalJSON() ([]byte, error) {
+	if c != "" {
+		return nil, errors.New("signpace: an access code is kept out of JSON, which may be a log's; to store one, copy it to a string field of your own")
+	}
+	return []byte(`""`), nil
+}
+
+// slog's JSON handler asks only the outermost value for its LogValue. Without one, a type that holds
+// an access code would be logged as the error above.
 
 // LogValue keeps the access code out of logs.
 func (p Protection) LogValue() slog.Value {
-	return slog.GroupValue(slog.Bool("access_code", p.AccessCode != ""), slog.Bool("second_factor", p.SecondFactor))
+	return slog.GroupValue(slog.Any("access_code", p.AccessCode), slog.Bool("second_factor", p.SecondFactor))
 }
-
-// slog's JSON handler asks only the outermost value for its LogValue, so each type that holds a
-// Protection needs one too.
 
 // LogValue keeps the access code out of logs.
 func (s Signer) LogValue() slog.Value {

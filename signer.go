@@ -39,13 +39,19 @@ func (r Role) acts() bool { return r == RoleSigner || r == RoleApprover }
 // Protection is what a person needs, besides their link, to open an envelope. If the vendor can't
 // apply it, the send fails before any request.
 type Protection struct {
-	// AccessCode is a secret that you tell the person by some other way than the invitation.
-	AccessCode string
+	AccessCode AccessCode
 	// SecondFactor has the vendor send the person a code: by SMS to Phone, or by mail at a vendor
 	// that has no SMS.
 	SecondFactor bool
 	Phone        string // in international form, such as +41791234567
 }
+
+// AccessCode is a secret that you tell a person by some other way than the invitation.
+//
+// It never prints. It can't be encoded as JSON either, because that is how slog's JSON handler logs
+// any slice or struct that holds one. To store a code, copy it to a string field of your own. It
+// decodes from JSON as any string does.
+type AccessCode string
 
 func notOffered(profile Profile, field string) error {
 	return &Error{Kind: errors.ErrUnsupported, Field: field, Message: profile.Name + " is not known to offer it"}
@@ -116,5 +122,5 @@ func (p Protection) describe(profile Profile, field, entry string, what fingerpr
 	if p.SecondFactor {
 		what.Add(entry+".secondfactor", "true"+p.Phone)
 	}
-	return checkText(field+".AccessCode", p.AccessCode)
+	return checkText(field+".AccessCode", string(p.AccessCode))
 }

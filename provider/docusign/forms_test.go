@@ -241,7 +241,9 @@ func TestWhatDocusignWouldRefuseOrCutShortIsRefusedFirst(t *testing.T) {
 			"ReturnURL": func(p *signpace.SendParams) {
 				p.InApp, p.ReturnURL = true, "https://example.com/"+strings.Repeat("p", 580)
 			},
-			"Signers[0].Protection.AccessCode": func(p *signpace.SendParams) { p.Signers[0].Protection.AccessCode = strings.Repeat("1", 51) },
+			"Signers[0].Protection.AccessCode": func(p *signpace.SendParams) {
+				p.Signers[0].Protection.AccessCode = signpace.AccessCode(strings.Repeat("1", 51))
+			},
 			"Signers[0].Fields[0].Options": func(p *signpace.SendParams) {
 				p.Signers[0].Fields = placed(signpace.Field{Type: signpace.FieldDropdown, Options: []string{strings.Repeat("o", 101)}})
 			},

@@ -84,7 +84,7 @@ func defineRecipients(p signpace.SendParams, workflowID string) (wire.Object, er
 		if p.InApp && s.Role != signpace.RoleCC {
 			r["clientUserId"] = wire.Default(r["recipientId"])
 		}
-		wire.Set(r, "accessCode", s.Protection.AccessCode)
+		wire.Set(r, "accessCode", string(s.Protection.AccessCode))
 		if s.Protection.SecondFactor {
 			r["identityVerification"] = phoneCheck(workflowID, s.Protection.Phone)
 		}

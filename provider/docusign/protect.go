@@ -12,7 +12,7 @@ import (
 const maxAccessCode = 50
 
 func checkProtection(prefix string, p signpace.Protection) error {
-	if wire.Length(p.AccessCode) > maxAccessCode {
+	if wire.Length(string(p.AccessCode)) > maxAccessCode {
 		return wire.Invalid(prefix+"Protection.AccessCode", "Docusign takes %d characters at most", maxAccessCode)
 	}
 	return nil

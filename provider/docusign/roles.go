@@ -31,7 +31,7 @@ func fillRoles(t *template, params signpace.TemplateSendParams) ([]wire.Object, 
 		if params.InApp && r.list != copiesList {
 			role["clientUserId"] = strconv.Itoa(i + 1)
 		}
-		wire.Set(role, "accessCode", who.Protection.AccessCode)
+		wire.Set(role, "accessCode", string(who.Protection.AccessCode))
 		if len(tabs) > 0 {
 			role["tabs"] = tabs
 		}

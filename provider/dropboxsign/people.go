@@ -19,7 +19,7 @@ const ccInTurn = "Dropbox Sign gives a CC no turn in the order; put them after t
 // person uses the address for a missing name, which the vendor requires.
 func person(email, name string, protection signpace.Protection) wire.Object {
 	p := wire.Object{"email_address": email, "name": wire.Or(name, email)}
-	wire.Set(p, "pin", protection.AccessCode)
+	wire.Set(p, "pin", string(protection.AccessCode))
 	if protection.SecondFactor {
 		p["sms_phone_number"], p["sms_phone_number_type"] = protection.Phone, "authentication"
 	}
@@ -28,7 +28,7 @@ func person(email, name string, protection signpace.Protection) wire.Object {
 
 // checkProtection takes the name of the parameter that has the protection.
 func (p *provider) checkProtection(field string, protection signpace.Protection) error {
-	code := protection.AccessCode
+	code := string(protection.AccessCode)
 	switch {
 	case code != "" && (utf8.RuneCountInString(code) < minAccessCode || wire.Length(code) > maxAccessCode):
 		return wire.Invalid(field+".Protection.AccessCode", "Dropbox Sign takes %d to %d characters", minAccessCode, maxAccessCode)
