@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -75,6 +76,56 @@ func TestExtraAddsAFieldToTheTypedOnes(t *testing.T) {
 		require.NoError(t, err)
 		assert.Regexp(t, "typed.*added|added.*typed", fmt.Sprint(values))
 	})
+}
+
+func TestExtraCannotFillAFieldThatValuesFills(t *testing.T) {
+	for vendor, extraFor := range map[signpacetest.Vendor]func(*signpace.Template, int) map[string]any{
+		signpacetest.Documenso: func(template *signpace.Template, field int) map[string]any {
+			var raw struct{ Fields []struct{ ID int } }
+			require.NoError(t, json.Unmarshal(template.Raw, &raw))
+			id := raw.Fields[1+field].ID // after the signature
+			return map[string]any{"prefillFields": []map[string]any{{"id": id, "type": "text", "value": "2"}}}
+		},
+		signpacetest.DropboxSign: func(template *signpace.Template, field int) map[string]any {
+			return map[string]any{"custom_fields": []map[string]string{{"name": template.Labels[field], "value": "2"}}}
+		},
+	} {
+		testkit.Virtually(t, func(t *testing.T) {
+			client, server := signpacetest.New(t, signpacetest.Config{Vendor: vendor})
+			template := must(client.Templates.Get(t.Context(), server.AddTemplate(signpacetest.Template{Slots: []string{"Hire"}, Labels: []string{"Salary", "Bonus"}})))
+			params := signpace.TemplateSendParams{
+				TemplateID: template.ID, Recipients: []signpace.TemplateRecipient{{Slot: "Hire", Email: testkit.Signer}},
+				Values: map[string]string{"Salary": "1"}, Extra: extraFor(template, 0),
+			}
+			_, err := client.Templates.Send(t.Context(), params)
+			require.ErrorIs(t, err, signpace.ErrInvalidRequest, vendor)
+			require.ErrorContains(t, err, `"Salary"`, vendor)
+			assert.Zero(t, server.Stats().Envelopes, vendor)
+
+			params.Extra = extraFor(template, 1)
+			assert.Equal(t, map[string]string{"Salary": "1", "Bonus": "2"}, server.Values(must(client.Templates.Send(t.Context(), params)).ID), vendor)
+		})
+	}
+}
+
+func TestExtraCannotFillATypedField(t *testing.T) {
+	for vendor, add := range map[signpacetest.Vendor]func(*signpace.SendParams){
+		signpacetest.Docusign: func(p *signpace.SendParams) {
+			p.Signers[0].Extra = map[string]any{"tabs": map[string]any{"textTabs": []map[string]string{{"tabLabel": "Salary", "value": "2"}}}}
+		},
+		signpacetest.DropboxSign: func(p *signpace.SendParams) {
+			p.Extra = map[string]any{"custom_fields": []map[string]string{{"name": "Salary", "value": "2"}}}
+		},
+	} {
+		client, server := signpacetest.New(t, signpacetest.Config{Vendor: vendor})
+		params := testkit.Offer(testkit.Signer)
+		params.Signers[0].Fields = []signpace.Field{{Type: signpace.FieldText, Label: "Salary", Value: "1", Page: 1, Width: 20, Height: 5}}
+		add(&params)
+		_, err := client.Envelopes.Send(t.Context(), params)
+		require.ErrorIs(t, err, signpace.ErrInvalidRequest, vendor)
+		require.ErrorContains(t, err, `"Salary"`, vendor)
+		assert.Zero(t, server.Stats().Requests, vendor)
+	}
 }
 
 func zipWith(t *testing.T, name string) []byte {

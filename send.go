@@ -45,7 +45,7 @@ type SendParams struct {
 
 	// Extra holds further fields for the vendor's request, under its own names. It adds to the request:
 	// objects are merged and lists are joined. It may replace a default, but replacing what another
-	// parameter has set is an error.
+	// parameter has set is an error, and so is a second entry for a field that another parameter fills.
 	Extra map[string]any
 }
 

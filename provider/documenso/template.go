@@ -104,7 +104,8 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 			}
 			invited = len(recipients)
 			prefill := fillValues(&template.Value, params.Values)
-			payload, err := wire.Extend("Extra", wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}, params.Extra)
+			payload := wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}
+			payload, err = wire.Extend("Extra", payload, params.Extra, "label", "id")
 			if err != nil {
 				return err
 			}

@@ -91,7 +91,7 @@ func defineRecipients(p signpace.SendParams, workflowID string) (wire.Object, er
 		if !p.Sequential {
 			r["routingOrder"] = wire.Default(r["routingOrder"])
 		}
-		r, err = wire.Extend(field+"Extra", r, s.Extra)
+		r, err = wire.Extend(field+"Extra", r, s.Extra, "tabLabel", "groupName", "groupLabel")
 		if err != nil {
 			return nil, err
 		}

@@ -108,7 +108,12 @@ func completeBody(body, extra wire.Object, expiresInDays int) (wire.Object, erro
 		body = maps.Clone(body)
 		body["expires_at"] = expiry(expiresInDays).Unix()
 	}
-	return wire.Extend("Extra", body, extra)
+	return extend(body, extra)
+}
+
+// extend adds the caller's Extra, which may not name a field or a role that body has.
+func extend(body, extra wire.Object) (wire.Object, error) {
+	return wire.Extend("Extra", body, extra, "name", "api_id", "role")
 }
 
 // expiry adds two hours, because the vendor rounds down to the hour and refuses less than a day,

@@ -79,7 +79,7 @@ func (p *provider) templateBody(params signpace.TemplateCreateParams) (wire.Obje
 	if params.Title == "" {
 		body["title"] = wire.Default(title)
 	}
-	return wire.Extend("Extra", body, extra)
+	return extend(body, extra)
 }
 
 // addSlots adds the roles and their fields to body, and returns the template's form.
