@@ -56,6 +56,14 @@ func (t Template) LogValue() slog.Value {
 	return slog.GroupValue(slog.String("id", t.ID), slog.String("title", t.Title))
 }
 
+// Format prints the protection as fmt would. Without it, a verb that does not suit a pointer to one
+// would make fmt print the code without asking it.
+func (p Protection) Format(s fmt.State, verb rune) {
+	type protection Protection
+	p.AccessCode = AccessCode(hide(string(p.AccessCode)))
+	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), protection(p))
+}
+
 // Format hides the code.
 func (c AccessCode) Format(s fmt.State, verb rune) {
 	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), hide(string(c)))

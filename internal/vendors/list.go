@@ -43,7 +43,7 @@ func All() List {
 			Mocks:              []mockserver.Model{docusignmock.Model(), docusignmock.AlternateModel()},
 			ProbePath:          "/templates?count=1",
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
-			RequestsPerFileRow: 3, RequestsPerTemplateRow: 3,
+			RequestsPerFileRow: 3, RequestsPerTemplateRow: 4,
 			Quota: QuotaOfEnvelopes,
 
 			CorrectionMayKeepLink: true,
@@ -56,7 +56,7 @@ func All() List {
 			OAuthServer:        dropboxsign.OAuthServer,
 			Mocks:              []mockserver.Model{dropboxsignmock.Model(), dropboxsignmock.AlternateModel()},
 			ProbePath:          "/account",
-			RequestsPerFileRow: 2, RequestsPerTemplateRow: 2,
+			RequestsPerFileRow: 2, RequestsPerTemplateRow: 3,
 			Quota: QuotaOfEnvelopes,
 
 			CorrectionMayNotMail:  true,

@@ -34,7 +34,7 @@ type Vendor struct {
 	// time. Set it if the real limit is often far from the profile's.
 	ProbeBeforePlan bool
 	// These are the requests that one row of a bulk job takes, or zero if the provider
-	// can't send that kind of row.
+	// can't send that kind of row. A template's row is taken to have values.
 	RequestsPerFileRow, RequestsPerTemplateRow int
 	// CorrectionMayNotMail says that the vendor is not known to invite a corrected address.
 	CorrectionMayNotMail bool

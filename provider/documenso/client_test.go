@@ -306,8 +306,10 @@ func readActions(t *testing.T, p *tape) {
 	require.NoError(t, p.play(24).Envelopes.CancelWithReason(ctx, id, "Sent by mistake"))
 	p.bodies[24] = p.recorded(24).with(fields{"reason": nil}) // Cancel takes no reason
 	require.NoError(t, p.play(24).Envelopes.Cancel(ctx, id))
-	require.NoError(t, p.play(29).Envelopes.Delete(ctx, id))
-	require.NoError(t, p.play(39).Envelopes.Delete(ctx, p.createdID(31)))
+	require.NoError(t, p.play(17, 29).Envelopes.Delete(ctx, id))
+	p.bodies[39] = p.recorded(39).with(fields{"envelopeId": id}) // no recording reads the draft that it deleted
+	require.NoError(t, p.play(17, 39).Envelopes.Delete(ctx, id))
+	require.ErrorIs(t, p.play(44).Envelopes.Delete(ctx, p.createdID(42)), signpace.ErrNotFound, "it is a template")
 	require.ErrorIs(t, p.play(17).Envelopes.Download(ctx, id, io.Discard), signpace.ErrNotReady)
 	require.Equal(t, p.all[19].body(), p.all[20].body(), "this is why: asked too early, the server gives the original")
 	for _, file := range []int{19, 20, 73} {

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"testing"
@@ -33,8 +34,18 @@ func TestTheEntryHasTheProfilesNameAndAUsableProbe(t *testing.T) {
 func TestTheEntryCountsTheRequestsOfABulkRow(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
 		virtually(t, "file", func(t *testing.T) { assert.Equal(t, s.RequestsPerFileRow, s.requestsPerRow(t, send)) })
-		virtually(t, "template", func(t *testing.T) { assert.Equal(t, s.RequestsPerTemplateRow, s.requestsPerRow(t, sendTemplate)) })
+		virtually(t, "template", func(t *testing.T) { assert.Equal(t, s.RequestsPerTemplateRow, s.requestsPerRow(t, sendValues)) })
 	})
+}
+
+// sendValues sends from the template, with a value if the vendor takes one.
+func sendValues(ctx context.Context, a *account, opts ...signpace.CallOption) error {
+	params := a.templateParams()
+	if a.client.Profile().Offers.Forms {
+		params.Values = map[string]string{"City": "Bern"}
+	}
+	_, err := a.client.Templates.Send(ctx, params, opts...)
+	return err
 }
 
 // requestsPerRow sends as package bulk does: with a key, if the provider takes one. It counts the
@@ -42,7 +53,7 @@ func TestTheEntryCountsTheRequestsOfABulkRow(t *testing.T) {
 func (s subject) requestsPerRow(t *testing.T, sendRow call) int {
 	t.Helper()
 	a := s.open(t, mockserver.Config{})
-	a.addTemplate()
+	a.template = a.mock.AddTemplate(mockserver.Template{Title: "Offer", Slots: []string{slot}, Labels: []string{"City"}})
 	before := 0
 	for _, key := range []string{"first", "second"} {
 		before = a.mock.Stats().Requests

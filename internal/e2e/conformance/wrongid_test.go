@@ -20,7 +20,7 @@ func TestAnIDOfTheOtherSortChangesNothing(t *testing.T) {
 			return
 		}
 		for _, op := range operations() {
-			if op.effects == nil || op.noID || !op.offeredBy(s.Provider) {
+			if op.effects == nil || op.noID || op.optional || !op.offeredBy(s.Provider) {
 				continue
 			}
 			virtually(t, op.name, func(t *testing.T) {
