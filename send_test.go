@@ -210,3 +210,18 @@ func TestASignInPageIsNotSavedAsAPDF(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, files)
 }
+
+func TestAJobGivesUpTheDownloadOfACancelledEnvelope(t *testing.T) {
+	for _, vendor := range []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign} {
+		testkit.Virtually(t, func(t *testing.T) {
+			client, _ := signpacetest.New(t, signpacetest.Config{Vendor: vendor})
+			id := testkit.Send(t, client, testkit.Offer(testkit.Signer)).ID
+			require.NoError(t, client.Envelopes.Cancel(t.Context(), id))
+			time.Sleep(time.Minute)
+			err := client.Envelopes.Download(t.Context(), id, io.Discard)
+			require.ErrorContains(t, err, "has no signed file", vendor)
+			step, _ := signpace.NextStep(err)
+			assert.Equal(t, signpace.StepGiveUp, step, vendor)
+		})
+	}
+}

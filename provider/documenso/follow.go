@@ -3,7 +3,6 @@ package documenso
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -148,13 +147,10 @@ func (*provider) DeleteEnvelope(ctx context.Context, call *signpace.Call, id str
 func (p *provider) ready(ctx context.Context, call *signpace.Call, id string, is func(signpace.Status) bool) (*signpace.Envelope, error) {
 	call.Plan(2) // with the download
 	env, err := p.GetEnvelope(ctx, call, id)
-	switch {
-	case err != nil, is(env.Status):
-		return env, err
-	case env.Status.Final():
-		return nil, wire.About(id, wire.Invalid("id", "the envelope is %s, so it has no signed file", env.Status))
+	if err == nil && !is(env.Status) {
+		return nil, wire.NotDownloadable(id, env.Status)
 	}
-	return nil, &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: fmt.Sprint("the envelope is ", env.Status)}
+	return env, err
 }
 
 func (p *provider) DownloadEnvelope(ctx context.Context, call *signpace.Call, id, fileID string, w io.Writer) error {

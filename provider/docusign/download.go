@@ -2,12 +2,12 @@ package docusign
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/url"
 	"slices"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/provider/internal/wire"
 )
 
 // progress is what a download needs to know about an envelope.
@@ -35,7 +35,7 @@ func (p *provider) ready(ctx context.Context, call *signpace.Call, id string, is
 		found = progress{env.Status, env.Files}
 	}
 	if !is(found.status) {
-		return progress{}, &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: fmt.Sprint("the envelope is ", found.status)}
+		return progress{}, wire.NotDownloadable(id, found.status)
 	}
 	return found, nil
 }

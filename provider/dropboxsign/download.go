@@ -9,6 +9,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/pace/sleep"
+	"github.com/signpace/signpace/provider/internal/wire"
 )
 
 // firstPause is the first wait for a PDF that is being prepared. Each later one is twice the last,
@@ -27,7 +28,7 @@ func (p *provider) DownloadEnvelope(ctx context.Context, call *signpace.Call, id
 		return err
 	}
 	if env.Status != signpace.StatusCompleted {
-		return &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: "the envelope is " + string(env.Status)}
+		return wire.NotDownloadable(id, env.Status)
 	}
 	end := time.Now().Add(p.settle)
 	if deadline, bounded := ctx.Deadline(); bounded && deadline.Before(end) {

@@ -96,6 +96,15 @@ func NotATemplate() *signpace.Error {
 	return &signpace.Error{Kind: signpace.ErrNotFound, Field: "TemplateID", Message: "the id is an envelope's, not a template's"}
 }
 
+// NotDownloadable reports an envelope whose status allows no download. Only one that may yet complete
+// is not ready, since a caller repeats the call after that error.
+func NotDownloadable(id string, status signpace.Status) *signpace.Error {
+	if status.Final() {
+		return About(id, Invalid("id", "the envelope is %s, so it has no signed file", status))
+	}
+	return &signpace.Error{Kind: signpace.ErrNotReady, EnvelopeID: id, Message: "the envelope is " + string(status)}
+}
+
 // Labels returns each label of fields once.
 func Labels(fields []signpace.TemplateField) []string {
 	var labels []string
