@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/text/address"
 	"github.com/signpace/signpace/provider/internal/once"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
@@ -95,14 +96,16 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 
 	sender := p.newSender(call, params.Invitation())
 	var draft envelope
-	var invited int
+	var described *signpace.Template
 	sender.create = func(ctx context.Context, externalID string) (string, error) {
 		err := p.templates.Use(ctx, call, params.TemplateID, getTemplate, func(template wire.Kept[envelope]) error {
-			recipients, err := fillSlots(&template.Value, params.Recipients)
-			if err = cmp.Or(err, toTemplate(template).CheckValues(params.Values), checkUnlabelled(&template.Value), checkCodes(&template.Value, params)); err != nil {
+			described = toTemplate(template)
+			err := cmp.Or(wire.CheckSlots(described.Slots, params.Recipients, described.OptionalSlots...),
+				described.CheckValues(params.Values), checkUnlabelled(&template.Value), checkCodes(&template.Value, params))
+			if err != nil {
 				return err
 			}
-			invited = len(recipients)
+			recipients := fillSlots(&template.Value, params.Recipients)
 			prefill := fillValues(&template.Value, params.Values)
 			payload := wire.Object{"envelopeId": params.TemplateID, "recipients": recipients, "prefillFields": prefill, "override": override}
 			payload, err = wire.Extend("Extra", payload, params.Extra, "label", "id")
@@ -119,8 +122,8 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 		return draft.ID, nil
 	}
 	sender.complete = func(ctx context.Context, id string) error {
-		if len(draft.Recipients) > invited {
-			p.templates.Forget(call, params.TemplateID) // it has gained a slot, whose placeholder would be mailed
+		if !fits(&draft, described, params.Recipients) {
+			p.templates.Forget(call, params.TemplateID) // the next draft is made from a new read
 			return wire.WrongRecipients(once.ErrStartOver)
 		}
 		return adjustDraft(ctx, call, id, params)
@@ -158,30 +161,29 @@ func checkUnlabelled(template *envelope) error {
 	return nil
 }
 
-func fillSlots(template *envelope, people []signpace.TemplateRecipient) ([]wire.Object, error) {
-	slots := template.slots()
-	for i, r := range people {
-		if !slices.Contains(slots, r.Slot) {
-			return nil, wire.Invalid(fmt.Sprintf("Recipients[%d].Slot", i), "the template has no slot %q, only %q", r.Slot, slots)
+// fillSlots leaves out the people whom the template names, so that the server takes them from the
+// template as it is now.
+func fillSlots(template *envelope, people []signpace.TemplateRecipient) []wire.Object {
+	recipients := []wire.Object{}
+	for i, slot := range template.slots() {
+		if at := slices.IndexFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }); at >= 0 {
+			recipients = append(recipients, wire.Object{"id": template.Recipients[i].ID, "email": people[at].Email, "name": people[at].Name})
 		}
 	}
-	var recipients []wire.Object
-	for i, slot := range slots {
-		if slot == "" || slices.Index(slots, slot) != i {
-			return nil, wire.Invalid("TemplateID", "the template's recipients need names that are unique and not blank, and have %q", slots)
+	return recipients
+}
+
+// fits reports whether a draft has no slot that template lacks, and the saved people of the slots that
+// the send left out. Otherwise the template has been edited, and a placeholder could be mailed.
+func fits(draft *envelope, template *signpace.Template, people []signpace.TemplateRecipient) bool {
+	for _, saved := range template.SavedRecipients {
+		replaced := slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == saved.Slot })
+		drafted := slices.ContainsFunc(draft.Recipients, func(r recipient) bool { return address.Same(r.Email, saved.Email) })
+		if !replaced && !drafted {
+			return false
 		}
-		at := slices.IndexFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot })
-		saved := template.Recipients[i]
-		email, name := saved.Email, saved.Name
-		switch {
-		case at >= 0:
-			email, name = people[at].Email, people[at].Name
-		case !saved.isPerson():
-			return nil, wire.Invalid("Recipients", "slot %q is not filled, so the template's placeholder would be mailed", slot)
-		}
-		recipients = append(recipients, wire.Object{"id": saved.ID, "email": email, "name": name})
 	}
-	return recipients, nil
+	return len(draft.Recipients) <= len(template.Slots)
 }
 
 func fillValues(template *envelope, values map[string]string) []wire.Object {

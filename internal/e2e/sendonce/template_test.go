@@ -103,3 +103,25 @@ func TestATemplatesNewFieldCanBeFilledAtOnce(t *testing.T) {
 		assert.Equal(t, once("ada", "bob"), f.invitations())
 	})
 }
+
+func TestAPersonWhoWasTakenOffATemplateIsNotMailed(t *testing.T) {
+	onEach(t, []protection{byDrafts}, func(t *testing.T, f fixture) {
+		withWitness := func(person string) signpacetest.Template {
+			template := offerTemplate(2)
+			template.Filled = map[string]string{template.Slots[1]: addressOf(person)}
+			return template
+		}
+		client, templateID := f.newProcess(), f.AddTemplate(withWitness("old"))
+		_, err := f.sendFrom(client, templateID, "ada", nil)
+		require.NoError(t, err)
+
+		f.ChangeTemplate(templateID, withWitness("new"))
+		_, err = f.sendFrom(client, templateID, "bob", nil)
+		require.NoError(t, err)
+
+		f.ChangeTemplate(templateID, offerTemplate(2))
+		_, err = f.sendFrom(client, templateID, "eve", nil)
+		require.ErrorContains(t, err, "is not filled")
+		assert.Equal(t, once("ada", "old", "bob", "new"), f.invitations())
+	})
+}

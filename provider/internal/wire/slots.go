@@ -15,11 +15,11 @@ func CheckSlots(slots []string, people []signpace.TemplateRecipient, optional ..
 		}
 	}
 	for i, slot := range slots {
-		if slices.Index(slots, slot) != i {
-			return Invalid("TemplateID", "the template's roles need different names, and have %q", slots)
+		if slot == "" || slices.Index(slots, slot) != i {
+			return Invalid("TemplateID", "the template's slots need names that are unique and not blank, and have %q", slots)
 		}
 		if !slices.Contains(optional, slot) && !slices.ContainsFunc(people, func(r signpace.TemplateRecipient) bool { return r.Slot == slot }) {
-			return Invalid("Recipients", "slot %q is not filled, and the vendor needs someone for every role", slot)
+			return Invalid("Recipients", "slot %q is not filled, and the template names nobody for it", slot)
 		}
 	}
 	return nil
