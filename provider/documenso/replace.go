@@ -133,7 +133,8 @@ func (c *correction) afterHandOver(ctx context.Context) (once.Step, error) {
 	h := &history{}
 	if onlyOwn := len(heirs) == 1 && heirs[0].ID == c.own.id && c.own.hasFields; len(heirs) > 0 && !onlyOwn {
 		var err error
-		if h, err = c.readHistory(ctx); err != nil {
+		h, err = c.readHistory(ctx)
+		if err != nil {
 			return once.Step{}, err
 		}
 		tookOver := slices.ContainsFunc(h.heirs[c.oldID], func(email string) bool { return address.Same(email, c.Email) })

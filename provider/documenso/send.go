@@ -73,7 +73,8 @@ func createPayload(kind string, p signpace.SendParams) (wire.Object, error) {
 	in := p.Invitation()
 	in.Title = cmp.Or(in.Title, p.Files[0].Name)
 	meta, err := settingsOf(in)
-	if err = cmp.Or(err, checkExtra(p.Extra, "type")); err != nil {
+	err = cmp.Or(err, checkExtra(p.Extra, "type"))
+	if err != nil {
 		return nil, err
 	}
 	if p.RemindEveryDays != 0 {

@@ -54,7 +54,7 @@ func (p *provider) addPeople(body wire.Object, params signpace.SendParams) error
 		case params.Sequential && copied != nil:
 			return wire.Unsupported(field, ccInTurn)
 		}
-		if err := cmp.Or(p.checkProtection(field, s.Protection), wire.Reserved(field+".Extra", s.Extra, reservedFor(s.Protection)...)); err != nil {
+		if err := cmp.Or(p.checkProtection(field, s.Protection), wire.Reserved(field+".Extra", s.Extra, "email_address")); err != nil {
 			return err
 		}
 		signer := person(s.Email, s.Name, s.Protection)
@@ -72,16 +72,4 @@ func (p *provider) addPeople(body wire.Object, params signpace.SendParams) error
 		body["cc_email_addresses"] = copied
 	}
 	return nil
-}
-
-// reservedFor returns the names that a signer's Extra must leave alone.
-func reservedFor(protection signpace.Protection) []string {
-	names := []string{"email_address"}
-	if protection.AccessCode != "" {
-		names = append(names, "pin")
-	}
-	if protection.SecondFactor {
-		names = append(names, "sms_phone_number", "sms_phone_number_type")
-	}
-	return names
 }

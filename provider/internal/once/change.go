@@ -7,7 +7,6 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/once/claim"
-	"github.com/signpace/signpace/internal/pace/sleep"
 	"github.com/signpace/signpace/provider/internal/wire"
 )
 
@@ -183,12 +182,9 @@ func (c *changer) awaitSettled(ctx context.Context) error {
 
 // wait pauses a little longer each time, since the other work usually ends well before until.
 func (c *changer) wait(ctx context.Context, until time.Time) error {
-	pause := min(c.poll, time.Until(until))
+	length := min(c.poll, time.Until(until))
 	c.poll = min(2*c.poll, longestLease)
-	if !canWait(ctx, pause) {
-		return inProgress("", until, context.DeadlineExceeded)
-	}
-	if err := sleep.For(ctx, pause); err != nil {
+	if err := pause(ctx, length); err != nil {
 		return inProgress("", until, err)
 	}
 	return nil

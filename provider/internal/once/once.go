@@ -50,13 +50,18 @@ func canWait(ctx context.Context, d time.Duration) bool {
 	return !bounded || d <= 0 || time.Until(deadline) > d+min(d, time.Second)
 }
 
+// pause fails at once if ctx would end first.
+func pause(ctx context.Context, d time.Duration) error {
+	if !canWait(ctx, d) {
+		return context.DeadlineExceeded
+	}
+	return sleep.For(ctx, d)
+}
+
 // waitUntil fails at once if ctx would end first. The error is cause, if that is not nil, with the
 // time to come back.
 func waitUntil(ctx context.Context, until time.Time, cause error) error {
-	stopped := context.DeadlineExceeded
-	if canWait(ctx, time.Until(until)) {
-		stopped = sleep.For(ctx, time.Until(until))
-	}
+	stopped := pause(ctx, time.Until(until))
 	if stopped == nil {
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/once/claim"
-	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
 // This file is how a call learns about the other drafts that have its key.
@@ -244,11 +243,3 @@ func (s *draftSender) awaitTurn(ctx context.Context) (*signpace.Envelope, error)
 // firstPoll is the first pause between two searches. Each later one is twice as long, since every
 // search spends budget and a lease can last for minutes.
 func (s *draftSender) firstPoll() time.Duration { return s.Settle / 40 }
-
-// pause fails at once if ctx would end first.
-func pause(ctx context.Context, d time.Duration) error {
-	if !canWait(ctx, d) {
-		return context.DeadlineExceeded
-	}
-	return sleep.For(ctx, d)
-}
