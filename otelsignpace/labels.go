@@ -109,6 +109,7 @@ func errorTypeOf(err error) string {
 		{signpace.ErrNotFound, "not_found"},
 		{signpace.ErrInvalidRequest, "invalid_request"},
 		{signpace.ErrNotReady, "not_ready"},
+		{signpace.ErrValueDropped, "value_dropped"},
 		{signpace.ErrShuttingDown, "shutting_down"},
 		{signpace.ErrIncompleteList, "incomplete_list"},
 		{errors.ErrUnsupported, "unsupported"},

@@ -177,7 +177,7 @@ func TestAFormThatTheVendorWouldNotHonourIsRefusedBeforeAnyRequest(t *testing.T)
 		"4 to 12":               {protected(signpace.Protection{AccessCode: "123"}), false, invalid},
 		"12 characters":         {protected(signpace.Protection{AccessCode: "1234567890123"}), false, invalid},
 		"no SMS in test mode":   {protected(signpace.Protection{SecondFactor: true, Phone: "+14155550123"}), false, unsupported},
-		`"pin" is set`:          {[]signpace.Signer{{Email: ada, Protection: signpace.Protection{AccessCode: "1234"}, Extra: map[string]any{"pin": nil}}}, false, invalid},
+		`"pin" would replace`:   {[]signpace.Signer{{Email: ada, Protection: signpace.Protection{AccessCode: "1234"}, Extra: map[string]any{"pin": nil}}}, false, invalid},
 		"no turn in the order":  {[]signpace.Signer{{Email: eve, Role: signpace.RoleCC}, {Email: ada}}, true, unsupported},
 		"only the address of a": {[]signpace.Signer{{Email: ada}, {Email: eve, Role: signpace.RoleCC, Extra: map[string]any{"a": 1}}}, false, unsupported},
 	} {
