@@ -163,7 +163,7 @@ func (tr trial) survives(t *testing.T, fault mockserver.Fault, skip int) {
 
 func TestTheSuiteCoversEveryOptionalInterface(t *testing.T) {
 	// GetMany and GetWithHistory use the first two where a provider has them, and TestWebhooks covers the others.
-	covered := []string{"EnvelopeBatchGetter", "EnvelopeHistoryGetter", "WebhookVerifier", "WebhookStreamVerifier"}
+	covered := []string{"EnvelopeBatchGetter", "EnvelopeHistoryGetter", "WebhookVerifier", "WebhookStreamVerifier", "WebhookAccountReader"}
 	for _, op := range operations() {
 		covered = append(covered, op.needs.Name())
 	}

@@ -45,6 +45,9 @@ func (s subject) verifiesWebhooks(t *testing.T) {
 			defer mu.Unlock()
 			envelopes[event.Type] = event.EnvelopeID
 		}
+		if reader, offered := s.Provider.(signpace.WebhookAccountReader); offered {
+			assert.NotEmpty(t, reader.WebhookAccountID(r.Header, body))
+		}
 		_, err = signpace.VerifyWebhook(s.Provider, r.Header, body, "wrong-secret")
 		assert.ErrorIs(t, err, signpace.ErrUnauthorized)
 		_, _ = io.WriteString(w, a.client.Profile().WebhookReply)

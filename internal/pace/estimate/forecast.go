@@ -97,7 +97,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	l.expectOthers(&f)
 	l.expect(&f, token)
 	f.Free = f.Left - inFlight + max(l.dueBack(now, f)-acknowledged, 0)
-	f.Stale = old && !l.muted || f.Others > 0 && !r.gradual && now >= f.Latest
+	f.Stale = l.outdated || old && !l.muted || f.Others > 0 && !r.gradual && now >= f.Latest
 	if inFlight == 0 && r.back > acknowledged+r.size/2 { // a reply from before the refill crossed with one from after it
 		f.Stale = true
 	}

@@ -72,6 +72,7 @@ type Limit struct {
 	crowd        crowd
 
 	pausedUntil, quotaUntil Instant
+	outdated                bool // see Outdate; a store does not hold it
 }
 
 // New returns a limit of which only spec is known.
@@ -125,9 +126,13 @@ func (l *Limit) Stop(until Instant, quota bool) {
 	}
 }
 
+// Outdate records that others have spent tokens that no reply has shown. The forecast is then
+// [Forecast.Stale] until the next reply.
+func (l *Limit) Outdate() { l.outdated = true }
+
 // Observe records the end of a request that reached the server.
 func (l *Limit) Observe(r Reply) {
-	l.lastEnd = max(l.lastEnd, r.Ended)
+	l.lastEnd, l.outdated = max(l.lastEnd, r.Ended), false
 	if !r.Refused {
 		l.spend(r.Ended, max(l.shown.size, l.other.size))
 		l.crowd.noteOwn(r, l.Window())

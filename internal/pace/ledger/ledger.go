@@ -104,6 +104,13 @@ func (l *Ledger) Narrow(t scope.Target) scope.Target { return l.scope.Narrow(t) 
 // AddFlights records requests in flight that another process has begun.
 func (l *Ledger) AddFlights(t scope.Target, n int) { l.scope.AddFlights(t, n) }
 
+// Outdate records that other processes have made requests that l has not seen.
+func (l *Ledger) Outdate() {
+	for _, limit := range l.limits {
+		limit.Outdate()
+	}
+}
+
 // InFlight counts the requests that have begun and not ended.
 func (l *Ledger) InFlight() int { return l.scope.InFlight() }
 

@@ -70,6 +70,7 @@ type poll struct {
 func (p *Pacer) trySharing(ctx context.Context, w *waiter, ask ledger.Ask) (lease uint64, _ ledger.Hold, decided bool) {
 	s, now := p.shared, p.now()
 	if p.cfg.Store.Down() {
+		p.stopSharing()
 		return 0, ledger.Hold{}, false
 	}
 	s.returnTurns(func(t turn) bool { return now > t.from+turnLife })
@@ -165,11 +166,21 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 			pool.add(p.now(), turns)
 		}
 	case !errors.Is(err, store.ErrInterrupted):
-		s.view, s.pools, s.reports = nil, nil, nil // their leases will expire
+		p.stopSharing()
+		s.pools, s.reports = nil, nil // their leases will expire
 	case !written:
 		s.reports = append(reports, s.reports...)
 	}
 	return hold, err
+}
+
+// stopSharing falls back on the local ledger. That has seen only this process's replies, so it
+// must look at what is left before it spends what it takes to be free.
+func (p *Pacer) stopSharing() {
+	if p.shared.view != nil {
+		p.shared.view = nil
+		p.local.Outdate()
+	}
 }
 
 // unlocked runs the user's store and hook, either of which may panic.
