@@ -14,7 +14,7 @@ import (
 	"github.com/signpace/signpace"
 )
 
-// api holds the HTTP handlers. None of them calls the vendor, so none waits for its rate limit.
+// api holds the handlers for offers. None of them calls the vendor, so none waits for its rate limit.
 type api struct {
 	db    *sql.DB
 	queue *river.Client[*sql.Tx]
@@ -28,7 +28,7 @@ func (a *api) putOffer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "email must be an email address", http.StatusBadRequest)
 		return
 	}
-	queued, err := a.enqueue(r.Context(), sendArgs{OfferID: r.PathValue("id"), Email: address.Address})
+	queued, err := a.enqueue(r.Context(), sendArgs{Tenant: r.PathValue("tenant"), OfferID: r.PathValue("id"), Email: address.Address})
 	switch {
 	case err != nil:
 		internalError(w, err)
@@ -46,7 +46,7 @@ func (a *api) enqueue(ctx context.Context, args sendArgs) (queued bool, err erro
 		return false, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	inserted, err := insertOffer(ctx, tx, args.OfferID, args.Email)
+	inserted, err := insertOffer(ctx, tx, args.Tenant, args.OfferID, args.Email)
 	if err != nil || !inserted {
 		return false, err
 	}
@@ -58,7 +58,7 @@ func (a *api) enqueue(ctx context.Context, args sendArgs) (queued bool, err erro
 }
 
 func (a *api) getOffer(w http.ResponseWriter, r *http.Request) {
-	found, err := findOffer(r.Context(), a.db, r.PathValue("id"))
+	found, err := findOffer(r.Context(), a.db, r.PathValue("tenant"), r.PathValue("id"))
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		http.NotFound(w, r)
@@ -71,12 +71,12 @@ func (a *api) getOffer(w http.ResponseWriter, r *http.Request) {
 }
 
 // handleEvent gets each verified webhook. If it returns an error, the vendor delivers the event again.
-func (a *api) handleEvent(ctx context.Context, event *signpace.WebhookEvent) error {
+func (a *api) handleEvent(ctx context.Context, tenant signpace.WebhookTenant, event *signpace.WebhookEvent) error {
 	if event.Type != signpace.WebhookCompleted {
 		return nil
 	}
-	slog.Info("signed", "envelope", event.EnvelopeID)
-	return recordSignature(ctx, a.db, event.EnvelopeID)
+	slog.Info("signed", "tenant", tenant.Name, "envelope", event.EnvelopeID)
+	return recordSignature(ctx, a.db, tenant.Name, event.EnvelopeID)
 }
 
 func internalError(w http.ResponseWriter, err error) {

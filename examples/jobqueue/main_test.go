@@ -2,6 +2,7 @@ package main
 
 import (
 	"database/sql"
+	"log"
 	"net/http"
 	"net/http/httputil"
 	"path/filepath"
@@ -43,64 +44,87 @@ func skipRescueWait(t *testing.T, db *sql.DB) {
 	require.NoError(t, err)
 }
 
-func TestEveryoneIsMailedOnceAcrossAKill(t *testing.T) {
+func mailed(account *signpacetest.Account) (addresses []string) {
+	for _, mail := range account.Outbox() {
+		addresses = append(addresses, mail.To)
+	}
+	return addresses
+}
+
+func TestEachTenantsSignersAreMailedOnceAcrossAKill(t *testing.T) {
 	t.Parallel()
 	var service atomic.Pointer[process]
 	_, vendor := signpacetest.New(t, signpacetest.Config{
-		Loopback: true, Limit: 3, Window: 2 * time.Second, WebhookSecret: webhookSecret,
-		Webhook: &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		Vendor: signpacetest.DropboxSign, Loopback: true, WebhookSecret: webhookSecret,
+		Webhook: &httputil.ReverseProxy{ErrorLog: log.New(t.Output(), "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(service.Load().url)
 			r.Out.URL.Path = "/webhook"
 		}},
 	})
 	db, path := newDB(t)
-
-	// The vendor withholds its replies, so the service is killed with every job running and Ada already mailed.
-	names := []string{"ada", "bob", "cai", "dee", "eve"}
-	vendor.Expect(t, signpacetest.Fault{Match: "POST ", Rate: 1, Delay: time.Hour})
-	first := start(t, "-db", path, "-vendor-url", vendor.BaseURL(), "-send-timeout", "10m")
+	flags := []string{"-db", path, "-auth-url", vendor.AuthURL(), "-send-timeout", "10m", "-settle-time", "3s"}
+	first := start(t, flags...)
 	service.Store(first)
-	for _, name := range names {
-		require.Equal(t, http.StatusAccepted, first.put(t, name))
-		waitFor(t, "the mail to Ada", func() bool { return len(vendor.Outbox()) > 0 })
+	accounts := map[string]*signpacetest.Account{"acme": first.connect(t, vendor, "acme"), "globex": first.connect(t, vendor, "globex")}
+
+	// The vendor withholds its replies, so the service is killed with both jobs running and Ada mailed by each.
+	vendor.Expect(t, signpacetest.Fault{Match: "POST ", Rate: 1, Delay: time.Hour})
+	for tenant, account := range accounts {
+		require.Equal(t, http.StatusAccepted, first.put(t, tenant, "ada"))
+		waitFor(t, "the mail to Ada", func() bool { return len(account.Outbox()) > 0 })
 	}
-	waitFor(t, "every job to start", func() bool { return countJobs(t, db, "state = 'running'") == len(names) })
 	require.NoError(t, first.cmd.Process.Kill())
 	require.Error(t, first.cmd.Wait())
 	vendor.Heal()
 	skipRescueWait(t, db)
 
-	// River rescues the five jobs together, and the limit lets only three through within their timeout.
-	second := start(t, "-db", path, "-vendor-url", vendor.BaseURL(), "-send-timeout", "500ms")
+	// The next process finds the logins in the database, and must renew them.
+	for _, account := range accounts {
+		account.ExpireAccessTokens()
+	}
+	second := start(t, flags...)
 	service.Store(second)
-	require.NoError(t, vendor.Sign(vendor.Outbox()[0].EnvelopeID, "ada@example.com"))
-	assert.Equal(t, http.StatusConflict, second.put(t, "ada"))
+	require.NoError(t, vendor.Sign(accounts["acme"].Outbox()[0].EnvelopeID, "ada@example.com"))
+	for tenant, account := range accounts {
+		assert.Equal(t, http.StatusConflict, second.put(t, tenant, "ada"))
+		require.Equal(t, http.StatusAccepted, second.put(t, tenant, "bob"))
+		waitFor(t, "the sends", func() bool { return second.get(t, tenant, "ada").Sent && second.get(t, tenant, "bob").Sent })
+		assert.Equal(t, offer{Email: "ada@example.com", Sent: true, Signed: tenant == "acme"}, second.get(t, tenant, "ada"))
+		assert.Equal(t, []string{"ada@example.com", "bob@example.com"}, mailed(account))
+	}
+	assert.Equal(t, 2, vendor.Renewals())
+}
 
-	var want, mailed []string
-	for _, name := range names {
-		email := name + "@example.com"
-		want = append(want, email)
-		waitFor(t, "the send to "+name, func() bool { return second.get(t, name).Sent })
-		assert.Equal(t, offer{Email: email, Sent: true, Signed: name == "ada"}, second.get(t, name))
-	}
-	for _, mail := range vendor.Outbox() {
-		mailed = append(mailed, mail.To)
-	}
-	assert.ElementsMatch(t, want, mailed)
-	assert.Positive(t, countJobs(t, db, "metadata ->> 'snoozes' > 0"))
+func TestAPassingFaultSnoozesAJobAndARevokedLoginCancelsIt(t *testing.T) {
+	t.Parallel()
+	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DropboxSign, Loopback: true})
+	db, path := newDB(t)
+	service := start(t, "-db", path, "-auth-url", vendor.AuthURL())
+	service.connect(t, vendor, "acme").RevokeLogins()
+	service.connect(t, vendor, "globex").ExpireAccessTokens()
+
+	require.Equal(t, http.StatusAccepted, service.put(t, "acme", "ada"))
+	waitFor(t, "Acme's job to end", func() bool { return countJobs(t, db, "state = 'cancelled'") == 1 })
+	vendor.Expect(t, signpacetest.Fault{Match: "/oauth/token", StatusCode: http.StatusBadGateway})
+	require.Equal(t, http.StatusAccepted, service.put(t, "globex", "ada"))
+	waitFor(t, "Globex's job to snooze", func() bool { return countJobs(t, db, "metadata ->> 'snoozes' > 0") == 1 })
+	assert.Empty(t, vendor.Outbox())
 }
 
 func TestSIGTERMFinishesTheSendThatHasBegunAndKeepsTheRest(t *testing.T) {
 	t.Parallel()
-	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 1, Window: 5 * time.Minute})
-	vendor.Expect(t, signpacetest.Fault{Match: "POST ", Delay: 2 * time.Second})
+	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DropboxSign, Loopback: true})
+	vendor.Expect(t, signpacetest.Fault{Match: "POST ", Delay: 3 * time.Second})
 	db, path := newDB(t)
-	service := start(t, "-db", path, "-vendor-url", vendor.BaseURL(), "-send-timeout", "10m")
+	service := start(t, "-db", path, "-auth-url", vendor.AuthURL(), "-send-timeout", "10m")
+	service.connect(t, vendor, "acme")
 
-	require.Equal(t, http.StatusAccepted, service.put(t, "ada"))
+	require.Equal(t, http.StatusAccepted, service.put(t, "acme", "ada"))
 	waitFor(t, "the mail to Ada", func() bool { return len(vendor.Outbox()) == 1 })
-	require.Equal(t, http.StatusAccepted, service.put(t, "bob"))
-	waitFor(t, "Bob's job to start", func() bool { return countJobs(t, db, "attempted_at IS NOT NULL") == 2 })
+	vendor.Expect(t, signpacetest.Fault{Match: "GET ", Rate: 1, Delay: time.Hour}) // so Bob's send gets no further than its search
+	before := vendor.Stats().Requests
+	require.Equal(t, http.StatusAccepted, service.put(t, "acme", "bob"))
+	waitFor(t, "Bob's search", func() bool { return vendor.Stats().Requests > before })
 	require.NoError(t, service.cmd.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, service.cmd.Wait())
 
@@ -112,7 +136,9 @@ func TestSIGTERMFinishesTheSendThatHasBegunAndKeepsTheRest(t *testing.T) {
 func TestItRunsAgainstItsOwnFakeVendor(t *testing.T) {
 	t.Parallel()
 	service := start(t, "-db", filepath.Join(t.TempDir(), "jobqueue.db"))
-	assert.Equal(t, http.StatusBadRequest, service.put(t, "not an address"))
-	require.Equal(t, http.StatusAccepted, service.put(t, "ada"))
-	waitFor(t, "Ada's signature", func() bool { return service.get(t, "ada").Signed })
+	assert.Equal(t, http.StatusBadRequest, service.put(t, "acme", "not an address"))
+	for _, tenant := range []string{"acme", "globex"} {
+		require.Equal(t, http.StatusAccepted, service.put(t, tenant, "ada"))
+		waitFor(t, "Ada's signature", func() bool { return service.get(t, tenant, "ada").Signed })
+	}
 }

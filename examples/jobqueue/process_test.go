@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"os/exec"
@@ -44,7 +45,7 @@ func start(t *testing.T, flags ...string) *process {
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), self, append([]string{"-addr", "127.0.0.1:0"}, flags...)...)
 	cmd.Env = append(os.Environ(), runMainEnv+"=1", "GORACE=halt_on_error=1",
-		"SIGNPACE_API_KEY="+signpacetest.APIKey, "SIGNPACE_WEBHOOK_SECRET="+webhookSecret)
+		"SIGNPACE_CLIENT_ID=app", "SIGNPACE_CLIENT_SECRET="+signpacetest.ClientSecret, "SIGNPACE_WEBHOOK_SECRET="+webhookSecret)
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
@@ -58,9 +59,9 @@ func start(t *testing.T, flags ...string) *process {
 	return &process{cmd: cmd, url: address}
 }
 
-func (p *process) request(t *testing.T, method, offerID string, form url.Values) (status int, body []byte) {
+func (p *process) request(t *testing.T, method, tenant, offerID string, form url.Values) (status int, body []byte) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), method, p.url.JoinPath("offers", offerID).String(), strings.NewReader(form.Encode()))
+	req, err := http.NewRequestWithContext(t.Context(), method, p.url.JoinPath("tenants", tenant, "offers", offerID).String(), strings.NewReader(form.Encode()))
 	require.NoError(t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	resp, err := http.DefaultClient.Do(req)
@@ -71,16 +72,24 @@ func (p *process) request(t *testing.T, method, offerID string, form url.Values)
 	return resp.StatusCode, body
 }
 
-// put asks for an offer to name@example.com, with name as its id, and returns the status.
-func (p *process) put(t *testing.T, name string) int {
+// connect has the tenant connect a new account at the vendor.
+func (p *process) connect(t *testing.T, vendor *signpacetest.Server, tenant string) *signpacetest.Account {
 	t.Helper()
-	status, _ := p.request(t, http.MethodPut, name, url.Values{"email": {name + "@example.com"}})
+	account := vendor.AddAccount()
+	require.NoError(t, playConsent(t.Context(), vendor, httputil.NewSingleHostReverseProxy(p.url), tenant, account))
+	return account
+}
+
+// put asks for an offer to name@example.com, with name as its id, and returns the status.
+func (p *process) put(t *testing.T, tenant, name string) int {
+	t.Helper()
+	status, _ := p.request(t, http.MethodPut, tenant, name, url.Values{"email": {name + "@example.com"}})
 	return status
 }
 
-func (p *process) get(t *testing.T, name string) offer {
+func (p *process) get(t *testing.T, tenant, name string) offer {
 	t.Helper()
-	status, body := p.request(t, http.MethodGet, name, nil)
+	status, body := p.request(t, http.MethodGet, tenant, name, nil)
 	require.Equal(t, http.StatusOK, status)
 	var found offer
 	require.NoError(t, json.Unmarshal(body, &found))

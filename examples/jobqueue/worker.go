@@ -17,6 +17,7 @@ var offerPDF []byte
 
 // sendArgs is the job that sends one offer.
 type sendArgs struct {
+	Tenant  string `json:"tenant"`
 	OfferID string `json:"offer_id"`
 	Email   string `json:"email"`
 }
@@ -25,9 +26,9 @@ func (sendArgs) Kind() string { return "send_offer" }
 
 type sendWorker struct {
 	river.WorkerDefaults[sendArgs]
-	client  *signpace.Client
-	db      *sql.DB
-	timeout time.Duration // for one attempt at a send
+	customers *customers
+	db        *sql.DB
+	timeout   time.Duration // for one attempt at a send
 }
 
 // Work may run more than once for an offer: after a snooze, an error or a crash.
@@ -36,15 +37,15 @@ func (w *sendWorker) Work(ctx context.Context, job *river.Job[sendArgs]) error {
 	step, retryAt := signpace.NextStep(err)
 	switch step {
 	case signpace.StepDone:
-		slog.Info("sent", "offer", job.Args.OfferID)
-		return recordSent(ctx, w.db, job.Args.OfferID, envelope.ID)
+		slog.Info("sent", "tenant", job.Args.Tenant, "offer", job.Args.OfferID)
+		return recordSent(ctx, w.db, job.Args.Tenant, job.Args.OfferID, envelope.ID)
 	case signpace.StepRetry:
 		// A snooze frees the worker, and does not use up one of the job's attempts.
 		wait := max(time.Until(retryAt), 0)
-		slog.Info("snoozed", "offer", job.Args.OfferID, "for", wait.Round(time.Millisecond), "reason", err)
+		slog.Info("snoozed", "tenant", job.Args.Tenant, "offer", job.Args.OfferID, "for", wait.Round(time.Millisecond), "reason", err)
 		return river.JobSnooze(wait)
-	default:
-		slog.Error("gave up", "offer", job.Args.OfferID, "reason", err)
+	default: // such as signpace.ErrLoginRevoked, after which the tenant must connect again
+		slog.Error("gave up", "tenant", job.Args.Tenant, "offer", job.Args.OfferID, "reason", err)
 		return river.JobCancel(err)
 	}
 }
@@ -54,11 +55,15 @@ func (w *sendWorker) Work(ctx context.Context, job *river.Job[sendArgs]) error {
 func (w *sendWorker) send(ctx context.Context, args sendArgs) (*signpace.Envelope, error) {
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
+	client, err := w.customers.client(ctx, args.Tenant)
+	if err != nil {
+		return nil, err
+	}
 	params := signpace.SendParams{
 		Files:   []signpace.File{signpace.FileFromBytes("offer.pdf", offerPDF)},
 		Signers: []signpace.Signer{{Email: args.Email}},
 	}
 	// Every attempt has the same key and content, so a repeat returns the first envelope
 	// and mails nobody.
-	return w.client.Envelopes.Send(ctx, params, signpace.WithIdempotencyKey("offer-"+args.OfferID))
+	return client.Envelopes.Send(ctx, params, signpace.WithIdempotencyKey("offer-"+args.OfferID))
 }
