@@ -30,6 +30,7 @@ type provider struct {
 
 	templates    memo.Templates[template]
 	accountNames memo.Table[string]
+	accountReads memo.Reads
 }
 
 var _ interface {

@@ -51,6 +51,7 @@ func (p *provider) sendOnce(ctx context.Context, call *signpace.Call, send func(
 
 // accountName asks the vendor once for each API key, since an account has up to four.
 func (p *provider) accountName(ctx context.Context, call *signpace.Call) (string, error) {
+	defer p.accountReads.Join(ctx, call, "")()
 	if name, found := p.accountNames.Get(call, ""); found {
 		return name, nil
 	}

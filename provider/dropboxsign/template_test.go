@@ -91,6 +91,27 @@ func TestSendsThatWaitForTheirTurnNoticeARenamedField(t *testing.T) {
 	})
 }
 
+func TestSendsThatStartTogetherShareTheirReadOfTheAccount(t *testing.T) {
+	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
+		var reads atomic.Int32
+		client := a.connectThrough(func(req *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(req.URL.Path, "/account") {
+				reads.Add(1)
+			}
+			return a.Transport().RoundTrip(req)
+		})
+		var sends sync.WaitGroup
+		for i := range 20 {
+			sends.Go(func() {
+				_, err := client.Envelopes.Send(t.Context(), offer(ada), signpace.WithIdempotencyKey(strconv.Itoa(i)))
+				assert.NoError(t, err)
+			})
+		}
+		sends.Wait()
+		assert.EqualValues(t, 1, reads.Load())
+	})
+}
+
 // The vendor's editor renames the merge field, and leaves the form in the template's metadata as it was.
 func TestAFieldFromCodeThatWasRenamedIsRefused(t *testing.T) {
 	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {

@@ -33,8 +33,8 @@ func (t *Table[T]) Put(call *signpace.Call, name string, value T) {
 	t.put(key{call.Account(), name}, value)
 }
 
-// Add keeps value under name unless that has a value already, which it then returns.
-func (t *Table[T]) Add(call *signpace.Call, name string, value T) (existing T, added bool) {
+// add keeps value under name unless that has a value already, which it then returns.
+func (t *Table[T]) add(call *signpace.Call, name string, value T) (existing T, added bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k := key{call.Account(), name}

@@ -21,7 +21,7 @@ type Templates[T any] struct {
 	MaxAge time.Duration
 
 	Table[readTemplate[T]]
-	reading Table[chan struct{}] // closed when the read ends
+	reads Reads
 }
 
 type readTemplate[T any] struct {
@@ -82,19 +82,10 @@ func (t *Templates[T]) writeIfCurrent(call *signpace.Call, id string, template w
 // Read gets the template from the vendor, and keeps it for Use. Sends that ask at the same time share
 // one read, since a whole queue of them finds the template outdated at once.
 func (t *Templates[T]) Read(ctx context.Context, call *signpace.Call, id string, read Reader[T]) (wire.Kept[T], error) {
-	asked, done := time.Now(), make(chan struct{})
-	if other, added := t.reading.Add(call, id, done); added {
-		defer close(done)
-		defer t.reading.Forget(call, id)
-	} else {
-		select {
-		case <-other:
-		case <-ctx.Done():
-		case <-time.After(t.MaxAge): // the other send may have to wait longer for the budget than this one
-		}
-		if kept, found := t.Get(call, id); found && !kept.at.Before(asked) {
-			return kept.Kept, nil
-		}
+	asked := time.Now()
+	defer t.reads.Join(ctx, call, id)()
+	if kept, found := t.Get(call, id); found && kept.at.After(asked) {
+		return kept.Kept, nil
 	}
 	template, err := read(ctx, call, id)
 	if err == nil {
