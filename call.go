@@ -78,7 +78,10 @@ func (c *Call) Do(ctx context.Context, req Request, out any) error {
 	return c.send(ctx, req, readJSON(out))
 }
 
-func readJSON(out any) func(*http.Response) error {
+// bodyReader takes the body of a successful reply, and closes it.
+type bodyReader func(*http.Response) error
+
+func readJSON(out any) bodyReader {
 	if out == nil {
 		return replybody.Discard
 	}
@@ -159,7 +162,7 @@ func (c *Call) ensureKey() string {
 }
 
 // send passes one request down the layers.
-func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) error) error {
+func (c *Call) send(ctx context.Context, r Request, read bodyReader) error {
 	body, err := r.body()
 	if err != nil {
 		return err
@@ -168,7 +171,7 @@ func (c *Call) send(ctx context.Context, r Request, read func(*http.Response) er
 }
 
 // sendBody is send with a body that takes the place of r's own.
-func (c *Call) sendBody(ctx context.Context, r Request, body upload.Body, read func(*http.Response) error) error {
+func (c *Call) sendBody(ctx context.Context, r Request, body upload.Body, read bodyReader) error {
 	req, err := c.newRequest(ctx, r, body)
 	if err != nil {
 		return err

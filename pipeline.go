@@ -44,7 +44,7 @@ type request struct {
 	budgets
 	plan       *pacer.Plan // of the operation that it is part of
 	credential credential
-	read       func(*http.Response) error // takes the body of a success
+	read       bodyReader
 	checks     []writeCheck
 	untyped    bool // the user wrote it, for Client.Do or a Transport, and no provider did
 

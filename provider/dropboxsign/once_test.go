@@ -16,6 +16,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
@@ -299,5 +300,16 @@ func TestBulkReportsARowWhoseFieldsDoNotFit(t *testing.T) {
 		job.Send.Files = []signpace.File{signpace.FileFromBytes("document.pdf", samplepdf.Damaged())}
 		job.Send.Signers[0].Fields = []signpace.Field{{Page: 9, Width: 10, Height: 5, PageWidth: 612, PageHeight: 792}}
 		assert.Equal(t, 1, a.runBulk(job, ada).MailDropped)
+	})
+}
+
+func TestWorkersThatStartTogetherAskOnceWhetherTheAccountHasSent(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		const workers = 20
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DropboxSign, Latency: 100 * time.Millisecond})
+		testkit.Drive(workers, workers, func(n int) {
+			testkit.Send(t, client, offer(testkit.PersonNumber(n)), signpace.WithIdempotencyKey(testkit.PersonNumber(n)))
+		})
+		assert.Equal(t, 2+2*workers, vendor.Stats().Requests, "the account and its newest envelopes, then a search and a send for each")
 	})
 }

@@ -33,16 +33,31 @@ func (c *Claim) Epoch(ctx context.Context, sentBefore func(context.Context) (boo
 	known := c.book.epochs.get(name)
 	epoch, err := c.updateEpoch(ctx, name, known, known != "", true)
 	if err == nil && epoch.ID == "" {
-		var lost bool
-		lost, err = sentBefore(ctx)
-		if err == nil {
-			epoch, err = c.updateEpoch(ctx, name, known, true, lost)
-		}
+		epoch, err = c.startFirstEpoch(ctx, name, sentBefore)
 	}
 	if err == nil {
 		c.book.epochs.put(name, epoch.ID)
 	}
 	return epoch, err
+}
+
+// startFirstEpoch lets one call at a time ask sentBefore, so that workers who start together ask once.
+func (c *Claim) startFirstEpoch(ctx context.Context, name string, sentBefore func(context.Context) (bool, error)) (Epoch, error) {
+	unlock, err := c.book.Lock(ctx, name)
+	if err != nil {
+		return Epoch{}, err
+	}
+	defer unlock()
+	known := c.book.epochs.get(name)
+	epoch, err := c.updateEpoch(ctx, name, known, known != "", true)
+	if err != nil || epoch.ID != "" {
+		return epoch, err
+	}
+	lost, err := sentBefore(ctx)
+	if err != nil {
+		return Epoch{}, err
+	}
+	return c.updateEpoch(ctx, name, "", true, lost)
 }
 
 // updateEpoch reads the stored epoch. If there is none and start is set, it stores one with afterLoss.
