@@ -126,7 +126,7 @@ func (c credential) onWire() string {
 // secrets is what an error must not show.
 func (c credential) secrets() []string { return []string{c.onWire(), c.token} }
 
-// newCredential leaves the cache of a token source to [credential.withTokens].
+// newCredential does not make a token source's cache, whose lock is named by the account. withTokens adds it.
 func newCredential(profile Profile, apiKey string, source TokenSource) (credential, error) {
 	c := credential{header: "Authorization", prefix: "Bearer "}
 	if profile.AuthHeader != "" {

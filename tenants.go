@@ -22,7 +22,7 @@ func NewTenants(provider Provider, opts ...Option) (*Tenants, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.tokens != nil || cfg.account != "" {
+	if cfg.tokens != nil || cfg.fallbackTokens != nil || cfg.account != "" {
 		return nil, errors.New("signpace: WithTokenSource and WithAccount belong to one tenant; pass them to Tenants.Client")
 	}
 	f, err := newFamily(provider, cfg)

@@ -185,6 +185,21 @@ func TestTheTokenLockOutlastsItsHoldersTimeAndNoMore(t *testing.T) {
 	})
 }
 
+func TestATokenLockIsFreedSoonAfterAShortOutage(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		_, vendor := signpacetest.New(t, signpacetest.Config{})
+		var store lockStore
+		require.NoError(t, trySend(t, store.process(t, vendor, func(context.Context, string) (string, error) {
+			store.down.Store(true)
+			return vendor.Key(), nil
+		})))
+		store.down.Store(false)
+		start := time.Now()
+		require.NoError(t, trySend(t, store.process(t, vendor, tokensOf(vendor).source)))
+		assert.Less(t, time.Since(start), 11*time.Second)
+	})
+}
+
 func TestAStoredTokenLockIsHonoured(t *testing.T) {
 	version1, err := os.ReadFile("testdata/token-lock-v1.json")
 	require.NoError(t, err)

@@ -27,7 +27,7 @@ func imports() []string {
 	return []string{
 		"context", "database/sql", "encoding/json", "errors", "fmt", "io", "iter", "log", "log/slog", "net/http", "net/url", "os", "testing", "testing/synctest", "time",
 		"github.com/stretchr/testify/assert", "github.com/stretchr/testify/require",
-		module, module + "/bulk", module + "/redisstore", module + "/sqlstore", module + "/signpacetest", module + "/provider/documenso", module + "/provider/letssign",
+		module, module + "/bulk", module + "/oauth", module + "/redisstore", module + "/sqlstore", module + "/signpacetest", module + "/provider/documenso", module + "/provider/letssign",
 		module + "/provider/docusign", module + "/provider/docusign/jwtgrant", module + "/provider/dropboxsign",
 	}
 }

@@ -107,9 +107,9 @@ func (s *Server) Provider() signpace.Provider { return s.provider }
 // BaseURL returns what to pass to [signpace.WithBaseURL]. In memory, only [Server.Transport] can reach it.
 func (s *Server) BaseURL() string { return s.origin() + s.mock.BasePath() }
 
-// AuthURL returns the address of the OAuth server, for a vendor that has one. That server accepts
-// any application and private key, and logs every user in to the first account. The user
-// "no-consent" is refused until the consent address has been visited.
+// AuthURL returns the address of the OAuth server, for a vendor that has one. For a JWT grant it
+// accepts any application and private key, and logs every user in to the first account. The user
+// "no-consent" is refused until the consent address has been visited. See also [Server.OAuthServer].
 func (s *Server) AuthURL() string { return s.origin() }
 
 func (s *Server) origin() string {

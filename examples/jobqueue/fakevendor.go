@@ -12,12 +12,12 @@ import (
 	"github.com/signpace/signpace/signpacetest"
 )
 
-// startFakeVendor starts a mock of Dropbox Sign that allows each account 5 sends every 10 seconds, and
-// points cfg at it. The mock posts its webhooks to /webhook on service. A real service needs none of this file.
+// startFakeVendor starts a mock of Dropbox Sign, and points cfg at it. The mock posts its webhooks
+// to /webhook on service. A real service needs none of this file.
 func startFakeVendor(cfg *config, service http.Handler) (*signpacetest.Server, error) {
 	secret := rand.Text()
 	vendor, err := signpacetest.NewServer(signpacetest.Config{
-		Vendor: signpacetest.DropboxSign, Loopback: true, Limit: 20, Window: 10 * time.Second,
+		Vendor: signpacetest.DropboxSign, Loopback: true,
 		Seed:          uint64(time.Now().UnixNano()), // so that envelope ids differ from those that earlier runs stored
 		WebhookSecret: secret,
 		Webhook: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

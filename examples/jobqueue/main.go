@@ -36,7 +36,7 @@ func main() {
 	}
 	flag.StringVar(&cfg.addr, "addr", "127.0.0.1:8080", "the address to listen on")
 	flag.StringVar(&cfg.dbPath, "db", "jobqueue.db", "the SQLite file")
-	flag.DurationVar(&cfg.sendTimeout, "send-timeout", 5*time.Second, "how long one attempt at a send may take")
+	flag.DurationVar(&cfg.sendTimeout, "send-timeout", 15*time.Second, "how long one attempt at a send may take")
 	flag.DurationVar(&cfg.settleTime, "settle-time", time.Minute, "how long the vendor may take over a send whose reply was lost")
 	flag.StringVar(&cfg.publicURL, "public-url", "", "the service's address in a browser (default that of -addr)")
 	flag.StringVar(&cfg.authURL, "auth-url", "", "the vendor's OAuth server; if empty, a fake vendor is started")

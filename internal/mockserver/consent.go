@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// ChoiceParameter, added to a consent address, stands for what the customer does on that page. Its
+	// ChoiceParameter is added to a consent address, for what the customer does on that page. Its
 	// value is [ChoiceDeny] or an account's ordinal. It may repeat, with the default account first.
 	ChoiceParameter = "mock_account"
 	// ChoiceDeny is a customer who refuses.

@@ -20,7 +20,7 @@ import (
 	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/e2e/testserver"
 	"github.com/signpace/signpace/oauth"
-	"github.com/signpace/signpace/provider/docusign"
+	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -46,7 +46,7 @@ func TestFourProcessesKeepOneRefreshTokenAlive(t *testing.T) {
 	for name, startServers := range servers {
 		t.Run(name, func(t *testing.T) {
 			j := startServers(t)
-			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Docusign, Loopback: true, Limit: 1_000_000})
+			_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DropboxSign, Loopback: true, Limit: 1_000_000})
 			j.AuthURL = vendor.AuthURL()
 			account := vendor.AddAccount()
 			saveFirstLogin(t, j, vendor, account)
@@ -71,7 +71,7 @@ func TestFourProcessesKeepOneRefreshTokenAlive(t *testing.T) {
 func newApp(t *testing.T, j loginJob) *oauth.App {
 	t.Helper()
 	app, err := oauth.New(oauth.Config{
-		Server: docusign.OAuthServer(j.AuthURL), ClientID: "app", ClientSecret: signpacetest.ClientSecret, RedirectURL: "http://127.0.0.1/connected",
+		Server: dropboxsign.OAuthServer(j.AuthURL), ClientID: "app", ClientSecret: signpacetest.ClientSecret, RedirectURL: "http://127.0.0.1/connected",
 	})
 	require.NoError(t, err)
 	return app
@@ -112,12 +112,12 @@ func TestOneCaller(t *testing.T) {
 	}
 	var j loginJob
 	require.NoError(t, json.Unmarshal([]byte(os.Getenv(loginJobVariable)), &j))
-	tenants, err := signpace.NewTenants(docusign.New(), signpace.WithStore(testserver.OpenStore(t, j.StoreURL)))
+	tenants, err := signpace.NewTenants(dropboxsign.New(), signpace.WithStore(testserver.OpenStore(t, j.StoreURL)))
 	require.NoError(t, err)
 	client, err := newApp(t, j).Client(t.Context(), tenants, loginIn(testserver.Connect(t, j.DatabaseURL)))
 	require.NoError(t, err)
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-		fmt.Println(client.Do(t.Context(), http.MethodGet, "/templates", nil, nil))
+		fmt.Println(client.Do(t.Context(), http.MethodGet, "/account", nil, nil))
 	}
 }
 

@@ -86,17 +86,21 @@ func (l Lock) tryAcquire(ctx context.Context, holder string) error {
 	return refusal
 }
 
-// release frees the lock if holder has it. If the store fails, the lease frees it.
-func (l Lock) release(ctx context.Context, holder string) {
+// release frees the lock if holder has it. If the store fails, release tries again in the background
+// within the given time, so that a short outage does not cost other processes a whole lease.
+func (l Lock) release(ctx context.Context, holder string, within time.Duration) {
 	if l.Store == nil {
 		return
 	}
-	_ = l.update(ctx, func(r lockRecord, _ time.Time) *lockRecord {
+	err := l.update(ctx, func(r lockRecord, _ time.Time) *lockRecord {
 		if r.Holder != holder {
 			return nil
 		}
 		return &lockRecord{}
 	})
+	if err != nil && within > 0 {
+		time.AfterFunc(restFor, func() { l.release(ctx, holder, within-restFor) })
+	}
 }
 
 // update stores the record that change returns, unless that is nil.

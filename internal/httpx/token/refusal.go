@@ -45,7 +45,7 @@ func RefusalIn(err error) (_ Refusal, found bool) {
 		if !response.IsValid() || !body.IsValid() {
 			continue
 		}
-		resp, _ := reflect.TypeAssert[*http.Response](response)
+		resp, _ := reflect.TypeAssert[*http.Response](response) //nolint:bodyclose // x/oauth2 has closed it
 		data, _ := reflect.TypeAssert[[]byte](body)
 		if resp != nil {
 			return ReadRefusal(resp.StatusCode, data), true

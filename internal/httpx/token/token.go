@@ -157,7 +157,7 @@ func (c *Cache) ask(ctx context.Context, r *request) {
 		}
 		stillUnsaved := c.noteUnsaved(r, err)
 		if !stillUnsaved {
-			c.lock.release(ctx, r.holder)
+			c.lock.release(ctx, r.holder, lease)
 		}
 		c.answer(r, token, err)
 		if stillUnsaved {
@@ -205,7 +205,10 @@ func (c *Cache) noteUnsaved(r *request, err error) bool {
 	case !errors.Is(err, ErrNoLock): // without the lock the source was not asked, so nothing has changed
 		c.unsaved = nil
 	}
-	return c.unsaved != nil && time.Since(c.unsaved.started) < keepSavingFor
+	if c.unsaved != nil && time.Since(c.unsaved.started) >= keepSavingFor {
+		c.unsaved = nil
+	}
+	return c.unsaved != nil
 }
 
 // answer records how r ended, unless r has been given up.
