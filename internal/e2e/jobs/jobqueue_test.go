@@ -2,9 +2,11 @@ package jobs_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -208,5 +210,22 @@ func TestASendOfSeveralRequestsIsAdmittedWhole(t *testing.T) {
 		})
 		assert.GreaterOrEqual(t, len(vendor.Outbox()), 5)
 		assert.Len(t, vendor.Outbox(), vendor.Stats().Envelopes, "no draft is left over")
+	})
+}
+
+// A request that its deadline cuts off may have run, and on Dropbox Sign that doubt can last.
+func TestASendDoesNotLeaveJustBeforeItsDeadline(t *testing.T) {
+	testkit.ForEachModel(t, append(testkit.DropboxSignModels(), signpacetest.LetsSign), func(t *testing.T, name signpacetest.Vendor) {
+		client, vendor := signpacetest.New(t, signpacetest.Config{Vendor: name, Latency: 200 * time.Millisecond})
+		var inDoubt atomic.Int32
+		testkit.Drive(12, 1200, func(n int) {
+			time.Sleep(time.Duration(n%7) * time.Second)
+			_, err := testkit.SendWithin(t, client, 5*time.Second, testkit.PersonNumber(n))
+			if errors.Is(err, signpace.ErrOutcomeUnknown) {
+				inDoubt.Add(1)
+			}
+		})
+		assert.Zero(t, inDoubt.Load())
+		assert.Greater(t, len(vendor.Outbox()), 100)
 	})
 }

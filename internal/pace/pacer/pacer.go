@@ -48,7 +48,8 @@ type Pacer struct {
 	shared   *shared       // nil without a Store
 	ceiling  *rate.Limiter
 	queue    queue
-	promised int // tokens for the later requests of operations that have begun
+	promised int           // tokens for the later requests of operations that have begun
+	trip     time.Duration // the longest recent round trip
 }
 
 // Permit lets one request leave. It must be given back to Release.
@@ -139,10 +140,7 @@ func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, tenant string) (Permi
 	if p.queue.waiting == 0 && p.ceiling == nil && p.shared == nil && p.local.Hold(now, ask).Wait == 0 {
 		return Permit{ticket: p.local.Begin(now, ask)}, nil
 	}
-	var deadline ledger.Instant
-	if at, ok := ctx.Deadline(); ok {
-		deadline = now + time.Until(at)
-	}
+	deadline := p.leaveBy(ctx, now, ask)
 	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask, tenant)
 	defer p.queue.leave(w)
 	if deadline != 0 {
@@ -155,6 +153,17 @@ func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, tenant string) (Permi
 		denied.Wait = max(denied.Wait, p.queueHold(w, ask).Wait)
 	}
 	return permit, err
+}
+
+// leaveBy is the latest that a request may leave, or zero if ctx has no deadline. It leaves time for the
+// replies, because a write that its deadline cuts off is left in doubt. A call may always wait for half its time.
+func (p *Pacer) leaveBy(ctx context.Context, now ledger.Instant, ask ledger.Ask) ledger.Instant {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return 0
+	}
+	left := time.Until(deadline)
+	return now + left - min(time.Duration(2+ask.Further)*p.trip, left/2)
 }
 
 // queueHold is the least that w must wait for the calls ahead of it.
@@ -197,6 +206,10 @@ func (p *Pacer) appoint(ctx context.Context, ask ledger.Ask, hold ledger.Hold) t
 func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, error) {
 	var last ledger.Hold
 	for {
+		if last.Reason != 0 && w.deadline != 0 && p.now() > w.deadline { // no hold was sure to last this long
+			last.Wait = 0
+			return Permit{}, &Denied{Hold: last, Deadline: true}
+		}
 		var sleep time.Duration
 		blocker, mine := p.queue.blocker(w)
 		if mine {
@@ -216,7 +229,7 @@ func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, er
 			last = hold
 		}
 		// A call further back may yet be let through the spreading; see [decide.Ask.Within].
-		if err := p.deny(ctx, hold, ask); err != nil && (mine || hold.Reason != decide.Spreading) {
+		if err := p.deny(w, hold, ask); err != nil && (mine || hold.Reason != decide.Spreading) {
 			return Permit{}, err
 		}
 		p.mu.Unlock()
@@ -288,7 +301,7 @@ func (p *Pacer) recheckIn(w *waiter, hold ledger.Hold) time.Duration {
 	return hold.Wait
 }
 
-func (p *Pacer) deny(ctx context.Context, hold ledger.Hold, ask ledger.Ask) error {
+func (p *Pacer) deny(w *waiter, hold ledger.Hold, ask ledger.Ask) error {
 	if !hold.Sure || hold.Wait <= 0 {
 		return nil
 	}
@@ -299,7 +312,7 @@ func (p *Pacer) deny(ctx context.Context, hold ledger.Hold, ask ledger.Ask) erro
 	if tooLong {
 		return &Denied{Hold: hold}
 	}
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < hold.Wait {
+	if w.deadline != 0 && w.deadline < p.now()+hold.Wait {
 		return &Denied{Hold: hold, Deadline: true}
 	}
 	return nil
@@ -311,6 +324,7 @@ func (p *Pacer) Release(permit Permit, out ledger.Outcome) ledger.News {
 	defer p.mu.Unlock()
 	now := p.now()
 	permit.ticket.Ended = now
+	p.trip = max(now-permit.ticket.Sent, p.trip-p.trip/20)
 	if p.shared != nil && !p.cfg.Store.Down() {
 		p.shared.report(report{lease: permit.lease, ticket: permit.ticket, outcome: out})
 	}

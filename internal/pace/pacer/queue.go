@@ -59,7 +59,7 @@ type waiter struct {
 	round, order uint64
 	requests     int // with those that its operation will make later
 	since        ledger.Instant
-	deadline     ledger.Instant // zero for none
+	deadline     ledger.Instant // by which it must leave; zero for none
 	wake         chan struct{}
 	poll         poll // under a store
 }
