@@ -23,7 +23,7 @@ func NewTenants(provider Provider, opts ...Option) (*Tenants, error) {
 		return nil, err
 	}
 	if cfg.tokens != nil || cfg.fallbackTokens != nil || cfg.account != "" {
-		return nil, errors.New("signpace: WithTokenSource and WithAccount belong to one tenant; pass them to Tenants.Client")
+		return nil, errors.New("signpace: token sources and WithAccount belong to one tenant; pass them to Tenants.Client")
 	}
 	f, err := newFamily(provider, cfg)
 	if err != nil {
@@ -36,8 +36,8 @@ func NewTenants(provider Provider, opts ...Option) (*Tenants, error) {
 // budget, so you can make one for each job. Where the vendor limits by network address, all the
 // tenants on one server share that limit and take turns.
 //
-// opts may be [WithTokenSource], [WithAccount] and [WithBaseURL]. Keep a client that has a token
-// source, since a new one asks for a token again.
+// opts may be [WithTokenSource], [WithFallbackTokenSource], [WithAccount] and [WithBaseURL]. Keep a
+// client that has a token source, since a new one asks for a token again.
 func (t *Tenants) Client(apiKey string, opts ...Option) (*Client, error) {
 	return t.family.newTenant(t.family.defaults, apiKey, opts)
 }
@@ -107,7 +107,7 @@ func (f *family) newTenant(profile Profile, apiKey string, opts []Option) (*Clie
 		return nil, err
 	}
 	if !cfg.tenantsOwn() {
-		return nil, errors.New("signpace: a tenant's client takes only WithTokenSource, WithAccount and WithBaseURL; pass other options to New or NewTenants")
+		return nil, errors.New("signpace: a tenant's client takes only WithTokenSource, WithFallbackTokenSource, WithAccount and WithBaseURL; pass other options to New or NewTenants")
 	}
 	return f.newClient(profile, apiKey, cfg)
 }

@@ -29,8 +29,8 @@ func (c *Client) NewWebhookHandler(handle func(context.Context, *WebhookEvent) e
 type WebhookTenant struct {
 	// Name is your own name for the tenant. signpace only passes it on.
 	Name string
-	// Client confirms the tenant's events. Leave it nil for a tenant who has left or whose login is
-	// revoked: the events then stay as they came, and the vendor does not deliver them again.
+	// Client confirms the tenant's events. Leave it nil for a tenant who has left: the events then stay as
+	// they came. The handler also sets it to nil if it finds that the tenant's login is revoked.
 	Client *Client
 	// Secrets are those that the delivery may be signed with. With none, it is refused with a 401.
 	Secrets []string
@@ -124,12 +124,18 @@ func (h *webhookHandler) serve(w http.ResponseWriter, r *http.Request) int {
 }
 
 // deliver confirms a verified event, and passes it to the app.
-func (h *webhookHandler) deliver(ctx context.Context, tenant WebhookTenant, event *WebhookEvent) (err error) {
+func (h *webhookHandler) deliver(ctx context.Context, tenant WebhookTenant, event *WebhookEvent) error {
 	if tenant.Client != nil {
 		// Urgent, because a vendor waits only seconds for the answer.
-		event, err = tenant.Client.ConfirmWebhook(Urgent(ctx), event)
-		if err != nil {
+		confirmed, err := tenant.Client.ConfirmWebhook(Urgent(ctx), event)
+		switch {
+		case errors.Is(err, ErrLoginRevoked):
+			// No later delivery would do better, and a vendor turns off a callback that keeps failing, for all the tenants.
+			tenant.Client = nil
+		case err != nil:
 			return err
+		default:
+			event = confirmed
 		}
 	}
 	tenant.Secrets = nil // so that an app can log the tenant

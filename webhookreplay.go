@@ -3,6 +3,7 @@ package signpace
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -62,6 +63,9 @@ func (h *hintReads) confirm(ctx context.Context, payer account.ID, hint *Webhook
 		return nil, &Error{Kind: ErrRateLimited, RetryAt: s.ends, Message: "this webhook's signature has come with too many deliveries that confirmed nothing, so it may be a replay"}
 	}
 	event, err := read()
+	if errors.Is(err, ErrLoginRevoked) { // no request was made
+		return nil, err
+	}
 	if err != nil || event == nil || s.confirmed[event.ID] {
 		s.wasted++
 	} else {

@@ -38,10 +38,14 @@ func TestATenantsEventIsConfirmedWithItsClientOrComesAgain(t *testing.T) {
 		env := testkit.Send(t, acme, offer(ada))
 		time.Sleep(time.Minute)
 
+		revoked, err := tenants.Client("", signpace.WithAccount("revoked"),
+			signpace.WithTokenSource(func(context.Context, string) (string, error) { return "", signpace.ErrLoginRevoked }))
+		require.NoError(t, err)
+
 		var got []string
 		forAll, err := tenants.NewWebhookHandler(
 			func(_ *http.Request, accountID string) (signpace.WebhookTenant, error) {
-				client := map[string]*signpace.Client{"acme": acme, "ours": a.client}[accountID]
+				client := map[string]*signpace.Client{"acme": acme, "ours": a.client, "revoked": revoked}[accountID]
 				return signpace.WebhookTenant{Name: accountID, Client: client, Secrets: []string{vectorKey}}, nil
 			},
 			func(_ context.Context, tenant signpace.WebhookTenant, e *signpace.WebhookEvent) error {
@@ -49,10 +53,10 @@ func TestATenantsEventIsConfirmedWithItsClientOrComesAgain(t *testing.T) {
 				return nil
 			})
 		require.NoError(t, err)
-		for accountID, want := range map[string]int{"acme": 200, "ours": 500, "left": 200} {
+		for accountID, want := range map[string]int{"acme": 200, "ours": 500, "left": 200, "revoked": 200} {
 			assert.Equal(t, want, postSent(t, forAll, env.ID, fmt.Sprintf(`"reported_for_account_id":%q`, accountID)), accountID)
 		}
-		assert.ElementsMatch(t, []string{"acme sent", "left unconfirmed"}, got)
+		assert.ElementsMatch(t, []string{"acme sent", "left unconfirmed", "revoked unconfirmed"}, got)
 
 		ours, err := a.client.NewWebhookHandler(func(context.Context, *signpace.WebhookEvent) error { return nil }, vectorKey)
 		require.NoError(t, err)
