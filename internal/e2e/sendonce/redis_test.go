@@ -1,13 +1,7 @@
 package sendonce_test
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"net"
-	"os"
-	"os/exec"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -17,55 +11,33 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testserver"
 	"github.com/signpace/signpace/provider/documenso"
 	"github.com/signpace/signpace/provider/docusign"
 	"github.com/signpace/signpace/provider/dropboxsign"
-	"github.com/signpace/signpace/redisstore"
 	"github.com/signpace/signpace/signpacetest"
 )
 
 // redisServer is a redis-server of the test's own, which keeps nothing on disk.
 type redisServer struct {
-	t       *testing.T
-	port    int
-	command *exec.Cmd
-	admin   *redis.Client
+	*testserver.Server
+	t     *testing.T
+	admin *redis.Client
 }
 
 func startRedis(t *testing.T) *redisServer {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	server := testserver.Redis(t)
+	options, err := redis.ParseURL(server.URL)
 	require.NoError(t, err)
-	s := &redisServer{t: t, port: listener.Addr().(*net.TCPAddr).Port, admin: redis.NewClient(&redis.Options{Addr: listener.Addr().String()})}
-	require.NoError(t, listener.Close())
-	s.start()
-	t.Cleanup(func() {
-		s.stop()
-		assert.NoError(t, s.admin.Close())
-	})
-	return s
-}
-
-func (s *redisServer) start() {
-	s.command = exec.CommandContext(context.WithoutCancel(s.t.Context()), "redis-server",
-		"--bind", "127.0.0.1", "--port", strconv.Itoa(s.port), "--save", "", "--appendonly", "no", "--dir", s.t.TempDir())
-	require.NoError(s.t, s.command.Start())
-	require.Eventually(s.t, func() bool { return s.admin.Ping(s.t.Context()).Err() == nil }, 20*time.Second, 10*time.Millisecond)
-}
-
-func (s *redisServer) stop() {
-	require.NoError(s.t, s.command.Process.Kill())
-	_ = s.command.Wait() // it reports the kill
+	admin := redis.NewClient(options)
+	t.Cleanup(func() { assert.NoError(t, admin.Close()) })
+	return &redisServer{server, t, admin}
 }
 
 func (s *redisServer) pause() {
 	require.NoError(s.t, s.admin.ClientPause(s.t.Context(), 1500*time.Millisecond).Err())
 	time.Sleep(1500 * time.Millisecond)
-}
-
-func (s *redisServer) restart() {
-	s.stop()
-	s.start()
 }
 
 // fill makes writes fail for a while, as they do when the server is out of memory.
@@ -78,9 +50,7 @@ func (s *redisServer) fill() {
 
 // newProcess returns a client with its own connections to the server.
 func (s *redisServer) newProcess(f fixture, provider signpace.Provider) *signpace.Client {
-	store, err := redisstore.Open(fmt.Sprint("redis://127.0.0.1:", s.port))
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { assert.NoError(s.t, store.Close()) })
+	store := testserver.OpenStore(s.t, s.URL)
 	client, err := signpace.New(provider, f.Key(), signpace.WithBaseURL(f.BaseURL()), signpace.WithStore(store))
 	require.NoError(s.t, err)
 	return client
@@ -91,16 +61,12 @@ func (s *redisServer) newProcess(f fixture, provider signpace.Provider) *signpac
 const realSettle = 4 * time.Second
 
 func TestTwoProcessesRaceWhileARealRedisFails(t *testing.T) {
-	_, err := exec.LookPath("redis-server")
-	if err != nil || os.Getenv("SIGNPACE_TEST_REDIS") == "" {
-		t.Skip("this needs redis-server on the PATH, and SIGNPACE_TEST_REDIS set")
-	}
 	providers := map[signpacetest.Vendor]signpace.Provider{
 		signpacetest.Documenso:   documenso.New(documenso.WithSettleTime(realSettle)),
 		signpacetest.Docusign:    docusign.New(docusign.WithSettleTime(realSettle)),
 		signpacetest.DropboxSign: dropboxsign.New(dropboxsign.WithSettleTime(realSettle)),
 	}
-	troubles := map[string]func(*redisServer){"paused": (*redisServer).pause, "restarted": (*redisServer).restart, "full": (*redisServer).fill}
+	troubles := map[string]func(*redisServer){"paused": (*redisServer).pause, "restarted": (*redisServer).Restart, "full": (*redisServer).fill}
 	for _, m := range mocks() {
 		if providers[m.name] == nil {
 			continue
