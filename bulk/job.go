@@ -86,7 +86,7 @@ func (j *jobJournal) adopt(want journal.Header) error {
 	case !same:
 		return fmt.Errorf("%w: it was begun under another name, %q; %s", ErrJobChanged, stored.Name, advice)
 	case len(j.mailed) == 0:
-		stored.Identity = ""
+		stored.Identity, stored.BaseURL = "", want.BaseURL
 		return j.SaveHeader(stored)
 	}
 	return nil

@@ -112,7 +112,7 @@ func TestAFileThatIsNoJournalOfOursIsLeftAlone(t *testing.T) {
 		db, err := bolt.Open(r.job.Journal, 0o600, nil)
 		require.NoError(t, err)
 		require.NoError(t, db.Update(func(tx *bolt.Tx) error {
-			return tx.Bucket([]byte("job")).Put([]byte("header"), []byte(`{"version":3}`))
+			return tx.Bucket([]byte("job")).Put([]byte("header"), []byte(`{"version":4}`))
 		}))
 		require.NoError(t, db.Close())
 		_, err = r.try(t.Context(), people(1))

@@ -17,7 +17,7 @@ import (
 
 // At full size this flips every bit of every page that is in use.
 func TestAFlippedBitIsDamageOrChangesNothing(t *testing.T) {
-	path, want := version2(t, 6), records(6)
+	path, want := current(t, 6), records(6)
 	pages, whole := pagesOf(t, path), read(t, path)
 	require.NotEmpty(t, pages["branch"])
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -55,7 +55,7 @@ func TestAFlippedBitIsDamageOrChangesNothing(t *testing.T) {
 }
 
 func TestBrokenPagesAreDamage(t *testing.T) {
-	for version, path := range map[int]string{1: version1(t, 40), 2: version2(t, 40)} {
+	for version, path := range map[int]string{1: version1(t, 40), 3: current(t, 40)} {
 		pages, whole := pagesOf(t, path), read(t, path)
 		freeList, branch := pages["freelist"][0], pages["branch"][0]
 		child := int(order.Uint64(whole[branch+24:]))
@@ -88,7 +88,7 @@ func TestBrokenPagesAreDamage(t *testing.T) {
 }
 
 func TestARecordThatIsMissingStaleOrMisplacedIsDamage(t *testing.T) {
-	path, one, other := version2(t, 3), []byte(header.Key("1")), []byte(header.Key("2"))
+	path, one, other := current(t, 3), []byte(header.Key("1")), []byte(header.Key("2"))
 	var stale []byte
 	edit(t, path, func(tx *bolt.Tx) error {
 		stale = slices.Clone(tx.Bucket([]byte("rows")).Get(one))
@@ -114,7 +114,7 @@ func TestARecordThatIsMissingStaleOrMisplacedIsDamage(t *testing.T) {
 }
 
 func TestTheAdviceGivesTheJobsNameOnlyIfItCanBeTrusted(t *testing.T) {
-	path := version2(t, 3)
+	path := current(t, 3)
 	whole := read(t, path)
 	write(t, path, bytes.ReplaceAll(whole, []byte("envelope-2"), []byte("envelope-3")))
 	_, err := journal.Open(path, true)
@@ -140,7 +140,7 @@ func TestWhatVersion1NeverWroteIsDamage(t *testing.T) {
 
 // FuzzOpen damages a journal. Each three bytes of edits are an offset and the bits to flip there.
 func FuzzOpen(f *testing.F) {
-	files := [][]byte{read(f, version1(f, 2)), read(f, version1(f, 20)), read(f, version2(f, 2)), read(f, version2(f, 20))}
+	files := [][]byte{read(f, version1(f, 2)), read(f, version1(f, 20)), read(f, current(f, 2)), read(f, current(f, 20))}
 	files = append(files, read(f, "../../testdata/journal-v1.db")) // which has no free list
 	for n := range files {
 		f.Add(uint8(n), []byte{}, uint16(0), false)

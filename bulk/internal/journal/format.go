@@ -12,7 +12,11 @@ import (
 
 // formatVersion is that of the file. Raise it for any change that an earlier release would
 // misread, and keep reading the earlier ones.
-const formatVersion = 2
+const formatVersion = 3
+
+// firstWithChecksums is the earliest version whose records are stored as they are today. The
+// versions after it only add fields, which an earlier release would drop when it writes a record.
+const firstWithChecksums = 2
 
 // The header must stay plain JSON under this key, because that is where earlier releases read the version.
 const (
@@ -32,6 +36,8 @@ type Header struct {
 
 	// Unfinished means that the last run stopped early, so some rows may have no record. Since version 2.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// BaseURL is the one that the job was last sent through. Its host is that of Server. Since version 3.
+	BaseURL string `json:"baseURL,omitempty"`
 }
 
 // Status is how a row's send ended. The values are those of bulk.Status.

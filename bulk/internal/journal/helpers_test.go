@@ -16,7 +16,7 @@ import (
 	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
-var header = journal.Header{Version: 2, Name: "spring", Server: "vendor at vendor.invalid", Content: "file:1;", Identity: "id"}
+var header = journal.Header{Version: 3, Name: "spring", Server: "vendor at vendor.invalid", Content: "file:1;", Identity: "id"}
 
 // sized returns quick, or full if SIGNPACE_FULL_SIZE is set.
 func sized(quick, full int) int {
@@ -53,8 +53,8 @@ func records(count int) map[string]journal.Record {
 	return all
 }
 
-// version2 makes a journal whose last transaction changed one row from pending to sent.
-func version2(t testing.TB, count int) (path string) {
+// current makes a journal whose last transaction changed one row from pending to sent.
+func current(t testing.TB, count int) (path string) {
 	t.Helper()
 	path = newPath(t)
 	j, err := journal.Open(path, false)

@@ -17,7 +17,7 @@ import (
 )
 
 // Open opens the journal at path, and makes it if there is none. It checks the whole file first, and
-// leaves a damaged one as it is. A journal of version 1 is migrated in one transaction.
+// leaves a damaged one as it is. A journal of an earlier version is migrated in one transaction.
 //
 // With readOnly it changes nothing: a journal that does not exist is then empty, as is the one at the empty path.
 func Open(path string, readOnly bool) (*Journal, error) {
@@ -141,13 +141,24 @@ func openToWrite(path string) (*Journal, error) {
 	if j.header.Name == "" {
 		syncFolder(path)
 	}
-	if j.version1 {
-		j.header.Version, j.version1 = formatVersion, false
-		if err := db.Update(func(tx *bolt.Tx) error { return migrate(tx, j.header) }); err != nil {
-			return nil, errors.Join(fmt.Errorf("%s: %w", path, cannotWrite(err)), db.Close())
-		}
+	if err := j.upgrade(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return j, nil
+}
+
+// upgrade brings a journal of an earlier version to the current one.
+func (j *Journal) upgrade() error {
+	switch {
+	case j.version1:
+		j.header.Version, j.version1 = formatVersion, false
+		if err := j.db.Update(func(tx *bolt.Tx) error { return migrate(tx, j.header) }); err != nil {
+			return cannotWrite(err)
+		}
+	case j.header.Name != "" && j.header.Version < formatVersion:
+		return j.SaveHeader(j.header)
+	}
+	return nil
 }
 
 func openError(path string, err error) error {

@@ -98,7 +98,7 @@ func TestAJournalThatIsBeingWrittenIsInUse(t *testing.T) {
 }
 
 func TestAPathThatIsNoJournalGetsSafeAdvice(t *testing.T) {
-	sheet, database, readOnly := newPath(t), newPath(t), version2(t, 2)
+	sheet, database, readOnly := newPath(t), newPath(t), current(t, 2)
 	write(t, sheet, []byte("email,name\n"))
 	edit(t, database, func(tx *bolt.Tx) error {
 		_, err := tx.CreateBucket([]byte("other"))
@@ -183,7 +183,7 @@ func TestAMigrationSurvivesAKill(t *testing.T) {
 
 	// The first child finishes, which shows over what time to spread the kills.
 	var span time.Duration
-	require.Equal(t, 2, migrate(func(output *bufio.Scanner) {
+	require.Equal(t, 3, migrate(func(output *bufio.Scanner) {
 		start := time.Now()
 		output.Scan()
 		span = time.Since(start) + 1

@@ -97,7 +97,7 @@ func (c *contents) checkSummary(version int) error {
 	switch {
 	case err != nil:
 		return err
-	case version != formatVersion || !c.vouchesFor(c.header):
+	case version < firstWithChecksums || !c.vouchesFor(c.header):
 		return errors.New("its header does not match its checksum")
 	case stored.Rows.Count != c.rows.Count:
 		return fmt.Errorf("it has %d records and should have %d", c.rows.Count, stored.Rows.Count)
@@ -110,9 +110,11 @@ func (c *contents) checkSummary(version int) error {
 // laterFormat tells a later release's journal from one of ours whose format number is damaged.
 func (c *contents) laterFormat(path string, version int) error {
 	const field = `"version":%d`
-	ours := bytes.Replace(c.header, fmt.Appendf(nil, field, version), fmt.Appendf(nil, field, formatVersion), 1)
-	if c.vouchesFor(ours) {
-		return damaged(path, fmt.Errorf("it says format %d but has the checksum of format %d (if a later release wrote it, upgrade signpace)", version, formatVersion))
+	for known := firstWithChecksums; known <= formatVersion; known++ {
+		ours := bytes.Replace(c.header, fmt.Appendf(nil, field, version), fmt.Appendf(nil, field, known), 1)
+		if c.vouchesFor(ours) {
+			return damaged(path, fmt.Errorf("it says format %d but has the checksum of format %d (if a later release wrote it, upgrade signpace)", version, known))
+		}
 	}
 	return fmt.Errorf("%s: the journal has format %d and this release reads %d: upgrade signpace", path, version, formatVersion)
 }
