@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"errors"
+	"os"
 	"testing"
 	"time"
 
@@ -31,7 +32,12 @@ func TestTwoProcessesRaceWhileTheServerCrashes(t *testing.T) {
 		"Redis in memory": func(t *testing.T) *testserver.Server { return testserver.Redis(t) },
 	}
 	for name, startServer := range servers {
-		t.Run(name, func(t *testing.T) { race(t, startServer(t)) })
+		t.Run(name, func(t *testing.T) {
+			if os.Getenv("SIGNPACE_FULL_SIZE") == "" {
+				t.Parallel() // a small race mostly waits, as NextStep advises after an outage
+			}
+			race(t, startServer(t))
+		})
 	}
 }
 
