@@ -51,7 +51,9 @@ func race(t *testing.T, server *testserver.Server) {
 	for crash := 1; crash <= crashes; crash++ {
 		due := func() bool { return vendor.Stats().Envelopes >= people*crash/(crashes+1) }
 		require.Eventually(t, due, 5*time.Minute, 5*time.Millisecond)
-		server.Restart()
+		server.Stop()
+		time.Sleep(2 * time.Second) // or Redis is back so soon that its client's retries hide the crash
+		server.Start()
 	}
 	reports := []report{fleet[0].wait(t), fleet[1].wait(t)}
 	took := time.Since(start)
