@@ -23,9 +23,11 @@ type Template struct {
 	// the template already has for some of those: each is invited unless a send fills their slot.
 	OptionalSlots   []string
 	SavedRecipients []TemplateRecipient
-	Labels          []string        // of the fields that can be prefilled; lists leave them out
-	Fields          []TemplateField // those fields, in full
-	Raw             json.RawMessage // the vendor's reply
+	// Sequential says that the template invites its signers in turn, never two at once.
+	Sequential bool
+	Labels     []string        // of the fields that can be prefilled; lists leave them out
+	Fields     []TemplateField // those fields, in full
+	Raw        json.RawMessage // the vendor's reply
 }
 
 // TemplateSendParams describe an envelope made from a template. As with

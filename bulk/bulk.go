@@ -35,6 +35,11 @@ type Job struct {
 	// and a row's Values are laid over the template's.
 	Send     signpace.SendParams
 	Template signpace.TemplateSendParams
+	// Sequential invites a row's signers in turn. A template has its own order, so a job with one
+	// is refused unless it is [signpace.Template.Sequential].
+	Sequential bool
+	// Fields are placed on each row's files. A row must have every signer that they name.
+	Fields []Field
 
 	Workers int // rows under way at once: 8 by default
 	// WaitForQuota sits out a spent quota whose end is known, instead of stopping. Unlike
@@ -58,7 +63,7 @@ type Row struct {
 	// lower-cased. All of a job's rows have an ID, or none has.
 	ID      string
 	Signers []Signer
-	Values  map[string]string // for a template
+	Values  map[string]string // for a template by label, or for the job's Fields by ValueFrom
 	Line    int               // for reports
 
 	// These replace the job's, unless they are empty. A template job takes no Files or CC.
@@ -140,7 +145,7 @@ var (
 	// ErrJournalDamaged means that the journal's file is not as it was written, so nothing was sent.
 	ErrJournalDamaged = journal.ErrDamaged
 	// ErrJobChanged means that the journal is another job's: it was begun with another
-	// file, template, name, server or kind of row identity.
+	// file, template, Sequential, Fields, name, server or kind of row identity.
 	ErrJobChanged = errors.New("the journal belongs to another job")
 	// ErrIDsChanged means that rows which were sent now have other IDs, or that their IDs now belong
 	// to other people, as when a sheet is sorted and renumbered. The run has sent nothing.

@@ -21,6 +21,7 @@ type content struct {
 	client   *signpace.Client
 	send     signpace.SendParams
 	template signpace.TemplateSendParams
+	fields   []Field
 	stored   *signpace.Template // nil unless the vendor shows its templates
 	keyed    bool               // the provider takes an idempotency key for this kind of send
 	// searchOnly means that repeating a call in doubt only searches for its envelope, and never sends.
@@ -31,14 +32,21 @@ type content struct {
 var errNoContent = errors.New("set either Send.Files or Template.TemplateID, or give each row its Files")
 
 func newContent(ctx context.Context, client *signpace.Client, job Job) (*content, error) {
-	c := &content{client: client, send: job.Send, template: job.Template}
+	c := &content{client: client, send: job.Send, template: job.Template, fields: job.Fields}
+	c.send.Sequential = job.Sequential || c.send.Sequential && !c.fromTemplate()
+	if err := checkFields(job); err != nil {
+		return nil, err
+	}
 	switch {
 	case c.fromTemplate() && len(job.Send.Files) > 0:
 		return nil, errNoContent
 	case c.fromTemplate():
-		return c, c.loadTemplate(ctx)
+		if err := c.loadTemplate(ctx); err != nil {
+			return nil, err
+		}
+		return c, c.checkOrder()
 	}
-	return c, c.loadFiles(ctx)
+	return c, c.locate(c.loadFiles(ctx))
 }
 
 func (c *content) fromTemplate() bool { return c.template.TemplateID != "" }
@@ -62,7 +70,16 @@ func withStandIns(params signpace.SendParams, files int) signpace.SendParams {
 	return params
 }
 
-func exampleRow() Row { return Row{Signers: []Signer{{Email: "signer@example.com", Name: "Signer"}}} }
+// exampleRow has a signer for each of the job's fields.
+func (c *content) exampleRow() Row {
+	row := Row{Signers: []Signer{{Email: "signer@example.com", Name: "Signer"}}}
+	for _, f := range c.fields {
+		for len(row.Signers) < f.Signer {
+			row.Signers = append(row.Signers, Signer{Email: fmt.Sprintf("signer%d@example.com", len(row.Signers)+1), Name: "Signer"})
+		}
+	}
+	return row
+}
 
 // checkExample validates the job without a request, and finds out whether the provider
 // takes an idempotency key for it. If not, only the journal prevents a second mail.
@@ -79,7 +96,7 @@ func (c *content) checkExample(ctx context.Context, check func(context.Context, 
 // loadFiles keeps the files in memory, so that they can't change while the job runs.
 func (c *content) loadFiles(ctx context.Context) error {
 	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
-		params := c.sendParams(exampleRow())
+		params := c.sendParams(c.exampleRow())
 		if c.fromRows() {
 			params = withStandIns(params, c.filesWithFields())
 		}
@@ -115,6 +132,9 @@ func (c *content) filesWithFields() int {
 		for _, f := range s.Fields {
 			count = max(count, f.File+1)
 		}
+	}
+	for _, f := range c.fields {
+		count = max(count, f.File+1)
 	}
 	return count
 }
@@ -155,7 +175,7 @@ func (c *content) lastPageWithField(row Row, file int) (page int) {
 func (c *content) loadTemplate(ctx context.Context) error {
 	c.id = "template:" + c.template.TemplateID
 	err := c.checkExample(ctx, func(ctx context.Context, opts ...signpace.CallOption) error {
-		return c.client.Templates.Check(ctx, c.templateParams(exampleRow()), opts...)
+		return c.client.Templates.Check(ctx, c.templateParams(c.exampleRow()), opts...)
 	})
 	if err != nil || !c.client.Profile().Offers.GetTemplate {
 		return err
@@ -178,6 +198,7 @@ func (c *content) sendParams(row Row) signpace.SendParams {
 	for i, s := range row.Signers {
 		params.Signers[i].Email, params.Signers[i].Name = s.Email, s.Name
 	}
+	c.addFields(params.Signers, row)
 	return params
 }
 
@@ -211,12 +232,12 @@ func (c *content) slot(index int) string {
 // check finds what is wrong with a row without a request.
 func (c *content) check(ctx context.Context, row Row) error {
 	if !c.fromTemplate() {
-		if len(row.Values) > 0 {
-			return errors.New("only a template takes values")
+		if err := c.fitsFields(row); err != nil {
+			return err
 		}
 		// The files have been checked, and need not be read again for each row.
 		params := c.sendParams(row)
-		return c.client.Envelopes.Check(ctx, withStandIns(params, len(params.Files)))
+		return c.locate(c.client.Envelopes.Check(ctx, withStandIns(params, len(params.Files))))
 	}
 	if len(row.Files)+len(row.CC) > 0 {
 		return errors.New("a template has its own files and recipients, so a row can't have Files or CC")

@@ -82,7 +82,7 @@ func (j *jobJournal) adopt(want journal.Header) error {
 	case stored.Server != want.Server:
 		return fmt.Errorf("%w: it was begun with %s, not %s; %s", ErrJobChanged, stored.Server, want.Server, advice)
 	case stored.Content != want.Content:
-		return fmt.Errorf("%w: the PDF or the template has changed since it was begun; %s", ErrJobChanged, advice)
+		return fmt.Errorf("%w: the PDF or the template has changed since it was begun, or the fields table, or whether signers are invited in turn; %s", ErrJobChanged, advice)
 	case !same:
 		return fmt.Errorf("%w: it was begun under another name, %q; %s", ErrJobChanged, stored.Name, advice)
 	case len(j.mailed) == 0:

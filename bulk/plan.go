@@ -107,7 +107,7 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 		return nil, err
 	}
 	profile := client.Profile()
-	j, err := openJournal(job.Journal, journal.Header{Name: job.Name, Server: journal.Server(profile), BaseURL: profile.BaseURL, Content: what.id}, readOnly)
+	j, err := openJournal(job.Journal, journal.Header{Name: job.Name, Server: journal.Server(profile), BaseURL: profile.BaseURL, Content: what.id + layoutID(job)}, readOnly)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ type bulkCommand struct {
 	job          bulk.Job
 	sheet        sheet.Options
 	report, path string
+	fieldsPath   string
 	yes, dryRun  bool
 
 	out      io.Writer
@@ -47,8 +48,8 @@ Columns: email and name; email2, name2 and so on for more signers; id to tell ro
 apart by something other than their addresses. With --template, further columns
 fill the template's fields. --column maps your own titles to any of these.
 
-In --column, --file, --subject, --message and --cc, {title} stands for the row's
-cell under that title. Write {{ and }} for the braces themselves.
+In --column, --file, --subject, --message, --cc and a field's value, {title} stands
+for the row's cell under that title. Write {{ and }} for the braces themselves.` + fieldsHelp + `
 
 Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 3 stopped early, run it again.` + loginHelp(known),
@@ -90,6 +91,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	flags.StringVar(&b.job.Name, "name", "", "the job's name, from which its keys derive (default random)")
 	flags.StringVar(&b.sheet.Encoding, "encoding", "", "the CSV's encoding if it is not UTF-8, such as windows-1252")
 	flags.StringVar(&b.report, "report", "", "write each row's result to this CSV `file`")
+	addLayoutFlags(cmd, &b.job, &b.fieldsPath)
 	b.conn.addRedisFlag(cmd)
 	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "wait for a spent quota to reset instead of stopping, if the vendor says when it will")
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
@@ -119,6 +121,10 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		return errors.New("the journal belongs to one server, so a dry run of a job that has begun needs the credentials or --base-url")
 	}
 	if err := b.checkInvitation(ctx); err != nil {
+		return err
+	}
+	b.sheet.Fields, err = readFields(b.fieldsPath, b.sheet.Encoding, &b.job, client.Profile())
+	if err != nil {
 		return err
 	}
 	if err := b.readSheet(ctx, stdin); err != nil {

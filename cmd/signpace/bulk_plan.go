@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -36,7 +37,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 	var tally [len(planParts)]int
 	var first *bulk.Row
-	mailed, overQuota := 0, 0
+	mailed, overQuota, mostSigners := 0, 0, 0
 	changeable := map[string]bool{}
 	for r, err := range bulk.Results(ctx, b.client, b.job, readable) {
 		switch {
@@ -59,6 +60,12 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		if r.OverQuota {
 			overQuota++
 		}
+		if r.Due && len(r.Row.Signers) > mostSigners {
+			mostSigners = len(r.Row.Signers)
+			if err := checkSignatures(b.job.Fields, mostSigners, b.conn.vendor()); err != nil {
+				complain(fmt.Sprintf("line %d: %s", r.Row.Line, err))
+			}
+		}
 		if r.Due && first == nil {
 			first = &r.Row
 		}
@@ -75,6 +82,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 
 	if first != nil {
 		b.preview(*first)
+		sayWhereToSign(b.out, b.job, mostSigners, b.conn.vendor())
 	}
 	if b.job.Journal == "" {
 		say(b.out, "No --journal is given, so this plan is for a new journal: everyone will be sent to.")
@@ -137,6 +145,14 @@ func (b *bulkCommand) preview(row bulk.Row) {
 	show("Template", b.job.Template.TemplateID)
 	show("Subject", row.Subject)
 	show("Message", row.Message)
+	for _, f := range b.job.Fields {
+		if f.ReadOnly {
+			show("Value", cmp.Or(f.Label, placeOf(f.Field))+" = "+f.ValueFor(row))
+		}
+	}
+	if len(b.job.Fields) > 0 {
+		return // the row's values are those of the fields
+	}
 	for _, label := range slices.Sorted(maps.Keys(row.Values)) {
 		show("Value", label+" = "+row.Values[label])
 	}

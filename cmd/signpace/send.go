@@ -24,6 +24,7 @@ type sendCommand struct {
 	job               bulk.Job
 	row               bulk.Row
 	to, files, values []string
+	fieldsPath        string
 	yes               bool
 
 	progress *progress
@@ -38,7 +39,7 @@ func newSendCommand(known vendors.List) *cobra.Command {
 
 With --journal it is safe to run the command again, and status, remind, download,
 cancel and correct can follow the envelope. A journal that bulk made for the same
-document takes the signer as one more row. Without --journal, each run sends anew.` + loginHelp(known),
+document takes the signer as one more row. Without --journal, each run sends anew.` + fieldsHelp + loginHelp(known),
 		Example: `  signpace send --provider letssign --file offer.pdf --to 'Signer One <signer@example.com>' --journal offer.db`,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -50,12 +51,13 @@ document takes the signer as one more row. Without --journal, each run sends ane
 	flags.StringArrayVar(&s.to, "to", nil, "a signer's `address`, or 'Name <address>'; repeat it for more signers")
 	flags.StringArrayVar(&s.files, "file", nil, "the `PDF` to send; repeat it where the vendor takes several")
 	flags.StringVar(&s.job.Template.TemplateID, "template", "", "the `ID` of the template to send; the signers fill its slots in order")
-	flags.StringArrayVar(&s.values, "value", nil, "prefill a template's field, as `label=text`")
+	flags.StringArrayVar(&s.values, "value", nil, "prefill a template's field, or fill {label} in --fields, as `label=text`")
 	flags.StringVar(&s.row.Subject, "subject", "", "the invitation's subject")
 	flags.StringVar(&s.row.Message, "message", "", "the invitation's message")
 	flags.StringArrayVar(&s.row.CC, "cc", nil, "an `address` that gets a copy; it can be repeated")
 	flags.StringVar(&s.job.Journal, "journal", "", "record the envelope in this `file`")
 	flags.StringVar(&s.row.ID, "id", "", "the row's id, for a journal whose rows have ids")
+	addLayoutFlags(cmd, &s.job, &s.fieldsPath)
 	s.conn.addRedisFlag(cmd)
 	flags.BoolVar(&s.job.ResendUnknown, "resend-unknown", false, "send again if an earlier run's doubt can't be settled, at the risk of a second mail")
 	flags.BoolVar(&s.job.ExceedQuota, "exceed-quota", false, exceedQuotaHelp)
@@ -104,6 +106,9 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 		return err
 	}
 	defer release()
+	if err := s.useFields(client.Profile()); err != nil {
+		return err
+	}
 	var result bulk.Result
 	for result, err = range bulk.Results(ctx, client, s.job, s.rows) {
 		if err != nil {
@@ -121,6 +126,7 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 	}
 	s.conn.warnOfTestMode(s.progress)
 	if !s.yes {
+		sayWhereToSign(stderr, s.job, len(s.row.Signers), s.conn.vendor())
 		if err := confirm(ctx, stdin, stderr, fmt.Sprintf("Send to %s through %s?", addresses(s.row), client.Profile().BaseURL)); err != nil {
 			return err
 		}

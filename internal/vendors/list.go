@@ -25,7 +25,8 @@ func All() List {
 			Mocks:              []mockserver.Model{letssignmock.Model()},
 			ProbePath:          "/v1/me",
 			RequestsPerFileRow: 1, RequestsPerTemplateRow: 1,
-			Quota: QuotaOfEnvelopes,
+			DefaultSignature: "at their marker in the PDF, such as [[ls:signature:signer]], or on an added page if the PDF has no markers",
+			Quota:            QuotaOfEnvelopes,
 		},
 		{
 			Name:               "documenso",
@@ -34,7 +35,9 @@ func All() List {
 			ProbePath:          "/envelope?perPage=1",
 			ProbeBeforePlan:    true, // newer servers allow ten times the profile's limit
 			RequestsPerFileRow: 4, RequestsPerTemplateRow: 4,
-			Quota: QuotaOfEnvelopes,
+			DefaultSignature: "at their tag in the PDF, such as {{SIGNATURE, r1}}, or else at the foot of page 1, over any text there",
+			AddsSignature:    true,
+			Quota:            QuotaOfEnvelopes,
 		},
 		{
 			Name:               "docusign",
@@ -44,7 +47,8 @@ func All() List {
 			ProbePath:          "/templates?count=1",
 			ProbeBeforePlan:    true, // the account's other apps may have used much of the hour
 			RequestsPerFileRow: 3, RequestsPerTemplateRow: 4,
-			Quota: QuotaOfEnvelopes,
+			DefaultSignature: "wherever they choose to put their signature",
+			Quota:            QuotaOfEnvelopes,
 
 			CorrectionMayKeepLink: true,
 		},
@@ -57,7 +61,8 @@ func All() List {
 			Mocks:              []mockserver.Model{dropboxsignmock.Model(), dropboxsignmock.AlternateModel()},
 			ProbePath:          "/account",
 			RequestsPerFileRow: 2, RequestsPerTemplateRow: 3,
-			Quota: QuotaOfEnvelopes,
+			DefaultSignature: "at their tag in the PDF, such as [sig|req|signer1], or on an added page if the PDF has no tags",
+			Quota:            QuotaOfEnvelopes,
 
 			CorrectionMayNotMail:  true,
 			CorrectionMayKeepLink: true,

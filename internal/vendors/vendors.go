@@ -36,6 +36,10 @@ type Vendor struct {
 	// These are the requests that one row of a bulk job takes, or zero if the provider
 	// can't send that kind of row. A template's row is taken to have values.
 	RequestsPerFileRow, RequestsPerTemplateRow int
+	// DefaultSignature says where a signer with no fields signs, after the words "Signer 1 signs".
+	DefaultSignature string
+	// AddsSignature says that DefaultSignature also holds in an envelope that has other fields.
+	AddsSignature bool
 	// CorrectionMayNotMail says that the vendor is not known to invite a corrected address.
 	CorrectionMayNotMail bool
 	// CorrectionMayKeepLink says that the vendor does not promise to end a corrected signer's old link.

@@ -38,6 +38,7 @@ func toTemplate(reply wire.Kept[envelope]) *signpace.Template {
 	e.Recipients, e.Fields, e.Items = slices.Clone(e.Recipients), slices.Clone(e.Fields), nil // sends share a template, so it must not be sorted in place
 	e.sort()
 	template := &signpace.Template{ID: e.ID, Title: e.Title, Slots: e.slots(), Raw: reply.Raw}
+	template.Sequential = e.Meta.SigningOrder == sequential || len(e.Recipients) < 2
 	slotOf := map[int]string{}
 	for i, r := range e.Recipients {
 		slotOf[r.ID] = template.Slots[i]

@@ -33,8 +33,23 @@ func (t *template) roles() recipients {
 	return slices.DeleteFunc(slices.Clone(t.Recipients), func(r recipient) bool { return r.slot() == "" })
 }
 
+// inTurn reports whether each recipient but the CCs has a routing order of their own.
+func (t *template) inTurn() bool {
+	taken := map[int]bool{}
+	for _, r := range t.Recipients {
+		if r.list == copiesList {
+			continue
+		}
+		if taken[r.order()] {
+			return false
+		}
+		taken[r.order()] = true
+	}
+	return true
+}
+
 func toTemplate(reply wire.Kept[template]) *signpace.Template {
-	result := &signpace.Template{ID: reply.Value.ID, Title: reply.Value.Name, Raw: reply.Raw}
+	result := &signpace.Template{ID: reply.Value.ID, Title: reply.Value.Name, Sequential: reply.Value.inTurn(), Raw: reply.Raw}
 	for _, r := range reply.Value.roles() {
 		result.Slots = append(result.Slots, r.slot())
 		if r.saved() {

@@ -63,6 +63,8 @@ func toTemplate(kept wire.Kept[template]) *signpace.Template {
 	for _, r := range slices.Concat(signers, t.CC) {
 		shown.Slots = append(shown.Slots, r.slot())
 	}
+	turns := slices.CompactFunc(slices.Clone(signers), func(a, b role) bool { return a.Order == b.Order })
+	shown.Sequential = len(turns) == len(signers)
 	form, _ := t.form() // SendTemplate refuses a form that can't be read
 	for _, f := range form.Fields {
 		if f.MergeNames != nil && f.Label != "" {

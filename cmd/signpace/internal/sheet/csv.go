@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -20,6 +21,10 @@ var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^\r\n"])`)
 func readCSV(data []byte, o Options, m *mapping) (*table, error) {
 	if o.Sheet != "" {
 		return nil, errors.New("--sheet is for a workbook, and this is CSV")
+	}
+	// One --encoding serves both the sheet and its fields table, and only one of them may need it.
+	if (m.ofFields || m.fields != nil) && utf8.Valid(data) && utf8.RuneCount(data) < len(data) {
+		o.Encoding = ""
 	}
 	text, err := decode(data, o.Encoding)
 	if err != nil {
@@ -97,8 +102,12 @@ func (t *table) addCSV(text []byte) error {
 			return nil //nolint:nilerr // the text has ended
 		default:
 			start, _ := r.FieldPos(0)
+			shifted := t.ofFields && t.header.delimiter == ',' && len(cells) > t.header.width
 			cells = trimEnd(cells)
 			rec = record{line: above + start, packed: strings.Join(cells, separator)}
+			if shifted { // an unquoted decimal comma can move numbers into the empty columns after them
+				rec.problem = "it has more cells than the header; a cell that holds a comma must be in quotes"
+			}
 		}
 		switch {
 		case input.N == 0:

@@ -70,7 +70,7 @@ func (t *table) formerRow(row bulk.Row) *bulk.Row {
 // formerly returns a CSV row as the first release read it, or nil if that is the same or it could not.
 // That release read CSV alone, knew only the plain titles, and did not trim names and values.
 func (l *line) formerly(row bulk.Row) *bulk.Row {
-	if l.header.delimiter == 0 || len(row.Files) > 0 {
+	if l.header.delimiter == 0 || len(row.Files) > 0 || l.fields != nil {
 		return nil
 	}
 	plain := func(r role) string {

@@ -163,6 +163,9 @@ func (h *header) cell(index int) pattern {
 
 // fits reports whether the line has all that the mapping needs, with nothing to guess.
 func (h *header) fits(m *mapping) bool {
+	if m.ofFields {
+		return h.fitsFields()
+	}
 	hasEmail := m.mapsEmail() || slices.ContainsFunc(h.columns, func(c column) bool { return c.kind == email })
 	return hasEmail && len(h.missing(m.asked)) == 0
 }
@@ -190,6 +193,9 @@ func findHeader(lines []*header, m *mapping) (*header, error) {
 	}
 	if best != nil {
 		return best, nil
+	}
+	if m.ofFields {
+		return nil, errNoFieldsHeader()
 	}
 	var highest []int
 	for _, h := range lines {

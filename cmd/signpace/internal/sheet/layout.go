@@ -14,13 +14,14 @@ type layout struct {
 	*mapping
 	header *header
 
-	signers     []int // their numbers, in order
-	nameGuessed bool
-	advice      string
-	used        map[int]bool
+	signers        []int // their numbers, in order
+	lastWithFields int   // the highest signer in the fields table
+	nameGuessed    bool
+	advice         string
+	used           map[int]bool
 	// plain has the sheet's own columns for each role, whatever --column says.
 	plain map[role]int
-	// titled has the column of each template field that is filled by its title.
+	// titled has the column of each template field that is filled by its title, or of each title in a fields table.
 	titled map[string]int
 }
 
@@ -29,6 +30,12 @@ func newLayout(h *header, m *mapping) (*layout, error) {
 		return nil, fmt.Errorf("line %d has more than the limit of %d columns", h.line, MaxColumns)
 	}
 	l := &layout{mapping: m, header: h, used: map[int]bool{}, plain: map[role]int{}, titled: map[string]int{}}
+	if m.ofFields {
+		return l, l.useFieldTitles()
+	}
+	if err := l.bindFields(); err != nil {
+		return nil, err
+	}
 	patterns := slices.Concat(m.files, m.cc, []pattern{m.subject, m.message}, slices.Collect(maps.Values(m.roles)))
 	for _, field := range m.labels {
 		patterns = append(patterns, field.value)
@@ -48,7 +55,10 @@ func newLayout(h *header, m *mapping) (*layout, error) {
 	if err := l.addGuesses(); err != nil {
 		return nil, err
 	}
-	return l, l.listSigners()
+	if err := l.listSigners(); err != nil {
+		return nil, err
+	}
+	return l, l.checkFieldSigners()
 }
 
 func (l *layout) use(p pattern) {

@@ -42,7 +42,7 @@ func (t *table) missingSigners() []string {
 	}
 	var notes []string
 	for _, n := range t.signers {
-		if lines := without[n]; lines.count > 0 && lines.count < len(t.records) {
+		if lines := without[n]; lines.count > 0 && lines.count < len(t.records) && n > t.lastWithFields {
 			notes = append(notes, fmt.Sprintf("Warning: signer %d is empty on %s, although other rows have one. Such a row is sent without that signer.", n, lines))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -19,6 +20,7 @@ type Options struct {
 	Columns          []string // each as in "email={Work address}"
 	Files, CC        []string
 	Subject, Message string
+	Fields           *Fields // or nil
 }
 
 // mapping is the options' patterns, before they are bound to a header.
@@ -28,8 +30,10 @@ type mapping struct {
 	files, cc        []pattern
 	subject, message pattern
 
-	explicit bool     // there is a --column
-	asked    []string // the titles in all of the patterns
+	fields   []fieldLine // of the table whose values the sheet fills
+	ofFields bool        // the file is itself a fields table
+	explicit bool        // there is a --column
+	asked    []string    // the titles in all of the patterns
 }
 
 // labelled gives the value of one of a template's fields.
@@ -88,6 +92,12 @@ func newMapping(o Options) (*mapping, error) {
 		m.cc = append(m.cc, parse("--cc", text))
 	}
 	m.subject, m.message = parse("--subject", o.Subject), parse("--message", o.Message)
+	if o.Fields != nil {
+		for _, f := range o.Fields.lines {
+			f.value = slices.Clone(f.value) // binding changes it
+			m.fields = append(m.fields, f)
+		}
+	}
 	return m, errors.Join(problems...)
 }
 

@@ -72,7 +72,7 @@ func (l *layout) row(rec record) (row bulk.Row, problem string) {
 	if r.checkCells(); r.problem != "" {
 		return row, r.problem
 	}
-	row.ID, row.Signers, row.Values = r.about(role{kind: id}), r.people(), r.values()
+	row.ID, row.Signers, row.Values = r.about(role{kind: id}), r.people(), r.fieldValues(r.values())
 	if len(l.roles[role{kind: id}]) > 0 && row.ID == "" {
 		r.complain("the id is empty; give every row one, or remove the column")
 	}
@@ -113,6 +113,9 @@ func (l *layout) holdsRows(cell string, column int) bool {
 				return ""
 			}
 			return strings.Trim(cellAt(cells, i-skipped), " \t\u00a0\"")
+		}
+		if l.ofFields && !isFirst && l.isFieldRow(cells) {
+			return true
 		}
 		mayBeRow := !isFirst || len(cells) > 1 // a row may be a bare address
 		for _, signer := range l.signers {

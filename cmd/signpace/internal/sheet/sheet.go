@@ -40,6 +40,14 @@ func Read(r io.Reader, o Options) (*Sheet, error) {
 	if err != nil {
 		return nil, err
 	}
+	t, err := readTable(r, o, m)
+	if err != nil {
+		return nil, err
+	}
+	return &Sheet{t}, nil
+}
+
+func readTable(r io.Reader, o Options, m *mapping) (*table, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, err
@@ -58,7 +66,7 @@ func Read(r io.Reader, o Options) (*Sheet, error) {
 	if len(t.records) == 0 {
 		return nil, errors.New("there are no rows below the header")
 	}
-	return &Sheet{t}, nil
+	return t, nil
 }
 
 // FixedFiles returns the files if they are the same for every row. Otherwise each row has its own.

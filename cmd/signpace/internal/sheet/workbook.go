@@ -23,6 +23,7 @@ func readWorkbook(data []byte, o Options, m *mapping) (*table, error) {
 	if len(book.Sheets) > 1 {
 		t.notes = append(t.notes, fmt.Sprintf("Reading the sheet %q.", sheet.Name))
 	}
+	o.Resumed = o.Resumed && o.Fields == nil // no release with the former readings had fields tables
 	if o.Resumed {
 		book.AddFormerReadings()
 	}
@@ -70,6 +71,8 @@ func chooseSheet(book *xlsx.Workbook, wanted string, m *mapping) (chosen *xlsx.S
 	switch {
 	case len(fitting) == 1:
 		return chosen, h, nil
+	case len(fitting) > 1 && m.ofFields:
+		return nil, nil, fmt.Errorf("the sheets %s all have the columns; hide or remove all but one", list(fitting))
 	case len(fitting) > 1:
 		return nil, nil, fmt.Errorf("the sheets %s all have the columns; choose one with --sheet", list(fitting))
 	case len(reasons) > 0:
@@ -206,6 +209,8 @@ func (t *table) applyHiddenRows(hidden map[int]bool, choice string) error {
 	first := slices.IndexFunc(t.records, isHidden)
 	switch {
 	case first < 0:
+	case t.ofFields:
+		return fmt.Errorf("line %d is hidden or filtered out; unhide or remove it", t.records[first].line)
 	case choice == "skip":
 		t.records = slices.DeleteFunc(t.records, isHidden)
 		t.notes = append(t.notes, fmt.Sprintf("Hidden rows left out: %d.", len(hidden)))
