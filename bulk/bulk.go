@@ -52,6 +52,10 @@ type Job struct {
 	// By default a job stops there, if the vendor tells how many are left.
 	ExceedQuota bool
 
+	// Untried is how many rows [Results] has shown as untried, if you have called it. It lets [Tracker.Untried]
+	// count them even if the run is killed. A run that is only stopped counts them itself.
+	Untried int
+
 	// OnResult is called for each row, never concurrently, with the totals so far. It
 	// is called again for a row whose mail turns out to have been dropped.
 	OnResult func(Result, Summary)
@@ -84,15 +88,15 @@ type Signer struct {
 	Slot string
 }
 
-// Status is how a row ended.
+// Status is how a row's send ended. A [Tracker] follows the row from there, as a [State].
 type Status string
 
 // The statuses.
 const (
 	StatusSent    Status = "sent"
 	StatusFailed  Status = "failed"  // nobody was mailed; see Reason
-	StatusUnknown Status = "unknown" // it may have been sent
-	StatusPending Status = "pending" // it has not been sent yet
+	StatusUnknown Status = "unknown" // in doubt: it may have been sent
+	StatusPending Status = "pending" // not sent yet
 )
 
 // Result is where a row stands.
@@ -104,6 +108,8 @@ type Result struct {
 	// Due says that the next run will try the row, or try to settle it. A failed row
 	// that is not due is wrong as it stands.
 	Due bool
+	// Untried says that the row is due, and that the journal has no record of it yet.
+	Untried bool
 	// Risky says that sending the row may mail someone a second time: it is to be resent,
 	// or it is new but reads exactly like a row with another ID. Warning then says which.
 	Risky   bool

@@ -16,7 +16,8 @@ type jobJournal struct {
 
 	// The rest describes the journal as it was when it was opened.
 	mailed          map[string]bool     // the fingerprints of the rows that were sent or unknown
-	standing        int                 // how many of those rows were not cancelled
+	recorded        int                 // how many rows have a record
+	standing        int                 // how many of the mailed rows were not cancelled
 	traces          *traces             // of those, if they have no ids
 	accountsInDoubt map[string]bool     // the accounts that left a row unknown
 	witnesses       map[string][]string // a few of the envelopes that each account sent
@@ -67,6 +68,9 @@ func (j *jobJournal) adopt(want journal.Header) error {
 		if err != nil {
 			return err
 		}
+		if isRow(entry.Record) {
+			j.recorded++
+		}
 		if entry.MayHaveMailed() {
 			j.note(entry)
 		}
@@ -106,9 +110,16 @@ func (j *jobJournal) useIdentity(kind string) error {
 	return nil
 }
 
-// markUnfinished tells later commands, which have no rows, whether the journal may lack some.
-func (j *jobJournal) markUnfinished(unfinished bool) error {
+// markUnfinished tells later commands, which have no sheet, that the journal may lack rows. untried is how
+// many had no record when it was opened. A count costs one write, where records would cost one for each row.
+func (j *jobJournal) markUnfinished(untried int) error {
 	header := j.Header()
-	header.Unfinished = unfinished
+	header.Unfinished, header.Rows = true, j.recorded+untried
+	return j.SaveHeader(header)
+}
+
+func (j *jobJournal) markFinished() error {
+	header := j.Header()
+	header.Unfinished, header.Rows = false, 0
 	return j.SaveHeader(header)
 }

@@ -130,6 +130,7 @@ func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Se
 			if err == nil {
 				t, err = p.plan(ctx, e)
 			}
+			t.Untried = t.Due && vacant(t.record)
 			if !yield(t, err) || err != nil {
 				return
 			}

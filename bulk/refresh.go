@@ -10,11 +10,17 @@ import (
 	"github.com/signpace/signpace"
 )
 
-// Refresh reads the envelopes, and updates [Tracker.Rows]. It makes no request for an envelope that
+// Refresh reads the envelopes, and updates [Tracker.Rows]. It does not read an envelope again that
 // the journal has as completed, declined or cancelled.
+//
+// If a row has prefilled values that its signers can change, Refresh also reads its values when
+// [Tracker.Values] would, to update [TrackedRow.Changed].
 func (t *Tracker) Refresh(ctx context.Context) error {
 	t.reset()
-	return t.read(ctx, t.Rows)
+	if err := t.read(ctx, t.Rows); err != nil {
+		return err
+	}
+	return t.checkPrefills(ctx)
 }
 
 // read reads the envelopes of those rows that the current operation has not read yet.

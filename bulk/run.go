@@ -34,16 +34,19 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	if err != nil {
 		return Summary{}, err
 	}
-	if err := p.journal.markUnfinished(true); err != nil {
+	if err := p.journal.markUnfinished(job.Untried); err != nil {
 		return Summary{}, errors.Join(err, p.journal.Close())
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r := &runner{planner: p, breaker: breaker{stop: stop}, quota: newQuota(client, job), renamed: map[string]journal.Record{}}
 
-	sawAllRows := true
+	sawAllRows, untried := true, 0
 	due := func(yield func(task) bool) {
 		for t, err := range p.tasks(ctx, rows) {
+			if t.Untried {
+				untried++
+			}
 			switch {
 			case err != nil:
 				sawAllRows = false
@@ -60,8 +63,11 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	})
 
 	runErr := cmp.Or(context.Cause(running), r.saveWho(), r.quota.err())
-	if runErr == nil || sawAllRows && r.summary.Pending == 0 {
-		runErr = cmp.Or(runErr, p.journal.markUnfinished(false))
+	switch {
+	case runErr == nil || sawAllRows && r.summary.Pending == 0:
+		runErr = cmp.Or(runErr, p.journal.markFinished())
+	case sawAllRows:
+		runErr = cmp.Or(runErr, p.journal.markUnfinished(untried))
 	}
 	if ctx.Err() == nil {
 		runErr = cmp.Or(runErr, r.checkMail(ctx))
@@ -181,7 +187,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	if t.resend {
 		doubt.Resends++
 	}
-	doubt.Account = r.account
+	doubt.Account, doubt.Prefills = r.account, r.content.prefills(t.content, t.key)
 	if before.Status == journal.Unknown && !t.resend { // the doubt stays with the account that made the first call
 		doubt.Account = before.Account
 	}
@@ -209,6 +215,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	switch {
 	case err == nil:
 		after.Status, after.Envelope, after.Account = journal.Sent, env.ID, r.account
+		after.Prefills = doubt.Prefills
 		if mailUnconfirmed(env) {
 			after.Mail = journal.MailUnchecked
 		}

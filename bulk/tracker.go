@@ -101,11 +101,11 @@ func (t *Tracker) load() error {
 		if err != nil {
 			return err
 		}
-		if entry.SameAs == "" && !vacant(entry.Record) {
+		if isRow(entry.Record) {
 			t.Rows = append(t.Rows, newRow(entry))
 		}
 	}
-	if len(t.Rows) == 0 {
+	if len(t.Rows)+t.Untried() == 0 {
 		return errEmpty(t.params.Journal)
 	}
 	slices.SortFunc(t.Rows, func(a, b *TrackedRow) int {
@@ -115,6 +115,9 @@ func (t *Tracker) load() error {
 	return nil
 }
 
+// isRow reports whether a record is a row's own, and so one of [Tracker.Rows].
+func isRow(rec journal.Record) bool { return rec.SameAs == "" && !vacant(rec) }
+
 // vacant reports whether a record belongs to no row. The journal can't delete, so undoing a
 // correction overwrites the record that it added with a vacant one.
 func vacant(rec journal.Record) bool {
@@ -123,6 +126,10 @@ func vacant(rec journal.Record) bool {
 
 // Unfinished reports whether the send stopped early, so that rows which it never tried are missing.
 func (t *Tracker) Unfinished() bool { return t.journal.Header().Unfinished }
+
+// Untried returns how many rows an unfinished send has not reached. They are not sent, and [Tracker.Rows]
+// lacks them, since the journal has only their number. See [Job.Untried].
+func (t *Tracker) Untried() int { return max(t.journal.Header().Rows-len(t.Rows), 0) }
 
 // Close releases the journal.
 func (t *Tracker) Close() error { return t.journal.Close() }

@@ -57,6 +57,9 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		if r.Due {
 			due++
 		}
+		if r.Untried {
+			b.job.Untried++
+		}
 		if r.OverQuota {
 			overQuota++
 		}
@@ -102,7 +105,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 			"the first envelope stays open; use signpace correct or cancel.", count(missing, "row"))
 	}
 	if b.conn.keyless && tally[3]+tally[4] > 0 {
-		b.progress.say("With no key, this plan can't tell which of the unknown rows a run would settle.")
+		b.progress.say("With no key, this plan can't tell which of the rows in doubt a run would settle.")
 	}
 	switch {
 	case overQuota > 0 && b.job.ExceedQuota:
@@ -158,7 +161,7 @@ func (b *bulkCommand) preview(row bulk.Row) {
 	}
 }
 
-var planParts = [...]string{"to send", "already sent", "in doubt to settle", "to send again AT THE RISK OF A SECOND MAIL", "unknown and left alone"}
+var planParts = [...]string{"to send", "already sent", "in doubt to settle", "to send again AT THE RISK OF A SECOND MAIL", "in doubt and left alone"}
 
 // planPart returns an index into planParts.
 func planPart(r bulk.Result) int {

@@ -33,7 +33,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 		return stopped // the job did not begin
 	}
 
-	say(b.out, "%d sent now, %d sent earlier, %d failed, %d unknown, %d pending.",
+	say(b.out, "%d sent now, %d sent earlier, %d failed, %d in doubt, %d not sent.",
 		summary.Sent-summary.SentEarlier, summary.SentEarlier, summary.Failed, summary.Unknown, summary.Pending)
 	if summary.Sent > summary.SentEarlier {
 		say(b.out, "To see who has signed, run signpace status with the same --journal, --provider and any --base-url.")
@@ -49,7 +49,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 	case summary.Pending > 0:
 		return exitError{fmt.Errorf("the vendor did not take %s%s; %s", count(summary.Pending, "row"), whyPending, runAgain), exitStopped}
 	case summary.Unknown > 0:
-		return exitError{errors.New("some rows are unknown; the same command settles those that can be, and --resend-unknown sends the rest again"), exitRowsFailed}
+		return exitError{errors.New("some rows are in doubt; the same command settles those that can be, and --resend-unknown sends the rest again"), exitRowsFailed}
 	case summary.Failed > 0:
 		return exitError{errors.New("some rows failed; correct them and run the same command again"), exitRowsFailed}
 	case summary.MailDropped > 0:
@@ -59,7 +59,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 }
 
 func describe(r bulk.Result) string {
-	return fmt.Sprintf("line %d (%s): %s: %s", r.Row.Line, addresses(r.Row), r.Status, detail(r))
+	return fmt.Sprintf("line %d (%s): %s: %s", r.Row.Line, addresses(r.Row), r.Status.Label(), detail(r))
 }
 
 func detail(r bulk.Result) string {

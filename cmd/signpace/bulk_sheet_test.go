@@ -48,7 +48,7 @@ func TestEachRowGetsItsOwnLetter(t *testing.T) {
 	require.NoError(t, os.Remove(j.path("1.pdf")))
 	code, out = j.bulk(args...)
 	assert.Equal(t, exitDone, code)
-	assert.Equal(t, "Plan: 0 to send, 2 already sent.\n0 sent now, 2 sent earlier, 0 failed, 0 unknown, 0 pending.\n", out)
+	assert.Equal(t, "Plan: 0 to send, 2 already sent.\n0 sent now, 2 sent earlier, 0 failed, 0 in doubt, 0 not sent.\n", out)
 }
 
 func TestAnExportedWorkbookFillsATemplate(t *testing.T) {

@@ -44,7 +44,7 @@ func TestTheCommandsAfterTheSend(t *testing.T) {
 	j.sendAndSignFirst(sheetOf(append(rows(2), "other@example.com,=1+1\u202e\n")))
 
 	out, _ := j.after(exitDone, "status", "--report", j.path("status.csv"))
-	assert.Equal(t, "3 rows: 1 signed, 0 declined, 0 expired, 0 cancelled, 2 waiting.\n", out)
+	assert.Equal(t, "3 rows: 1 completed, 0 declined, 0 expired, 0 cancelled, 2 waiting.\nWaiting for:\n  1 row: Signer 1 <signer1@example.com>\n  1 row: =1+1\\u202e <other@example.com>\n", out)
 	report, err := csv.NewReader(strings.NewReader(j.read("status.csv"))).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, report, 4)
@@ -87,7 +87,7 @@ func TestTheCommandsAfterTheSend(t *testing.T) {
 
 	j.vendor.ExpireKey()
 	out, _ = j.after(exitStopped, "status")
-	assert.Contains(t, out, "1 not read")
+	assert.Contains(t, out, "1 unread")
 }
 
 func TestCorrectSaysWhetherTheOldLinkWorks(t *testing.T) {

@@ -47,7 +47,7 @@ func execute(ctx context.Context, known vendors.List, args []string, stdin io.Re
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newBulkCommand(known), newSendCommand(known), newLimitsCommand(known), newProxyCommand(), newMockCommand(known), newDemoCommand(), &cobra.Command{
+	root.AddCommand(newBulkCommand(known), newSendCommand(known), newTemplatesCommand(known), newLimitsCommand(known), newProxyCommand(), newMockCommand(known), newDemoCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: noArgs,
 		Run: func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "signpace version %s", version()) },
 	})

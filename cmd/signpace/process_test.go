@@ -101,7 +101,7 @@ func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
 	require.Error(t, cmd.Wait())
 	assert.Equal(t, exitStopped, cmd.ProcessState.ExitCode())
 	sent := len(j.vendor.Outbox())
-	assert.Contains(t, out.String(), fmt.Sprintf("%d sent now, 0 sent earlier, 0 failed, 0 unknown, %d pending", sent, 500-sent))
+	assert.Contains(t, out.String(), fmt.Sprintf("%d sent now, 0 sent earlier, 0 failed, 0 in doubt, %d not sent", sent, 500-sent))
 	assert.Contains(t, out.String(), "run the same command again")
 }
 

@@ -45,7 +45,7 @@ func checkReport(report string, inputs ...string) error {
 // reportHeader matches the first line of either command's report, even after a spreadsheet has saved it.
 // It does not match once someone has added a column, since the file then holds their work.
 var reportHeader = regexp.MustCompile(`^\W*line\W+id\W+email\W+name\W+status\W+envelope` +
-	`([",;\t]+(edited|mail_dropped|sent_at|completed_at|reminded_at|problem|reason))*"?(\r|\n|$)`)
+	`([",;\t]+(edited|mail_dropped|sent_at|completed_at|reminded_at|problem|reason|waiting_for|changed))*"?(\r|\n|$)`)
 
 // isReport goes by the file's content. A file that can't be read does not count as a report.
 func isReport(path string) bool {

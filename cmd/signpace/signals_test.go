@@ -29,7 +29,7 @@ func TestAClosedTerminalStopsAJobAsCtrlCDoes(t *testing.T) {
 	require.NoError(t, cmd.Process.Signal(syscall.SIGHUP))
 	require.Error(t, cmd.Wait())
 	assert.Equal(t, exitStopped, cmd.ProcessState.ExitCode())
-	assert.Contains(t, out.String(), "0 failed, 0 unknown")
+	assert.Contains(t, out.String(), "0 failed, 0 in doubt")
 }
 
 func TestAClosedPipeStopsAJobAsCtrlCDoes(t *testing.T) {

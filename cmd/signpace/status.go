@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,25 +16,20 @@ import (
 // statusCommand is one run of "signpace status".
 type statusCommand struct {
 	followUpCommand
-	report string
-	asJSON bool
+	report, values string
+	asJSON         bool
 }
 
-// statusWord is how the summary names a status.
-type statusWord struct {
-	status bulk.State
-	text   string
-	always bool // it is shown even if no row has it
+// mostAwaitedNamed bounds the people that the summary lists.
+const mostAwaitedNamed = 5
+
+// The summary always shows the envelopes' states, and the others only if a row has them.
+func envelopeStates() []bulk.State {
+	return []bulk.State{bulk.StateCompleted, bulk.StateDeclined, bulk.StateExpired, bulk.StateCancelled, bulk.StatePending}
 }
 
-func statusWords() []statusWord {
-	return []statusWord{
-		{bulk.StateCompleted, "signed", true}, {bulk.StateDeclined, "declined", true}, {bulk.StateExpired, "expired", true},
-		{bulk.StateCancelled, "cancelled", true}, {bulk.StatePending, "waiting", true},
-		{bulk.StateNotSent, "not sent", false}, {bulk.StateFailed, "failed", false}, {bulk.StateInDoubt, "in doubt", false},
-		{bulk.StateGone, "gone", false}, {bulk.StateUntracked, "sent with no envelope id", false},
-		{bulk.StateOther, "in another state", false}, {bulk.StateUnread, "not read", false},
-	}
+func otherStates() []bulk.State {
+	return []bulk.State{bulk.StateNotSent, bulk.StateFailed, bulk.StateInDoubt, bulk.StateGone, bulk.StateUntracked, bulk.StateOther, bulk.StateUnread}
 }
 
 func newStatusCommand(known vendors.List) *cobra.Command {
@@ -41,61 +38,122 @@ func newStatusCommand(known vendors.List) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show who has signed a bulk job",
-		Long: `Status counts the rows that are signed, declined, expired, cancelled or waiting,
-and names those that need a look. It exits with 0 if it could read them all.`,
+		Long: `Status counts the rows that are completed, declined, expired, cancelled or
+waiting, says whose turn it is, and names the rows that need a look, such as one
+in which a signer changed a prefilled value. It exits with 0 if it could read
+them all.
+
+With --values it also exports what the signers entered. So that a rerun need not
+read them again, it keeps those values beside the journal, in a private file that
+ends in .values. You can delete that file at any time.`,
 		Example: "  signpace status --provider letssign --journal run.db --report status.csv",
 		PreRunE: func(*cobra.Command, []string) error {
-			return checkReport(s.report, s.config.Journal)
+			journal, cache := s.config.Journal, s.config.Journal+".values"
+			return cmp.Or(checkReport(s.report, journal, cache), checkExport(s.values, journal, cache, s.report))
 		},
 	}
 	s.setUp(cmd, known, s.show)
 	cmd.Flags().StringVar(&s.report, "report", "", "write each row's status to this CSV `file`")
+	cmd.Flags().StringVar(&s.values, "values", "", "write what each row's fields hold to this `file`: CSV, or a workbook if its name ends in .xlsx")
 	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print the counts and the rows as one JSON object")
 	return cmd
 }
 
 func (s *statusCommand) show(ctx context.Context, job *bulk.Tracker) error {
-	readErr := job.Refresh(ctx)
+	var table *bulk.ValueTable
+	var readErr error
+	if s.values == "" {
+		readErr = job.Refresh(ctx)
+	} else {
+		table, readErr = job.Values(ctx)
+	}
 	if refusedOutright(readErr) {
 		return readErr
 	}
 	counts := map[bulk.State]int{}
-	for _, word := range statusWords() {
-		counts[word.status] = 0
+	for _, state := range slices.Concat(envelopeStates(), otherStates()) {
+		counts[state] = 0
 	}
+	counts[bulk.StateNotSent] = job.Untried()
 	for _, row := range job.Rows {
 		counts[row.State]++
-		switch {
-		case row.Problem != "":
-			s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
-		case row.State == bulk.StatePending && row.Reason != "":
-			s.pointOut(row, row.Reason)
-		case row.State == bulk.StateFailed, row.State == bulk.StateInDoubt, row.State == bulk.StateGone, row.State == bulk.StateOther:
-			s.pointOut(row, fmt.Sprintf("%s: %s", row.State, row.Reason))
-		}
+		s.pointOutTroubles(row)
 	}
 
-	var err error
+	// The files come first, so that a closed pipe can't keep them from being written.
+	var valuesErr, reportErr, jsonErr error
+	if table != nil {
+		valuesErr = writeExport(s.values, table)
+	}
+	if s.report != "" {
+		reportErr = writeStatusCSV(s.report, job.Rows)
+	}
 	if s.asJSON {
-		err = writeStatusJSON(s.out, job, counts)
+		jsonErr = writeStatusJSON(s.out, job, counts)
 	} else {
-		say(s.out, "%s: %s.", count(len(job.Rows), "row"), statusSummary(counts))
+		s.printSummary(job, counts)
 	}
-	if err == nil && s.report != "" {
-		err = writeStatusCSV(s.report, job.Rows)
-	}
-	if err != nil {
-		return exitError{fmt.Errorf("writing the report: %w", err), exitStopped}
+	switch {
+	case valuesErr != nil:
+		return exitError{fmt.Errorf("writing the values: %w", valuesErr), exitStopped}
+	case reportErr != nil || jsonErr != nil:
+		return exitError{fmt.Errorf("writing the report: %w", cmp.Or(reportErr, jsonErr)), exitStopped}
+	case table != nil:
+		read := 0
+		for _, line := range table.Lines {
+			if line.Cells != nil {
+				read++
+			}
+		}
+		s.progress.say("Wrote %s, with the values of %d of %s.", s.values, read, count(len(table.Lines), "row"))
+	case s.values != "":
+		s.progress.say("%s was not written, since the values could not all be read.", s.values)
 	}
 	return readErr
 }
 
-func statusSummary(counts map[bulk.State]int) string {
+func (s *statusCommand) pointOutTroubles(row *bulk.TrackedRow) {
+	switch {
+	case row.Problem != "":
+		s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
+	case row.State == bulk.StatePending && row.Reason != "":
+		s.pointOut(row, row.Reason)
+	case row.State == bulk.StateFailed, row.State == bulk.StateInDoubt, row.State == bulk.StateGone, row.State == bulk.StateOther:
+		s.pointOut(row, fmt.Sprintf("%s: %s", row.State.Label(), row.Reason))
+	}
+	if changed := row.Changed(); len(changed) > 0 {
+		s.pointOut(row, fmt.Sprintf("a signer changed the prefilled value of %q", changed))
+	}
+}
+
+func (s *statusCommand) printSummary(job *bulk.Tracker, counts map[bulk.State]int) {
 	var parts []string
-	for _, word := range statusWords() {
-		if word.always || counts[word.status] > 0 {
-			parts = append(parts, fmt.Sprint(counts[word.status], " ", word.text))
+	for _, state := range slices.Concat(envelopeStates(), otherStates()) {
+		if counts[state] > 0 || slices.Contains(envelopeStates(), state) {
+			parts = append(parts, fmt.Sprint(counts[state], " ", state.Label()))
 		}
 	}
-	return strings.Join(parts, ", ")
+	say(s.out, "%s: %s.", count(len(job.Rows)+job.Untried(), "row"), strings.Join(parts, ", "))
+
+	changed := 0
+	for _, row := range job.Rows {
+		if len(row.Changed()) > 0 {
+			changed++
+		}
+	}
+	if changed > 0 {
+		say(s.out, "A signer changed a prefilled value in %s.", count(changed, "row"))
+	}
+
+	people := job.WaitingFor()
+	if len(people) > 0 {
+		say(s.out, "Waiting for:")
+	}
+	for i, person := range people {
+		if i == mostAwaitedNamed {
+			say(s.out, "  and %d more, with at most %s each; --report names them", len(people)-i, count(person.Rows, "row"))
+			break
+		}
+		say(s.out, "  %s: %s", count(person.Rows, "row"), strings.TrimSpace(person.Name+" <"+person.Email+">"))
+	}
 }

@@ -25,6 +25,18 @@ type statusLine struct {
 	RemindedAt  string       `json:"reminded_at,omitempty"`
 	Problem     bulk.Problem `json:"problem,omitempty"`
 	Reason      string       `json:"reason,omitempty"`
+	WaitingFor  []string     `json:"waiting_for,omitempty"` // addresses
+	Changed     []string     `json:"changed,omitempty"`     // labels
+}
+
+// listSeparator joins several people or labels in one cell.
+const listSeparator = " | "
+
+func (l statusLine) lineText() string {
+	if l.Line == 0 {
+		return ""
+	}
+	return strconv.Itoa(l.Line)
 }
 
 func statusLineOf(row *bulk.TrackedRow) statusLine {
@@ -37,7 +49,10 @@ func statusLineOf(row *bulk.TrackedRow) statusLine {
 	line := statusLine{
 		Line: row.Line, ID: row.ID, Email: row.Emails(), Name: row.Names(), Status: row.State, Envelope: row.EnvelopeID,
 		SentAt: stamp(row.SentAt), CompletedAt: stamp(row.CompletedAt), RemindedAt: stamp(row.RemindedAt()),
-		Problem: row.Problem, Reason: row.Reason,
+		Problem: row.Problem, Reason: row.Reason, Changed: row.Changed(),
+	}
+	for _, s := range row.WaitingFor() {
+		line.WaitingFor = append(line.WaitingFor, s.Email)
 	}
 	if row.Err != nil {
 		line.Reason = rowError(row.Err)
@@ -46,13 +61,13 @@ func statusLineOf(row *bulk.TrackedRow) statusLine {
 }
 
 func writeStatusCSV(path string, rows []*bulk.TrackedRow) error {
-	header := []string{"line", "id", "email", "name", "status", "envelope", "sent_at", "completed_at", "reminded_at", "problem", "reason"}
+	header := []string{"line", "id", "email", "name", "status", "envelope", "sent_at", "completed_at", "reminded_at", "problem", "reason", "waiting_for", "changed"}
 	return writeCSV(path, header, func(yield func([]string, error) bool) {
 		for _, row := range rows {
 			l := statusLineOf(row)
-			cells := []string{"", l.ID, l.Email, l.Name, string(l.Status), l.Envelope, l.SentAt, l.CompletedAt, l.RemindedAt, string(l.Problem), l.Reason}
-			if l.Line > 0 {
-				cells[0] = strconv.Itoa(l.Line)
+			cells := []string{
+				l.lineText(), l.ID, l.Email, l.Name, string(l.Status), l.Envelope, l.SentAt, l.CompletedAt, l.RemindedAt, string(l.Problem), l.Reason,
+				strings.Join(l.WaitingFor, listSeparator), strings.Join(l.Changed, listSeparator),
 			}
 			if !yield(cells, nil) {
 				return
@@ -66,12 +81,23 @@ func writeStatusJSON(out io.Writer, job *bulk.Tracker, counts map[bulk.State]int
 	for i, row := range job.Rows {
 		lines[i] = statusLineOf(row)
 	}
+	type awaited struct {
+		Email string `json:"email"`
+		Name  string `json:"name"`
+		Rows  int    `json:"rows"`
+	}
+	people := []awaited{}
+	for _, person := range job.WaitingFor() {
+		people = append(people, awaited(person))
+	}
 	encoded, err := json.Marshal(struct {
 		Total      int                `json:"total"`
 		Unfinished bool               `json:"unfinished"`
+		Untried    int                `json:"untried"`
+		WaitingFor []awaited          `json:"waiting_for"`
 		Counts     map[bulk.State]int `json:"counts"`
 		Rows       []statusLine       `json:"rows"`
-	}{len(lines), job.Unfinished(), counts, lines})
+	}{len(lines) + job.Untried(), job.Unfinished(), job.Untried(), people, counts, lines})
 	if err != nil {
 		return err
 	}

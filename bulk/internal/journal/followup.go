@@ -16,6 +16,9 @@ type FollowUp struct {
 	// CancelRequestedAt is when the last request to cancel the envelope was sent, unless the vendor refused it.
 	CancelRequestedAt int64 `json:"cancelRequestedAt,omitempty"`
 
+	// PrefillCheck is nil until the envelope's values have been compared with Record.Prefills. Since version 3.
+	PrefillCheck *PrefillCheck `json:"prefillCheck,omitempty"`
+
 	// FileLabel is the readable part of the names of the row's downloads. It is stored because Who can change.
 	FileLabel string `json:"fileLabel,omitempty"`
 }

@@ -36,6 +36,9 @@ type Header struct {
 
 	// Unfinished means that the last run stopped early, so some rows may have no record. Since version 2.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Rows is how many rows would have a record if an unfinished run had tried them all. It may be
+	// too low while a run is under way. Since version 3.
+	Rows int `json:"rows,omitempty"`
 	// BaseURL is the one that the job was last sent through. Its host is that of Server. Since version 3.
 	BaseURL string `json:"baseURL,omitempty"`
 }
@@ -71,6 +74,8 @@ type Record struct {
 	// Account is the client's AccountDigest, salted with the job's name, for a row that was sent or is in
 	// doubt. Not every record of version 2 has it, and a release that does not know it can safely ignore it.
 	Account string `json:"account,omitempty"`
+	// Prefills are those of a row that was sent or is in doubt. Since version 3.
+	Prefills []Prefill `json:"prefills,omitempty"`
 }
 
 // The values of Record.Mail, which is empty once there is nothing left to check.

@@ -1,0 +1,54 @@
+package export_test
+
+import (
+	"bytes"
+	"encoding/csv"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/xuri/excelize/v2"
+
+	"github.com/signpace/signpace/cmd/signpace/internal/export"
+)
+
+func TestTypedTextStaysText(t *testing.T) {
+	for _, c := range []struct{ typed, inCSV, inWorkbook string }{
+		{"=1+1", "'=1+1", "=1+1"},
+		{" @SUM(A1)", " '@SUM(A1)", " @SUM(A1)"},
+		{"+41 79", "'+41 79", "+41 79"},
+		{"-1,200.50", "-1,200.50", "-1,200.50"},
+		{"-1+2", "'-1+2", "-1+2"},
+		{"a;=1+1", "a;'=1+1", "a;=1+1"},
+		{"one\r\n=two", "one\n'=two", "one\n=two"},
+		{"00712345678901234567890", "00712345678901234567890", "00712345678901234567890"},
+		{"Zoë 山田 <&> \"😀\"", "Zoë 山田 <&> \"😀\"", "Zoë 山田 <&> \"😀\""},
+		{"\x00\x1b[2J\uffff", `\u0000\u001b[2J\uffff`, `\u0000\u001b[2J\uffff`},
+		{"_x0041_x0042_", "_x0041_x0042_", "_x0041_x0042_"},
+	} {
+		lines := slices.Values([][]string{{"title", c.typed}})
+		var file bytes.Buffer
+		require.NoError(t, export.Write(&file, "out.csv", lines))
+		text, marked := strings.CutPrefix(file.String(), "\ufeff")
+		assert.True(t, marked)
+		cells, err := csv.NewReader(strings.NewReader(text)).Read()
+		require.NoError(t, err)
+		assert.Equal(t, c.inCSV, cells[1])
+
+		file.Reset()
+		require.NoError(t, export.Write(&file, "OUT.XLSX", lines))
+		book, err := excelize.OpenReader(&file)
+		require.NoError(t, err)
+		value, _ := book.GetCellValue("Sheet1", "B1")
+		kind, _ := book.GetCellType("Sheet1", "B1")
+		assert.Equal(t, c.inWorkbook, value)
+		assert.Equal(t, excelize.CellTypeInlineString, kind)
+	}
+}
+
+func TestAValueTooLongForAWorkbookIsNotCut(t *testing.T) {
+	err := export.Write(new(bytes.Buffer), "out.xlsx", slices.Values([][]string{{strings.Repeat("x", 32768)}}))
+	assert.ErrorContains(t, err, "export as CSV")
+}
