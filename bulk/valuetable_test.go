@@ -132,7 +132,11 @@ func TestAVendorWithNoValuesIsRefusedBeforeAnyRequest(t *testing.T) {
 func TestRefreshFlagsAChangedPrefillButNotAReformattedOne(t *testing.T) {
 	onVendors(t, correcting(), func(t *testing.T, r *trackerRig) {
 		entered := []map[string]string{nil, {"Salary": "72,500.00", "Team": "Core  tools"}, {"Salary": "92500"}, {"Team": ""}}
-		r.sendForms(len(entered), []signpace.Field{formField("Salary", signpace.FieldNumber, "72500"), formField("Team", signpace.FieldText, "Core tools")},
+		kind := signpace.FieldNumber
+		if r.name == signpacetest.DropboxSign || r.name == signpacetest.DropboxSignAlternate { // which prefills only text
+			kind, entered[1]["Salary"] = signpace.FieldText, "72500"
+		}
+		r.sendForms(len(entered), []signpace.Field{formField("Salary", kind, "72500"), formField("Team", signpace.FieldText, "Core tools")},
 			[]signpace.Field{formField("Salary", signpace.FieldNumber, "")})
 		for row, values := range entered {
 			r.fill(row, email(row), values)

@@ -11,9 +11,16 @@ import (
 func (r *TrackedRow) WaitingFor() []Signer {
 	var people []Signer
 	for _, p := range r.recipients {
-		if r.State == StatePending && p.hasTurn() {
-			people = append(people, signerOf(p.Signer))
+		if r.State != StatePending || !p.hasTurn() {
+			continue
 		}
+		person := signerOf(p.Signer)
+		for _, s := range r.Signers {
+			if person.Name == "" && address.Same(s.Email, person.Email) { // not every vendor reports names
+				person.Name = s.Name
+			}
+		}
+		people = append(people, person)
 	}
 	return people
 }
