@@ -20,12 +20,12 @@ const exceedQuotaHelp = "send more envelopes than the account's plan has left, w
 
 // bulkCommand is one run of "signpace bulk".
 type bulkCommand struct {
-	conn         connection
-	job          bulk.Job
-	sheet        sheet.Options
-	report, path string
-	fieldsPath   string
-	yes, dryRun  bool
+	conn                    connection
+	job                     bulk.Job
+	sheet                   sheet.Options
+	report, path            string
+	fieldsPath, previewPath string
+	yes, dryRun             bool
 
 	out      io.Writer
 	progress *progress
@@ -55,6 +55,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 3 stopped early, run it again.` + loginHelp(known),
 		Example: `  signpace bulk people.csv --provider letssign --file offer.pdf --journal run.db
   signpace bulk people.csv --provider documenso --template ID --journal run.db --yes --report out.csv
+  signpace bulk staff.csv --provider docusign --file letter.pdf --fields fields.csv --sequential --dry-run --preview look.pdf
   signpace bulk staff.xlsx --provider letssign --journal run.db --file 'letters/{Staff no}.pdf' \
     --column 'email={Work address}' --column 'name={Given name} {Family name}'`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -98,6 +99,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	flags.BoolVar(&b.job.ExceedQuota, "exceed-quota", false, exceedQuotaHelp)
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan")
+	flags.StringVar(&b.previewPath, "preview", "", "in a dry run, write the first row's PDF to this `file`, with its fields drawn on it")
 	return cmd
 }
 
@@ -108,6 +110,9 @@ func canSend(v vendors.Vendor) bool {
 
 func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 	if err := b.checkOutputs(stdin); err != nil {
+		return err
+	}
+	if err := b.checkPreview(); err != nil {
 		return err
 	}
 	b.conn.keyOptional = b.dryRun && len(b.sheet.Files) > 0

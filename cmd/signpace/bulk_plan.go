@@ -84,7 +84,7 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 
 	if first != nil {
-		b.preview(*first)
+		b.showRow(*first)
 		sayWhereToSign(b.out, b.job, mostSigners, b.conn.vendor())
 	}
 	if b.job.Journal == "" {
@@ -122,11 +122,11 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 		took, limit := b.timeFor(due)
 		say(b.out, "Expected time: %s%s, if the key allows %d requests in %gs.", roughly(took), ending(took), limit.Limit, limit.Window.Round(time.Second).Seconds())
 	}
-	return due, nil
+	return due, b.writePreview(ctx, first)
 }
 
-// preview shows a row as it will go out, so that the user sees a wrong column before anyone else does.
-func (b *bulkCommand) preview(row bulk.Row) {
+// showRow shows a row as it will go out, so that the user sees a wrong column before anyone else does.
+func (b *bulkCommand) showRow(row bulk.Row) {
 	say(b.out, "First to go, from line %d:", row.Line)
 	show := func(label, text string) {
 		if text != "" {

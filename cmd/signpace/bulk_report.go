@@ -13,12 +13,12 @@ import (
 
 func (b *bulkCommand) checkOutputs(stdin io.Reader) error {
 	if b.path != standardInput {
-		return checkReport(b.report, append([]string{b.path, b.job.Journal}, b.sheet.Files...)...)
+		return checkReport(b.report, append([]string{b.path, b.job.Journal, b.fieldsPath}, b.sheet.Files...)...)
 	}
 	if info, err := os.Stat(b.report); err == nil && info.Mode().IsRegular() && readsFrom(stdin, info) {
 		return fmt.Errorf("--report would overwrite %s, which is standard input", b.report)
 	}
-	return checkReport(b.report, append([]string{b.job.Journal}, b.sheet.Files...)...)
+	return checkReport(b.report, append([]string{b.job.Journal, b.fieldsPath}, b.sheet.Files...)...)
 }
 
 func readsFrom(r io.Reader, target os.FileInfo) bool {

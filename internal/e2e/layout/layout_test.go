@@ -63,6 +63,14 @@ func TestOnlyTheCommandLinksExcelize(t *testing.T) {
 	}, goList(t, format, "./..."))
 }
 
+func TestOnlyTheCommandLinksPdfcpu(t *testing.T) {
+	const format = `{{if and .Module .Module.Main}}{{range .Deps}}{{if eq . "github.com/pdfcpu/pdfcpu/pkg/pdfcpu/types"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
+	assert.Equal(t, []string{
+		"github.com/signpace/signpace/cmd/signpace",
+		"github.com/signpace/signpace/cmd/signpace/internal/preview",
+	}, goList(t, format, "./..."))
+}
+
 // ownFiles lists the non-test files of this module that the packages are built from.
 func ownFiles(t *testing.T, packages ...string) []string {
 	t.Helper()
