@@ -21,7 +21,7 @@ const cacheHeader = "signpace values, format 1\n"
 type valueCache struct {
 	mu     sync.Mutex
 	file   *os.File                // nil if new values stay in memory
-	values map[string][]fieldValue // by the envelope's stage
+	values map[string][]fieldValue // by cacheKey
 }
 
 // fieldValue is what one field of a row's envelope holds.
@@ -32,7 +32,7 @@ type fieldValue struct {
 }
 
 type cacheEntry struct {
-	Stage  string       `json:"stage"`
+	Key    string       `json:"key"`
 	Values []fieldValue `json:"values"`
 }
 
@@ -53,7 +53,7 @@ func (t *Tracker) openCache(keep bool) (*valueCache, error) {
 		sum, text, _ := bytes.Cut(line, []byte(" "))
 		// A line that is cut short or damaged is skipped, so its envelope is read again.
 		if string(sum) == lineChecksum(text) && json.Unmarshal(text, &entry) == nil {
-			c.values[entry.Stage] = entry.Values
+			c.values[entry.Key] = entry.Values
 		}
 	}
 	if !keep || t.readOnly {
@@ -73,21 +73,24 @@ func (t *Tracker) openCache(keep bool) (*valueCache, error) {
 
 func lineChecksum(text []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(text)) }
 
-func (c *valueCache) get(stage string) (_ []fieldValue, found bool) {
+// cacheKey includes the row's key, since a new job may reuse the journal's path with another server's envelope ids.
+func cacheKey(row *TrackedRow) string { return row.key + " " + row.stage() }
+
+func (c *valueCache) get(row *TrackedRow) (_ []fieldValue, found bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	values, found := c.values[stage]
+	values, found := c.values[cacheKey(row)]
 	return values, found
 }
 
-func (c *valueCache) put(stage string, values []fieldValue) error {
+func (c *valueCache) put(row *TrackedRow, values []fieldValue) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.values[stage] = values
+	c.values[cacheKey(row)] = values
 	if c.file == nil {
 		return nil
 	}
-	text, err := json.Marshal(cacheEntry{stage, values})
+	text, err := json.Marshal(cacheEntry{cacheKey(row), values})
 	if err != nil {
 		return err
 	}

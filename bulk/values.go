@@ -71,7 +71,7 @@ func (t *Tracker) hasValues(r *TrackedRow) bool {
 // readValues puts the rows' current values in the cache, and compares them with what was prefilled.
 func (t *Tracker) readValues(ctx context.Context, cache *valueCache, rows []*TrackedRow) error {
 	missing := where(rows, func(r *TrackedRow) bool {
-		_, cached := cache.get(r.stage())
+		_, cached := cache.get(r)
 		return !cached
 	})
 	readErr := t.each(ctx, "reading values", missing, func(ctx context.Context, row *TrackedRow) error {
@@ -79,12 +79,12 @@ func (t *Tracker) readValues(ctx context.Context, cache *valueCache, rows []*Tra
 		if err != nil {
 			return err
 		}
-		return stopped(cache.put(row.stage(), row.valuesOf(fields)))
+		return stopped(cache.put(row, row.valuesOf(fields)))
 	})
 
 	var checked []*TrackedRow
 	for _, row := range rows {
-		values, read := cache.get(row.stage())
+		values, read := cache.get(row)
 		if read && row.prefillsUnchecked() {
 			row.record.PrefillCheck = &journal.PrefillCheck{Stage: row.stage(), Changed: row.changedLabels(values)}
 			checked = append(checked, row)

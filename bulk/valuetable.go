@@ -37,7 +37,7 @@ func (t *Tracker) tabulate(cache *valueCache) *ValueTable {
 	table := &ValueTable{Lines: make([]ValueLine, len(t.Rows))}
 	position := map[ValueColumn]int{}
 	for _, row := range where(t.Rows, t.hasValues) {
-		values, _ := cache.get(row.stage())
+		values, _ := cache.get(row)
 		for _, column := range columnsOf(values) {
 			if _, known := position[column]; !known {
 				position[column] = len(table.Columns)
@@ -52,7 +52,7 @@ func (t *Tracker) tabulate(cache *valueCache) *ValueTable {
 
 	for i, row := range t.Rows {
 		line := ValueLine{Row: row, Note: t.noteOn(row)}
-		values, read := cache.get(row.stage())
+		values, read := cache.get(row)
 		if read && t.hasValues(row) {
 			line.Cells = make([]string, len(table.Columns))
 			for j, column := range columnsOf(values) {

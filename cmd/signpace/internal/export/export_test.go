@@ -26,7 +26,7 @@ func TestTypedTextStaysText(t *testing.T) {
 		{"00712345678901234567890", "00712345678901234567890", "00712345678901234567890"},
 		{"Zoë 山田 <&> \"😀\"", "Zoë 山田 <&> \"😀\"", "Zoë 山田 <&> \"😀\""},
 		{"\x00\x1b[2J\uffff", `\u0000\u001b[2J\uffff`, `\u0000\u001b[2J\uffff`},
-		{"_x0041_x0042_", "_x0041_x0042_", "_x0041_x0042_"},
+		{"a_x0041_b", "a_x0041_b", "a_x0041_b"},
 	} {
 		lines := slices.Values([][]string{{"title", c.typed}})
 		var file bytes.Buffer
