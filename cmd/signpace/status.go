@@ -105,7 +105,7 @@ func (s *statusCommand) show(ctx context.Context, job *bulk.Tracker) error {
 				read++
 			}
 		}
-		s.progress.say("Wrote %s, with the values of %d of %s.", s.values, read, count(len(table.Lines), "row"))
+		s.progress.say("Wrote %s, with the values of %d of %s.", s.values, read, count(len(table.Lines)+job.Untried(), "row"))
 	case s.values != "":
 		s.progress.say("%s was not written, since the values could not all be read.", s.values)
 	}

@@ -3,16 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/cmd/signpace/internal/export"
-	"github.com/signpace/signpace/internal/httpx/replybody"
-	"github.com/signpace/signpace/internal/once/fingerprint"
 )
 
 // exportColumns come before the labels. They also tell an earlier export from any other file.
@@ -43,30 +39,16 @@ func checkExport(path string, others ...string) error {
 	case info.Size() > 0 && !export.StartsWith(path, exportColumns()):
 		return fmt.Errorf("--values would overwrite %s, which is not an earlier export; name a new file", path)
 	}
-	trial, err := os.CreateTemp(filepath.Dir(path), partialExport(path))
-	if err != nil {
-		return fmt.Errorf("--values: can't write in the folder %s: %w", filepath.Dir(path), errors.Unwrap(err))
+	if err := export.CheckFolder(path); err != nil {
+		return fmt.Errorf("--values: %w", err)
 	}
-	return errors.Join(trial.Close(), os.Remove(trial.Name()))
+	return nil
 }
 
-// partialExport is the pattern of the export's name while it is being written.
-func partialExport(path string) string {
-	return ".signpace-" + fingerprint.Digest(filepath.Base(path))[:12] + "-*.partial"
-}
-
-// writeExport replaces the file at path in one step, with one that only its owner can read.
 func writeExport(path string, table *bulk.ValueTable) error {
 	if err := checkExport(path); err != nil { // reading may have taken hours
 		return err
 	}
-	entries, _ := os.ReadDir(filepath.Dir(path)) // a folder that can't be listed may still take the file
-	for _, entry := range entries {
-		if leftByKill, _ := filepath.Match(partialExport(path), entry.Name()); leftByKill {
-			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name())) // the next run tries again
-		}
-	}
-
 	header := table.Titles(exportColumns()...)
 	lines := func(yield func([]string) bool) {
 		if !yield(header) {
@@ -85,5 +67,5 @@ func writeExport(path string, table *bulk.ValueTable) error {
 			}
 		}
 	}
-	return replybody.Save(path, partialExport(path), func(w io.Writer) error { return export.Write(w, path, lines) })
+	return export.Save(path, lines)
 }

@@ -58,6 +58,7 @@ func TestOnlyTheCommandLinksExcelize(t *testing.T) {
 	const format = `{{if and .Module .Module.Main}}{{range .Deps}}{{if eq . "github.com/xuri/excelize/v2"}}{{$.ImportPath}}{{end}}{{end}}{{end}}`
 	assert.Equal(t, []string{
 		"github.com/signpace/signpace/cmd/signpace",
+		"github.com/signpace/signpace/cmd/signpace/internal/export",
 		"github.com/signpace/signpace/cmd/signpace/internal/sheet",
 		"github.com/signpace/signpace/cmd/signpace/internal/xlsx",
 	}, goList(t, format, "./..."))

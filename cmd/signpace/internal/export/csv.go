@@ -12,10 +12,13 @@ import (
 // byteOrderMark tells Excel that a file is UTF-8.
 const byteOrderMark = "\ufeff"
 
+// formulaSigns are the characters with which a formula can start.
+const formulaSigns = "=+@＝＋－＠-"
+
 var (
 	// formulaStart also looks after a semicolon, a tab and a line break. A spreadsheet that expects another
 	// delimiter than the comma starts a new cell there, even inside quotes.
-	formulaStart   = regexp.MustCompile(`(^\s*|[;\t\n]"*)([=+\-@＝＋－＠])`)
+	formulaStart   = regexp.MustCompile(`(^[\s\pZ]*|[;\t\n]"*)([` + formulaSigns + `])`)
 	negativeNumber = regexp.MustCompile(`^-[0-9][0-9,.]*$`)
 )
 
@@ -27,10 +30,7 @@ func writeCSV(w io.Writer, lines iter.Seq[[]string]) error {
 	for line := range lines {
 		cells := make([]string, len(line))
 		for i, text := range line {
-			cells[i] = printable(text)
-			if !negativeNumber.MatchString(text) {
-				cells[i] = formulaStart.ReplaceAllString(cells[i], "$1'$2")
-			}
+			cells[i] = withoutFormulas(printable(text))
 		}
 		if err := out.Write(cells); err != nil {
 			return err
@@ -38,6 +38,14 @@ func writeCSV(w io.Writer, lines iter.Seq[[]string]) error {
 	}
 	out.Flush()
 	return out.Error()
+}
+
+// withoutFormulas puts an apostrophe wherever a spreadsheet could see the start of a formula.
+func withoutFormulas(text string) string {
+	if !strings.ContainsAny(text, formulaSigns) || negativeNumber.MatchString(text) {
+		return text
+	}
+	return formulaStart.ReplaceAllString(text, "$1'$2")
 }
 
 func csvHeader(path string) []string {

@@ -3,6 +3,9 @@ package export_test
 import (
 	"bytes"
 	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -51,4 +54,32 @@ func TestTypedTextStaysText(t *testing.T) {
 func TestAValueTooLongForAWorkbookIsNotCut(t *testing.T) {
 	err := export.Write(new(bytes.Buffer), "out.xlsx", slices.Values([][]string{{strings.Repeat("x", 32768)}}))
 	assert.ErrorContains(t, err, "export as CSV")
+}
+
+func TestAFailedSaveKeepsTheEarlierFileAndLeavesNothingElse(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "out.xlsx")
+	require.NoError(t, export.Save(path, slices.Values([][]string{{"earlier"}})))
+	require.NoError(t, os.WriteFile(filepath.Join(folder, ".out.xlsx.signpace-partial-1"), nil, 0o600)) // as a killed run leaves it
+	require.Error(t, export.Save(path, slices.Values([][]string{{strings.Repeat("x", 32768)}})))
+	assert.True(t, export.StartsWith(path, []string{"earlier"}))
+	entries, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	assert.Len(t, entries, 1)
+}
+
+func BenchmarkSave100000Rows(b *testing.B) {
+	for _, name := range []string{"out.csv", "out.xlsx"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				require.NoError(b, export.Save(filepath.Join(b.TempDir(), name), func(yield func([]string) bool) {
+					for n := range 100_000 {
+						if !yield(slices.Repeat([]string{fmt.Sprintf("signer%d@example.com", n)}, 12)) {
+							return
+						}
+					}
+				}))
+			}
+		})
+	}
 }
