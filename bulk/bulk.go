@@ -48,6 +48,10 @@ type Job struct {
 	// ResendUnknown sends again the unknown rows that can't be settled, at the risk of
 	// a second mail.
 	ResendUnknown bool
+	// Resend names sent rows to send again as they read now, each by an id, an address or a line number.
+	// Their envelopes must be declined, cancelled or expired, or the job is refused; see [ErrStillOpen].
+	// A repeat mails nobody twice, since it finds the new envelope waiting or signed.
+	Resend []string
 	// ExceedQuota sends more envelopes than the account's plan has left, which may raise the bill.
 	// By default a job stops there, if the vendor tells how many are left.
 	ExceedQuota bool
@@ -105,6 +109,8 @@ type Result struct {
 	Status     Status
 	Reason     string
 	EnvelopeID string
+	// Replaces is the ended envelope of a row that is due because of [Job.Resend].
+	Replaces string
 	// Due says that the next run will try the row, or try to settle it. A failed row
 	// that is not due is wrong as it stands.
 	Due bool

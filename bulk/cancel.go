@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,8 @@ type Cancellations struct {
 	OutOfReach []*TrackedRow
 }
 
-// Cancel withdraws the pending envelopes. Their rows stay in the journal as sent, so [Run] does not send them again.
+// Cancel withdraws the pending envelopes. Their rows stay in the journal as sent, so [Run] sends
+// them again only if [Job.Resend] names them.
 func (t *Tracker) Cancel(ctx context.Context, params CancelParams) (Cancellations, error) {
 	if params.All == (len(params.Rows) > 0) {
 		return Cancellations{}, errors.New("bulk: set either Rows to cancel chosen rows, or All to cancel the whole job")
@@ -75,7 +77,7 @@ func (t *Tracker) Cancel(ctx context.Context, params CancelParams) (Cancellation
 	var cancelled, ended atomic.Int64
 	err = t.each(ctx, "cancelling", due, func(ctx context.Context, row *TrackedRow) error {
 		err := t.cancelRow(ctx, row, params.Reason)
-		if err == nil && (row.State == StatePending || row.State == StateCancelled) {
+		if err == nil && (row.cancellable() || row.State == StateCancelled) {
 			cancelled.Add(1)
 		} else if err == nil {
 			ended.Add(1)
@@ -87,7 +89,11 @@ func (t *Tracker) Cancel(ctx context.Context, params CancelParams) (Cancellation
 	return total, err
 }
 
-func (r *TrackedRow) cancellable() bool { return r.State == StatePending || r.partlyCancelled() }
+// cancellable reports whether someone can still sign. Where links expire one by one, an envelope
+// counts as expired while another signer's link may still work.
+func (r *TrackedRow) cancellable() bool {
+	return r.State == StatePending || r.partlyCancelled() || r.State == StateExpired && slices.ContainsFunc(r.recipients, recipient.hasTurn)
+}
 
 func (t *Tracker) cancelRow(ctx context.Context, row *TrackedRow, reason string) error {
 	earlier := row.record.CancelRequestedAt

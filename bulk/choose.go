@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/signpace/signpace/internal/text/address"
 )
+
+// ErrAmbiguous means that an id, an address or a line number that should name one row matches several.
+var ErrAmbiguous = errors.New("is ambiguous")
 
 // mostMatchesNamed bounds the rows that an error lists.
 const mostMatchesNamed = 5
@@ -35,6 +39,21 @@ func (t *Tracker) choose(ctx context.Context, choices []string) ([]*TrackedRow, 
 		}
 	}
 	return where(t.Rows, func(r *TrackedRow) bool { return chosen[r] }), nil
+}
+
+// rowsOf returns those of the rows that have a person, by the test that the caller gives. It fails if there are none.
+func (t *Tracker) rowsOf(ctx context.Context, rows []*TrackedRow, email string, has func(*TrackedRow) bool) ([]*TrackedRow, error) {
+	if err := address.Check(email); err != nil {
+		return nil, err
+	}
+	if err := t.learnAddresses(ctx, []string{email}); err != nil {
+		return nil, err
+	}
+	theirs := where(rows, has)
+	if len(theirs) == 0 {
+		return nil, fmt.Errorf("no row has the signer %s", email)
+	}
+	return theirs, nil
 }
 
 // learnAddresses reads the envelopes of the rows whose signers the journal lacks, if a choice may be an address.
@@ -100,5 +119,5 @@ func ambiguous(choice string, matches []*TrackedRow) error {
 	if len(matches) > mostMatchesNamed {
 		names = append(names, "and more")
 	}
-	return fmt.Errorf("%q is ambiguous, since it matches %d rows: %s; name one as line:NUMBER or id:ID", choice, len(matches), strings.Join(names, "; "))
+	return fmt.Errorf("%q %w, since it matches %d rows: %s; name one as line:NUMBER or id:ID", choice, ErrAmbiguous, len(matches), strings.Join(names, "; "))
 }

@@ -18,6 +18,19 @@ import (
 // settleTime is how long any vendor may go on with a request whose reply was lost.
 const settleTime = time.Minute
 
+// The reasons for which a correction is refused that a caller can act on.
+var (
+	// ErrSignerNeeded means that [CorrectParams] do not say which of a row's signers to change.
+	ErrSignerNeeded = errors.New("it has several signers; name the address to replace")
+	// ErrNotCorrectable means that the vendor can't make the change. See [Tracker.Cancel] and [Job.Resend].
+	ErrNotCorrectable = errors.New("instead, cancel the row, correct it in the sheet, and send it again")
+)
+
+var (
+	errHasSigned    = errors.New("has already signed or declined")
+	errAddressTaken = errors.New("another row of the job has or had these addresses, and a run could not tell the two apart")
+)
+
 // CorrectParams describe a change to one signer.
 type CorrectParams struct {
 	Row string // an id, an address or a line number
@@ -42,15 +55,7 @@ type Correction struct {
 // Correct changes one signer's address, which ends the old link. It records the change in the journal
 // first, so a later [Run] mails nobody for that row, whether it has the old address or the new one.
 func (t *Tracker) Correct(ctx context.Context, params CorrectParams) (Correction, error) {
-	params.Email, params.Name = strings.TrimSpace(params.Email), strings.TrimSpace(params.Name)
-	if err := address.Check(params.Email); err != nil {
-		return Correction{}, err
-	}
-	err := t.startWriting(t.client.Profile().Offers.Correct, "correct a signer")
-	if errors.Is(err, errors.ErrUnsupported) {
-		return Correction{}, fmt.Errorf("%w; %s", err, t.instead())
-	}
-	if err != nil {
+	if err := t.startCorrecting(&params); err != nil {
 		return Correction{}, err
 	}
 	rows, err := t.choose(ctx, []string{params.Row})
@@ -58,8 +63,11 @@ func (t *Tracker) Correct(ctx context.Context, params CorrectParams) (Correction
 		return Correction{}, err
 	}
 	row := rows[0]
-	if err := t.readForCorrection(ctx, row); err != nil {
+	if err := t.readForCorrection(ctx, rows); err != nil {
 		return Correction{}, err
+	}
+	if row.Err != nil {
+		return Correction{}, stopped(row.Err)
 	}
 	change, err := row.planCorrection(params)
 	if err != nil {
@@ -67,12 +75,12 @@ func (t *Tracker) Correct(ctx context.Context, params CorrectParams) (Correction
 	}
 	records, err := t.recordsFor(row, change)
 	if err != nil {
-		return Correction{}, err
+		return Correction{}, fmt.Errorf("%s: %w", row, err)
 	}
 
 	result := Correction{Row: row, Already: change.Done, NewAddress: !address.Same(change.From.Email, change.To.Email)}
 	if change.Done {
-		return result, t.keep(row, records)
+		return result, t.keep(records, row)
 	}
 	if params.Confirm != nil {
 		if err := params.Confirm(row, signerOf(change.From), signerOf(change.To)); err != nil {
@@ -91,38 +99,57 @@ func (t *Tracker) Correct(ctx context.Context, params CorrectParams) (Correction
 	return result, err
 }
 
-// instead says how to replace an envelope that can't be corrected. That depends on whether the job's rows have ids.
-func (t *Tracker) instead() string {
-	if t.journal.Header().Identity == byID {
-		return "instead, cancel the row with signpace cancel --row, correct it in the sheet and give it a new id, and run bulk again"
+// startCorrecting tidies and checks the new signer, and begins the operation.
+func (t *Tracker) startCorrecting(params *CorrectParams) error {
+	params.Email, params.Name = strings.TrimSpace(params.Email), strings.TrimSpace(params.Name)
+	if err := address.Check(params.Email); err != nil {
+		return err
 	}
-	return "instead, cancel the row with signpace cancel --row, correct its address in the sheet, and run bulk again " +
-		"(if only a name changes, send that row alone with a new journal)"
+	err := t.startWriting(t.client.Profile().Offers.Correct, "correct a signer")
+	if errors.Is(err, errors.ErrUnsupported) {
+		return fmt.Errorf("%w; %w", err, ErrNotCorrectable)
+	}
+	return err
 }
 
-// readForCorrection reads the row's envelope. If an earlier correction was interrupted and the envelope
+// readForCorrection reads the rows' envelopes. If an earlier correction was interrupted and its envelope
 // does not show it, it waits up to a minute for it. If it never appears, it is removed from the journal.
-func (t *Tracker) readForCorrection(ctx context.Context, row *TrackedRow) error {
-	err := t.read(ctx, []*TrackedRow{row})
-	if err = cmp.Or(err, row.Err); err != nil {
-		return stopped(err)
+func (t *Tracker) readForCorrection(ctx context.Context, rows []*TrackedRow) error {
+	if err := t.read(ctx, rows); err != nil {
+		return err
 	}
-	earlier := row.record.Correction
-	if earlier == nil || earlier.Done || row.recipients == nil || row.shows(earlier.To) {
-		return nil
+	missing := where(rows, (*TrackedRow).lacksCorrection)
+	var wait time.Duration
+	for _, row := range missing {
+		wait = max(wait, min(time.Until(fromUnix(row.record.Correction.RequestedAt).Add(settleTime)), settleTime))
 	}
-	if wait := min(time.Until(fromUnix(earlier.RequestedAt).Add(settleTime)), settleTime); wait > 0 {
-		end := t.begin("waiting a minute at most, since the earlier correction may still arrive", 1)
+	if wait > 0 {
+		end := t.begin("waiting a minute at most, since an earlier correction may still arrive", len(missing))
 		err := sleep.For(ctx, wait)
 		end()
-		if err = cmp.Or(err, t.reread(ctx, row)); err != nil {
+		if err != nil {
 			return stopped(err)
 		}
 	}
-	if row.shows(earlier.To) {
-		return nil
+	for _, row := range missing {
+		if wait > 0 {
+			if err := t.reread(ctx, row); err != nil {
+				return stopped(err)
+			}
+		}
+		if row.lacksCorrection() {
+			if err := t.takeBack(row); err != nil {
+				return err
+			}
+		}
 	}
-	return t.takeBack(row)
+	return nil
+}
+
+// lacksCorrection reports whether the envelope, as just read, does not show a correction that was requested.
+func (r *TrackedRow) lacksCorrection() bool {
+	earlier := r.record.Correction
+	return earlier != nil && !earlier.Done && r.recipients != nil && !r.shows(earlier.To)
 }
 
 func (r *TrackedRow) recipientAt(email string) *recipient {
@@ -144,9 +171,9 @@ func (r *TrackedRow) planCorrection(params CorrectParams) (*journal.Correction, 
 	switch r.State {
 	case StatePending, StateExpired:
 	case StateNotSent, StateFailed:
-		return nil, errors.New("it was not sent; correct it in the sheet, and run bulk again")
+		return nil, errors.New("it was not sent; correct it in the sheet, and run the job again")
 	case StateInDoubt:
-		return nil, errors.New("it is in doubt; run bulk with the sheet as it was to settle it, and then correct it")
+		return nil, errors.New("it is in doubt; run the job with the sheet as it was to settle it, and then correct it")
 	default:
 		return nil, fmt.Errorf("it is %s, and only a pending envelope can be corrected", r.State)
 	}
@@ -174,7 +201,7 @@ func (r *TrackedRow) planCorrection(params CorrectParams) (*journal.Correction, 
 	p := cmp.Or(old, target) // someone may have changed the address at the vendor
 	done := r.shows(to)
 	if !done && (p.status == signpace.StatusCompleted || p.status == signpace.StatusDeclined) {
-		return nil, fmt.Errorf("%s has already signed or declined", p.Email)
+		return nil, fmt.Errorf("%s %w", p.Email, errHasSigned)
 	}
 	return &journal.Correction{RecipientID: p.id, From: from, To: to, CorrectedBefore: r.record.Corrected, Done: done}, nil
 }
@@ -196,7 +223,7 @@ func (r *TrackedRow) signerToCorrect(params CorrectParams) (journal.Signer, erro
 	case len(r.Signers) == 1:
 		return r.who().Signers[0], nil
 	}
-	return journal.Signer{}, errors.New("it has several signers; name the address to replace with --signer")
+	return journal.Signer{}, ErrSignerNeeded
 }
 
 // replaced returns the row's Who with one signer changed. An empty name stays as it is.
@@ -218,32 +245,47 @@ func (t *Tracker) recordsFor(row *TrackedRow, change *journal.Correction) (map[s
 	rec.Corrected, rec.Correction = true, change
 	records := map[string]journal.Record{row.key: rec}
 
+	key, err := t.aliasFor(row, rec.Who)
+	if key != "" {
+		change.AddedKey, records[key] = key, aliasOf(row)
+	}
+	return records, err
+}
+
+// aliasFor returns the key that a run would give the row if it had other signers, so that a record there
+// can point to the row. The key is empty if no such record is needed.
+func (t *Tracker) aliasFor(row *TrackedRow, other journal.Who) (string, error) {
 	header := t.journal.Header()
-	key := header.Key(rec.Addresses())
+	key := header.Key(other.Addresses())
 	if header.Identity == byID || key == row.key {
-		return records, nil
+		return "", nil
 	}
 	holder, err := t.journal.Get(key)
 	switch {
 	case err != nil:
-		return nil, err
+		return "", err
 	case vacant(holder):
-		change.AddedKey = key
-		records[key] = journal.Record{Status: journal.Sent, SameAs: row.key}
+		return key, nil
 	case holder.SameAs != row.key:
-		return nil, fmt.Errorf("another row of the job has or had the address %s, and bulk could not tell the two apart; cancel %s instead", change.To.Email, row)
+		return "", fmt.Errorf("%w; cancel this row instead", errAddressTaken)
 	}
-	return records, nil
+	return "", nil
 }
 
-// keep stores records, which may include the row's own.
-func (t *Tracker) keep(row *TrackedRow, records map[string]journal.Record) error {
+func aliasOf(row *TrackedRow) journal.Record {
+	return journal.Record{Status: journal.Sent, SameAs: row.key}
+}
+
+// keep stores records, which may include the rows' own.
+func (t *Tracker) keep(records map[string]journal.Record, rows ...*TrackedRow) error {
 	if err := t.put(records); err != nil {
 		return err
 	}
-	if rec, ok := records[row.key]; ok {
-		row.record = rec
-		row.setWho(rec.Who)
+	for _, row := range rows {
+		if rec, ok := records[row.key]; ok {
+			row.record = rec
+			row.setWho(rec.Who)
+		}
 	}
 	return nil
 }
@@ -252,7 +294,7 @@ func (t *Tracker) keep(row *TrackedRow, records map[string]journal.Record) error
 func (t *Tracker) apply(ctx context.Context, row *TrackedRow, change *journal.Correction, records map[string]journal.Record, request signpace.CorrectParams) (signpace.Correction, error) {
 	record := func() error {
 		change.RequestedAt = time.Now().Unix()
-		return t.keep(row, records)
+		return t.keep(records, row)
 	}
 	var done *signpace.Correction
 	sent, err := callRecorded(ctx, record, func(ctx context.Context, recorded signpace.Journal) (err error) {
@@ -262,7 +304,7 @@ func (t *Tracker) apply(ctx context.Context, row *TrackedRow, change *journal.Co
 	if err == nil {
 		change.Done = true
 		delete(records[row.key].RemindedAt, change.RecipientID) // those went to the old address
-		return *done, t.keep(row, records)
+		return *done, t.keep(records, row)
 	}
 
 	// A correction may take several requests, so only the envelope can prove that none of them worked.
@@ -270,7 +312,7 @@ func (t *Tracker) apply(ctx context.Context, row *TrackedRow, change *journal.Co
 		err = cmp.Or(t.takeBack(row), err)
 	}
 	if envelopeRejected(err) && surelyFailed(err) && !row.shows(change.To) {
-		err = fmt.Errorf("%w; %s", err, t.instead())
+		err = fmt.Errorf("%w; %w", err, ErrNotCorrectable)
 	}
 	return signpace.Correction{}, err
 }
@@ -296,5 +338,5 @@ func (t *Tracker) takeBack(row *TrackedRow) error {
 	if change.AddedKey != "" {
 		records[change.AddedKey] = journal.Record{Status: journal.Pending}
 	}
-	return t.keep(row, records)
+	return t.keep(records, row)
 }

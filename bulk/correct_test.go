@@ -107,7 +107,7 @@ func TestOneOfSeveralSignersIsCorrectedInAJobWithIDs(t *testing.T) {
 		r.send(sheet)
 		r.remind()
 		_, err := r.tryCorrect(bulk.CorrectParams{Row: "a", Email: right})
-		require.ErrorContains(t, err, "--signer")
+		require.ErrorIs(t, err, bulk.ErrSignerNeeded)
 		_, err = r.tryCorrect(bulk.CorrectParams{Row: email(0), Email: email(1)})
 		require.ErrorContains(t, err, "another of its signers")
 

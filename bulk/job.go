@@ -14,6 +14,8 @@ import (
 type jobJournal struct {
 	*journal.Journal
 
+	reopened map[string]journal.Record // the stored records of the rows that Job.Resend sends again
+
 	// The rest describes the journal as it was when it was opened.
 	mailed          map[string]bool     // the fingerprints of the rows that were sent or unknown
 	recorded        int                 // how many rows have a record
@@ -30,10 +32,7 @@ func openJournal(path string, want journal.Header, readOnly bool) (*jobJournal, 
 	if err != nil {
 		return nil, err
 	}
-	j := &jobJournal{
-		Journal: opened, mailed: map[string]bool{}, traces: newTraces(),
-		accountsInDoubt: map[string]bool{}, witnesses: map[string][]string{}, spellings: map[string]string{},
-	}
+	j := &jobJournal{Journal: opened}
 	if err := j.adopt(want); err != nil {
 		_ = j.Close() // no row has been written
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -62,8 +61,10 @@ func (j *jobJournal) note(entry journal.Entry) {
 	}
 }
 
-// adopt takes over the stored header, or stores ours in a new journal.
-func (j *jobJournal) adopt(want journal.Header) error {
+// survey reads all the records, and notes those that were sent or are unknown.
+func (j *jobJournal) survey() error {
+	j.mailed, j.recorded, j.standing, j.traces = map[string]bool{}, 0, 0, newTraces()
+	j.accountsInDoubt, j.witnesses, j.spellings = map[string]bool{}, map[string][]string{}, map[string]string{}
 	for entry, err := range j.All() {
 		if err != nil {
 			return err
@@ -74,6 +75,14 @@ func (j *jobJournal) adopt(want journal.Header) error {
 		if entry.MayHaveMailed() {
 			j.note(entry)
 		}
+	}
+	return nil
+}
+
+// adopt takes over the stored header, or stores ours in a new journal.
+func (j *jobJournal) adopt(want journal.Header) error {
+	if err := j.survey(); err != nil {
+		return err
 	}
 	stored := j.Header()
 	same := stored.Server == want.Server && stored.Content == want.Content && (want.Name == "" || want.Name == stored.Name)
@@ -90,7 +99,7 @@ func (j *jobJournal) adopt(want journal.Header) error {
 	case !same:
 		return fmt.Errorf("%w: it was begun under another name, %q; %s", ErrJobChanged, stored.Name, advice)
 	case len(j.mailed) == 0:
-		stored.Identity, stored.BaseURL = "", want.BaseURL
+		stored.Identity = ""
 		return j.SaveHeader(stored)
 	}
 	return nil

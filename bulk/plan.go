@@ -80,6 +80,8 @@ type planner struct {
 	account     string          // the client's, as a record has it
 	ownAccounts map[string]bool // the records' accounts that are known to be the client's
 	lines       map[string]int  // the line of each key that a row has had
+
+	resentEarlier map[string]bool // the keys of the rows in Job.Resend that an earlier run has sent again
 }
 
 // task is a row, with what the journal knows of it.
@@ -107,13 +109,22 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 		return nil, err
 	}
 	profile := client.Profile()
-	j, err := openJournal(job.Journal, journal.Header{Name: job.Name, Server: journal.Server(profile), BaseURL: profile.BaseURL, Content: what.id + layoutID(job)}, readOnly)
+	j, err := openJournal(job.Journal, journal.Header{Name: job.Name, Server: journal.Server(profile), Content: what.id + layoutID(job)}, readOnly)
 	if err != nil {
 		return nil, err
 	}
 	p := &planner{
 		job: job, content: what, journal: j, keyLifetime: cmp.Or(profile.IdempotencyKeyLifetime, assumedKeyLifetime),
 		readOnly: readOnly, account: client.AccountDigest(j.Header().Name), lines: map[string]int{},
+	}
+	if len(j.mailed) == 0 { // so that a job which is killed in its first run has its server
+		err = rememberServer(j.Journal, client)
+	}
+	if err == nil {
+		err = p.reopen(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, j.Close())
 	}
 	// A plan can do without the answer, and then shows those rows as left alone.
 	if err := p.recogniseAccounts(ctx); err != nil && !readOnly {
@@ -155,6 +166,7 @@ func (p *planner) plan(ctx context.Context, e entry) (task, error) {
 	if err != nil {
 		return task{}, err
 	}
+	p.noteResend(&t)
 	if t.SentEarlier = t.Status == StatusSent; t.SentEarlier {
 		return t, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 // RemindParams say whom to remind.
 type RemindParams struct {
 	Rows []string // ids, addresses or line numbers; empty for the whole job
+	// Signer, unless empty, is the address of the only person to remind, on each of those rows where it is their turn.
+	Signer string
 	// Interval is the least time between two reminders to one signer. Zero means a day, so
 	// that repeating a call mails nobody twice. A negative value sets no minimum.
 	Interval time.Duration
@@ -38,12 +41,18 @@ func (t *Tracker) Remind(ctx context.Context, params RemindParams) (total Remind
 	if err != nil {
 		return total, err
 	}
+	if params.Signer != "" {
+		chosen, err = t.rowsOf(ctx, chosen, strings.TrimSpace(params.Signer), func(r *TrackedRow) bool { return r.signerAt(params.Signer) >= 0 })
+		if err != nil {
+			return total, err
+		}
+	}
 	now, interval := time.Now(), cmp.Or(params.Interval, 24*time.Hour)
 	recent := func(at int64) bool { return at != 0 && now.Sub(fromUnix(at)) < interval }
 	// A row needs no read if all its signers were reminded lately.
 	rows := where(chosen, func(r *TrackedRow) bool {
 		reminded := len(slices.DeleteFunc(slices.Collect(maps.Values(r.record.RemindedAt)), func(at int64) bool { return !recent(at) }))
-		if r.State == StateUnread && reminded > 0 && reminded == len(r.Signers) {
+		if params.Signer == "" && r.State == StateUnread && reminded > 0 && reminded == len(r.Signers) {
 			total.TooSoon += reminded
 			return false
 		}
@@ -56,6 +65,9 @@ func (t *Tracker) Remind(ctx context.Context, params RemindParams) (total Remind
 	due, signers := map[*TrackedRow][]string{}, 0
 	for _, row := range rows {
 		for _, id := range row.remindable() {
+			if only := row.recipientAt(params.Signer); params.Signer != "" && (only == nil || only.id != id) {
+				continue
+			}
 			if recent(row.record.RemindedAt[id]) {
 				total.TooSoon++
 				continue

@@ -46,7 +46,7 @@ func (p *planner) checkIDs(unmatched []*entry) error {
 	if more := len(problems) - mostRowsNamed; more > 0 {
 		problems = append(problems[:mostRowsNamed], fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Errorf("%w, so nothing was sent: %s. Give each sent row its id back (signpace status --report lists them), "+
+	return fmt.Errorf("%w, so nothing was sent: %s. Give each sent row its id back, "+
 		"and give new rows ids that the job has not used. To send a row again on purpose, cancel its envelope first, or keep the sent row beside the new one",
 		ErrIDsChanged, plaintext.Line(strings.Join(problems, "; ")))
 }

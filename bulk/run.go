@@ -69,6 +69,9 @@ func Run(ctx context.Context, client *signpace.Client, job Job, rows iter.Seq2[R
 	case sawAllRows:
 		runErr = cmp.Or(runErr, p.journal.markUnfinished(untried))
 	}
+	if r.summary.Sent > r.summary.SentEarlier {
+		runErr = cmp.Or(runErr, rememberServer(p.journal.Journal, client))
+	}
 	if ctx.Err() == nil {
 		runErr = cmp.Or(runErr, r.checkMail(ctx))
 	}

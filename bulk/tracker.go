@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/signpace/signpace"
@@ -32,7 +30,7 @@ type TrackParams struct {
 }
 
 // Tracker follows a job that [Run] has sent, wholly or in part: it reads where the envelopes stand,
-// reminds, downloads, corrects and cancels. It needs only the job's journal, which it keeps locked
+// reminds, downloads, corrects, replaces and cancels. It needs only the job's journal, which it keeps locked
 // until Close. Call one operation at a time. Each reads the envelopes that it needs afresh, and can
 // be stopped or killed and then repeated.
 //
@@ -68,20 +66,12 @@ func Track(client *signpace.Client, params TrackParams) (*Tracker, error) {
 // open checks the journal before it opens it for writing, which could create or migrate it.
 func (t *Tracker) open() error {
 	path := t.params.Journal
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the journal %q does not exist; name the one that the job was sent with", path)
-	}
-	trial, err := journal.Open(path, true)
+	server, err := ServerOf(path)
 	if err != nil {
 		return err
 	}
-	header := trial.Header()
-	_ = trial.Close() // nothing was written
-	if header.Name == "" {
-		return errEmpty(path)
-	}
-	if server := journal.Server(t.client.Profile()); header.Server != server {
-		return fmt.Errorf("the journal %s belongs to %s, not to %s; pass the --provider, --base-url and --test-mode that the job was sent with", path, header.Server, server)
+	if err := server.Check(t.client.Profile().Name, t.client.Profile().BaseURL); err != nil {
+		return err
 	}
 
 	t.journal, err = journal.Open(path, false)
@@ -90,10 +80,6 @@ func (t *Tracker) open() error {
 		t.journal, err = journal.Open(path, true)
 	}
 	return err
-}
-
-func errEmpty(path string) error {
-	return fmt.Errorf("the journal %s is empty: it records no send", path)
 }
 
 func (t *Tracker) load() error {
@@ -131,8 +117,15 @@ func (t *Tracker) Unfinished() bool { return t.journal.Header().Unfinished }
 // lacks them, since the journal has only their number. See [Job.Untried].
 func (t *Tracker) Untried() int { return max(t.journal.Header().Rows-len(t.Rows), 0) }
 
-// Close releases the journal.
-func (t *Tracker) Close() error { return t.journal.Close() }
+// Close releases the journal. If the last operation read an envelope, it first stores the client's
+// base URL and a digest of its key, for [ServerOf].
+func (t *Tracker) Close() error {
+	var err error
+	if slices.ContainsFunc(t.Rows, func(r *TrackedRow) bool { return r.recipients != nil }) {
+		err = rememberServer(t.journal, t.client)
+	}
+	return errors.Join(err, t.journal.Close())
+}
 
 // save stores the rows' records.
 func (t *Tracker) save(rows ...*TrackedRow) error {

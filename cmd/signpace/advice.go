@@ -13,6 +13,8 @@ import (
 	"github.com/signpace/signpace/internal/vendors"
 )
 
+const resendAdvice = "To replace an envelope, use signpace cancel --row WHO, correct the sheet, and run signpace bulk with --resend WHO."
+
 // noArgs replaces cobra.NoArgs, which reports a stray word as an unknown command.
 func noArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
@@ -26,6 +28,18 @@ func advice(known vendors.List, cmd *cobra.Command, err error) string {
 	switch {
 	case errors.Is(err, bulk.ErrJournalInUse):
 		return "Another signpace command has it open, and may be waiting for an answer. Let that one end, and try again with the same journal."
+	case errors.Is(err, bulk.ErrOtherServer):
+		return "To go on with this job, leave out --provider, --base-url and --test-mode. A job for another server needs a new journal, which mails every row that it is given."
+	case errors.Is(err, bulk.ErrIDsChanged):
+		return "signpace status --report lists the ids of the sent rows."
+	case errors.Is(err, bulk.ErrSignerNeeded):
+		return "Give that address as --signer."
+	case errors.Is(err, bulk.ErrAmbiguous) && cmd.Flags().Lookup("signer") != nil:
+		return "For one person on all their rows, give their address as --signer, with no --row."
+	case errors.Is(err, bulk.ErrNotCorrectable):
+		return resendAdvice
+	case errors.Is(err, bulk.ErrStillOpen):
+		return "Use signpace cancel --row. Some vendors take a moment to carry a cancellation out."
 	case errors.Is(err, signpace.ErrNotFound):
 		// A command that lacks these flags gets empty values.
 		provider, _ := cmd.Flags().GetString("provider")

@@ -79,6 +79,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 		},
 	}
 	b.conn.addFlags(cmd, known.Where(canSend).Names())
+	makeProviderOptional(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&b.sheet.Files, "file", nil, "the `PDF` to send, such as 'letters/{id}.pdf'; repeat it where the vendor takes several")
 	flags.StringArrayVar(&b.sheet.Columns, "column", nil, "a `mapping` from your own titles, such as 'email={Work address}'; repeat it for each")
@@ -95,6 +96,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	addLayoutFlags(cmd, &b.job, &b.fieldsPath)
 	b.conn.addRedisFlag(cmd)
 	flags.BoolVar(&b.job.WaitForQuota, "wait-for-quota", false, "wait for a spent quota to reset instead of stopping, if the vendor says when it will")
+	flags.StringArrayVar(&b.job.Resend, "resend", nil, "send this declined, cancelled or expired row again, and repeat it for more: "+rowFlagHelp)
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
 	flags.BoolVar(&b.job.ExceedQuota, "exceed-quota", false, exceedQuotaHelp)
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
@@ -116,7 +118,7 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 		return err
 	}
 	b.conn.keyOptional = b.dryRun && len(b.sheet.Files) > 0
-	client, release, err := b.conn.connect(ctx, b.progress.hook())
+	client, release, err := b.conn.connectToSend(ctx, b.job.Journal, b.progress.hook())
 	if err != nil {
 		return err
 	}

@@ -47,11 +47,13 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 			complain(fmt.Sprintf("line %d: %s", r.Row.Line, r.Reason))
 		case r.Warning != "":
 			b.progress.say("line %d (%s): %s", r.Row.Line, addresses(r.Row), r.Warning)
+		case r.Replaces != "":
+			say(b.out, "To send again: line %d (%s)", r.Row.Line, addresses(r.Row))
 		case b.dryRun && (r.Edited || r.MailDropped || r.Status == bulk.StatusUnknown && !r.Due):
 			b.progress.say("%s", describe(r))
 		}
 		tally[planPart(r)]++
-		if r.Status == bulk.StatusSent || r.Status == bulk.StatusUnknown {
+		if r.Status == bulk.StatusSent || r.Status == bulk.StatusUnknown || r.Replaces != "" {
 			mailed++
 		}
 		if r.Due {

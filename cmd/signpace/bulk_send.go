@@ -36,7 +36,7 @@ func (b *bulkCommand) send(ctx context.Context, due int) error {
 	say(b.out, "%d sent now, %d sent earlier, %d failed, %d in doubt, %d not sent.",
 		summary.Sent-summary.SentEarlier, summary.SentEarlier, summary.Failed, summary.Unknown, summary.Pending)
 	if summary.Sent > summary.SentEarlier {
-		say(b.out, "To see who has signed, run signpace status with the same --journal, --provider and any --base-url.")
+		say(b.out, "To see who has signed, run signpace status with the same --journal.")
 	}
 	reportErr := b.writeReport(context.WithoutCancel(ctx))
 	switch {

@@ -24,9 +24,9 @@ func newCancelCommand(known vendors.List) *cobra.Command {
 		Short: "Withdraw chosen rows of a bulk job, or all of it",
 		Long: `Cancel withdraws the envelopes that still wait for a signature, after asking.
 Choose rows with --row, or the whole job with --all.
-Bulk does not send a cancelled row again.`,
-		Example: `  signpace cancel --provider letssign --journal run.db --row ann@example.com --row 17
-  signpace cancel --provider documenso --journal run.db --all --reason "The start date has changed."`,
+Bulk sends a cancelled row again only if its --resend names it.`,
+		Example: `  signpace cancel --journal run.db --row ann@example.com --row 17
+  signpace cancel --journal run.db --all --reason "The start date has changed."`,
 		PreRunE: func(*cobra.Command, []string) error {
 			if c.params.All == (len(c.params.Rows) > 0) {
 				return errors.New("give either --row to cancel chosen rows, or --all to cancel the whole job")

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,29 +24,42 @@ func newCorrectCommand(known vendors.List) *cobra.Command {
 	c := &correctCommand{}
 	cmd := &cobra.Command{
 		Use:   "correct",
-		Short: "Correct the address of one signer of a bulk job",
-		Long: `Correct changes one signer's address, after asking, which ends the old link.
-Afterwards bulk mails nobody for that row, whether the sheet has the old address or
+		Short: "Correct or replace a signer of a bulk job, on one row or on all theirs",
+		Long: `Correct changes a signer's address, after asking, which ends the old link. With
+--signer and no --row, it does so on every envelope that still waits for that person.
+Afterwards bulk mails nobody for those rows, whether the sheet has the old address or
 the new one.`,
-		Example: "  signpace correct --provider documenso --journal run.db --row ann@example.org --email ann@example.com",
+		Example: `  signpace correct --journal run.db --row ann@example.org --email ann@example.com
+  signpace correct --journal run.db --signer max@example.com --email nia@example.com --name 'Nia Cole'`,
 		PreRunE: func(*cobra.Command, []string) error {
 			if len(c.rows) > 1 {
-				return errors.New("give one --row; a correction is for one signer")
+				return errors.New("give one --row, or --signer alone for all of a person's rows")
+			}
+			if len(c.rows) == 0 && c.params.Signer == "" {
+				return errors.New("give --row for one row, or --signer for all of a person's rows")
 			}
 			return nil
 		},
 	}
-	c.setUp(cmd, known, c.correct)
+	c.setUp(cmd, known, func(ctx context.Context, job *bulk.Tracker) error {
+		work := c.correct
+		if len(c.rows) == 0 {
+			work = c.replace
+		}
+		err := work(ctx, job)
+		if slices.ContainsFunc(job.Rows, func(r *bulk.TrackedRow) bool { return errors.Is(r.Err, bulk.ErrNotCorrectable) }) {
+			c.progress.say(resendAdvice)
+		}
+		return err
+	})
 	c.addYesFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.rows, "row", nil, rowFlagHelp)
-	flags.StringVar(&c.params.Signer, "signer", "", "the `address` to replace, if the row has several signers and --row does not say which")
+	flags.StringVar(&c.params.Signer, "signer", "", "the `address` to replace: on all its rows, or on the one that --row names")
 	flags.StringVar(&c.params.Email, "email", "", "the right `address`")
 	flags.StringVar(&c.params.Name, "name", "", "the right `name`, if that changes too")
 	flags.BoolVar(&c.params.RevokeLink, "revoke-link", false, "refuse unless the vendor is certain to end the old link")
-	// Both fail only for a flag that does not exist.
-	_ = cmd.MarkFlagRequired("row")
-	_ = cmd.MarkFlagRequired("email")
+	_ = cmd.MarkFlagRequired("email") // fails only for a flag that does not exist
 	return cmd
 }
 
@@ -84,7 +98,7 @@ func (c *correctCommand) correct(ctx context.Context, job *bulk.Tracker) error {
 	case to.Mail == signpace.MailNone:
 		say(c.out, "Nobody was mailed, because the envelope is signed in your app.")
 	case c.conn.vendor().CorrectionMayNotMail:
-		say(c.out, "It is not known whether %s mails the new address. If nothing arrives, use signpace remind with --row %s.", c.conn.provider, to.Email)
+		say(c.out, "It is not known whether %s mails the new address. If nothing arrives, use signpace remind with --signer %s.", c.conn.provider, to.Email)
 	default:
 		say(c.out, "The new address has been invited.")
 	}

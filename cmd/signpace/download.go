@@ -18,7 +18,7 @@ func newDownloadCommand(known vendors.List) *cobra.Command {
 		Short: "Save the signed PDFs of a bulk job",
 		Long: `Download saves the PDFs of each completed envelope, named by the row's id, name
 and address. It skips the files that the folder has, so run it as often as you like.`,
-		Example: "  signpace download --provider letssign --journal run.db --to signed",
+		Example: "  signpace download --journal run.db --to signed",
 	}
 	f.setUp(cmd, known, func(ctx context.Context, job *bulk.Tracker) error {
 		done, err := job.Download(ctx, params)

@@ -46,11 +46,13 @@ func (f *followUpCommand) setUp(cmd *cobra.Command, known vendors.List, work fun
 	f.conn.known = known
 	f.conn.addFlags(cmd, known.Where(canSend).Names())
 	cmd.Flags().StringVar(&f.config.Journal, "journal", "", "the `file` that signpace bulk kept for the job")
+	makeProviderOptional(cmd)
 	f.conn.addRedisFlag(cmd)
 	_ = cmd.MarkFlagRequired("journal") // fails only for a flag that does not exist
 	cmd.Long += `
 
 It needs the job's journal and the key in ` + keyVariable + `, but no sheet.
+The provider, the base URL and the test mode come from the journal.
 
 Exit codes: 0 done; 1 refused, nothing done; 2 some rows failed or need a look;
 3 stopped early, run it again.` + loginHelp(known)
@@ -66,7 +68,11 @@ func (f *followUpCommand) addYesFlag(cmd *cobra.Command) {
 }
 
 func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *bulk.Tracker) error) error {
-	client, release, err := f.conn.connect(ctx, f.progress.hook())
+	server, err := bulk.ServerOf(f.config.Journal)
+	if err != nil {
+		return err
+	}
+	client, release, err := f.conn.connectToJob(ctx, server, f.progress.hook())
 	if err != nil {
 		return err
 	}

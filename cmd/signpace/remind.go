@@ -19,8 +19,12 @@ func newRemindCommand(known vendors.List) *cobra.Command {
 		Short: "Remind the signers of a bulk job whose turn it is",
 		Long: `Remind mails those whose signature is awaited, after asking. The journal records
 each reminder, so a second run within a day reminds nobody again.`,
-		Example: "  signpace remind --provider letssign --journal run.db --yes",
-		PreRunE: func(*cobra.Command, []string) error {
+		Example: `  signpace remind --journal run.db --yes
+  signpace remind --journal run.db --signer max@example.com`,
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("signer") && params.Signer == "" { // an unset shell variable must not remind everyone
+				return errors.New("--signer is empty")
+			}
 			if params.Interval < 0 {
 				return errors.New("--interval is negative")
 			}
@@ -49,6 +53,7 @@ each reminder, so a second run within a day reminds nobody again.`,
 	})
 	f.addYesFlag(cmd)
 	cmd.Flags().StringArrayVar(&params.Rows, "row", nil, "remind only this row, and repeat it for more: "+rowFlagHelp)
+	cmd.Flags().StringVar(&params.Signer, "signer", "", "remind only the person with this `address`, on each row where it is their turn")
 	cmd.Flags().DurationVar(&params.Interval, "interval", 24*time.Hour, "the least `time` between two reminders to one signer, such as 72h")
 	return cmd
 }

@@ -101,7 +101,7 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 		return err
 	}
 	s.progress = newProgress(stderr)
-	client, release, err := s.conn.connect(ctx, s.progress.hook())
+	client, release, err := s.conn.connectToSend(ctx, s.job.Journal, s.progress.hook())
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (c *connection) addFlags(cmd *cobra.Command, providers []string) {
 // warnOfTestMode keeps a forgotten --test-mode from sending real people something that does not bind them.
 func (c *connection) warnOfTestMode(p *progress) {
 	if c.testMode {
-		p.say("Test mode: the signers are mailed, but their signatures are not binding. Later commands on this journal need --test-mode too.")
+		p.say("Test mode: the signers are mailed, but their signatures are not binding.")
 	}
 }
 

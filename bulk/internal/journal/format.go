@@ -39,8 +39,10 @@ type Header struct {
 	// Rows is how many rows would have a record if an unfinished run had tried them all. It may be
 	// too low while a run is under way. Since version 3.
 	Rows int `json:"rows,omitempty"`
-	// BaseURL is the one that the job was last sent through. Its host is that of Server. Since version 3.
+	// BaseURL is the one that the job last used, and its host is that of Server. Client is a salted digest
+	// of that URL and of the key that was used with it. Since version 3.
 	BaseURL string `json:"baseURL,omitempty"`
+	Client  string `json:"client,omitempty"`
 }
 
 // Status is how a row's send ended. The values are those of bulk.Status.
@@ -61,7 +63,7 @@ type Record struct {
 	Envelope    string `json:"envelope,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 	Since       int64  `json:"since,omitempty"`   // when an unknown row's key was first used, in Unix seconds
-	Resends     int    `json:"resends,omitempty"` // each has a key of its own
+	Resends     int    `json:"resends,omitempty"` // of a row in doubt or one that ended unsigned; each has a key of its own
 	Mail        string `json:"mail,omitempty"`
 	Conflict    bool   `json:"conflict,omitempty"` // the vendor knows its key with other content
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -27,6 +28,15 @@ type Journal struct {
 func Server(profile signpace.Profile) string {
 	base, _ := url.Parse(profile.BaseURL) // the client has checked it
 	return profile.Name + " at " + base.Hostname()
+}
+
+// ProviderAndHost returns the two parts of [Server].
+func (h Header) ProviderAndHost() (provider, host string) {
+	i := strings.LastIndex(h.Server, " at ")
+	if i < 0 {
+		return h.Server, ""
+	}
+	return h.Server[:i], h.Server[i+len(" at "):]
 }
 
 // Header returns the job's header. Its Name is empty if the journal is new.
