@@ -217,7 +217,7 @@ func TestWhatTheVendorLacksIsRefusedWithNoRequest(t *testing.T) {
 			require.ErrorContains(t, err, "no known way to give a reason")
 			require.ErrorIs(t, err, errors.ErrUnsupported)
 			_, err = r.tryCorrect(bulk.CorrectParams{Row: "2", Email: "right@example.com"})
-			require.ErrorContains(t, err, "correct its address in the sheet")
+			require.ErrorContains(t, err, "correct it in the sheet")
 		}))
 	})
 }

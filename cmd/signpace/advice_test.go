@@ -69,8 +69,11 @@ func TestTestModeIsPointedOut(t *testing.T) {
 	code, out := j.bulk("--file", samplePDF, "--yes", "--test-mode")
 	require.Equal(t, exitDone, code, out)
 	assert.Contains(t, out, "not binding")
-	_, out = j.after(exitRefused, "status")
-	assert.Contains(t, out, "--test-mode")
+
+	j.byJournal(exitDone, "status")
+	code, out = j.bulk("--file", samplePDF, "--yes")
+	assert.Equal(t, exitRefused, code, "a rehearsal must not pass for the real job")
+	assert.Contains(t, out, "belongs to dropboxsign in test mode")
 }
 
 func TestStatusSaysThatACancellationIsUnderWay(t *testing.T) {

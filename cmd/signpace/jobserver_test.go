@@ -43,17 +43,6 @@ func TestAKeyGoesOnlyToTheJobsServer(t *testing.T) {
 	j.mailedOnce(2)
 }
 
-func TestTheTestModeComesFromTheJournal(t *testing.T) {
-	j := newJob(t, signpacetest.Config{Vendor: signpacetest.DropboxSign})
-	j.write(sheetOf(rows(1)))
-	code, out := j.bulk("--file", samplePDF, "--test-mode", "--yes")
-	require.Equal(t, exitDone, code, out)
-	j.byJournal(exitDone, "status")
-	code, out = j.bulk("--file", samplePDF, "--yes")
-	assert.Equal(t, exitRefused, code)
-	assert.Contains(t, out, "belongs to dropboxsign in test mode")
-}
-
 func TestALoginMustLeadToTheJobsServer(t *testing.T) {
 	j := newLoginJob(t)
 	j.write(sheetOf(rows(1)))
