@@ -9,6 +9,7 @@ type Offers struct {
 	Reminders                   bool // RemindEveryDays
 	Word                        bool // a [File] in Word's .docx or .doc format, which the vendor converts
 	Forms                       bool // a [Field]'s Label, Value, ReadOnly, Optional and Options, and number fields
+	TemplateOrder               bool // [TemplateSendParams.Sequential]
 	Approvers, Viewers, NamedCC bool // each [Role]
 	// The parts of a [Protection]. A vendor has at most one way to send a second factor.
 	AccessCode, CodeBySMS, CodeByMail bool

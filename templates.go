@@ -38,6 +38,9 @@ type TemplateSendParams struct {
 	Recipients []TemplateRecipient
 	// Values prefill the template's fields, by label. [TemplateField] gives their forms.
 	Values map[string]string
+	// Sequential invites each recipient only when the one before has signed. A template's own order
+	// holds, and those whom it would invite together go in the order of Recipients.
+	Sequential bool
 
 	// These are as in [SendParams].
 	Title                string
@@ -114,6 +117,12 @@ func (p TemplateSendParams) prepared(profile Profile) (TemplateSendParams, finge
 		return p, nil, err
 	}
 	what.Add("template", p.TemplateID)
+	if p.Sequential && !profile.Offers.TemplateOrder {
+		return p, nil, notOffered(profile, "Sequential")
+	}
+	if p.Sequential {
+		what.Add("sequential", "true")
+	}
 	p.Recipients = slices.Clone(p.Recipients)
 	for i := range p.Recipients {
 		r, field := &p.Recipients[i], fmt.Sprintf("Recipients[%d]", i)

@@ -35,8 +35,9 @@ type Job struct {
 	// and a row's Values are laid over the template's.
 	Send     signpace.SendParams
 	Template signpace.TemplateSendParams
-	// Sequential invites a row's signers in turn. A template has its own order, so a job with one
-	// is refused unless it is [signpace.Template.Sequential].
+
+	// Sequential invites a row's signers in turn. Where the vendor can't change a template's
+	// order, a job with one is refused unless the template is itself [signpace.Template.Sequential].
 	Sequential bool
 	// Fields are placed on each row's files. A row must have every signer that they name.
 	Fields []Field

@@ -33,7 +33,10 @@ var errNoContent = errors.New("set either Send.Files or Template.TemplateID, or 
 
 func newContent(ctx context.Context, client *signpace.Client, job Job) (*content, error) {
 	c := &content{client: client, send: job.Send, template: job.Template, fields: job.Fields}
-	c.send.Sequential = job.Sequential || c.send.Sequential && !c.fromTemplate()
+	if job.Sequential {
+		c.send.Sequential = true
+		c.template.Sequential = client.Profile().Offers.TemplateOrder
+	}
 	if err := checkFields(job); err != nil {
 		return nil, err
 	}
@@ -44,7 +47,7 @@ func newContent(ctx context.Context, client *signpace.Client, job Job) (*content
 		if err := c.loadTemplate(ctx); err != nil {
 			return nil, err
 		}
-		return c, c.checkOrder()
+		return c, c.checkOrder(job)
 	}
 	return c, c.locate(c.loadFiles(ctx))
 }

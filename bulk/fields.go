@@ -141,15 +141,16 @@ func (e fieldError) Error() string {
 
 func (e fieldError) Is(target error) bool { return errors.Is(e.refusal, target) }
 
-// checkOrder refuses a sequential job whose template is not known to invite its signers in turn.
-func (c *content) checkOrder() error {
+// checkOrder refuses a sequential job if the vendor can't set the order of a template, and the template has none.
+func (c *content) checkOrder(job Job) error {
 	switch {
-	case !c.send.Sequential:
+	case !job.Sequential, c.template.Sequential:
 		return nil
 	case c.stored == nil:
 		return fmt.Errorf("%w: %s has no known way to set or read a template's signing order", errors.ErrUnsupported, c.client.Profile().Name)
 	case !c.stored.Sequential:
-		return fmt.Errorf("%w: the template invites some signers at the same time; give each their own place in its signing order at the vendor", errors.ErrUnsupported)
+		return fmt.Errorf("%w: the template invites some signers at once, and a send on %s can't change that; set a signing order in the template",
+			errors.ErrUnsupported, c.client.Profile().Name)
 	}
 	return nil
 }

@@ -130,7 +130,7 @@ func (b *bulkCommand) run(ctx context.Context, stdin io.Reader) error {
 	if err := b.checkInvitation(ctx); err != nil {
 		return err
 	}
-	b.sheet.Fields, err = readFields(b.fieldsPath, b.sheet.Encoding, &b.job, client.Profile())
+	b.sheet.Fields, err = readFields(b.fieldsPath, b.sheet.Encoding, &b.job, client.Profile(), b.progress)
 	if err != nil {
 		return err
 	}

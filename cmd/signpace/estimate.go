@@ -20,6 +20,9 @@ func (b *bulkCommand) timeFor(rows int) (longest time.Duration, binding signpace
 	if len(b.sheet.Files) == 0 {
 		perRow = v.RequestsPerTemplateRow
 	}
+	if b.job.Sequential && len(b.sheet.Files) == 0 && profile.Offers.TemplateOrder {
+		perRow += 2 // to set the order, unless the template has one
+	}
 	tier := sendTier(profile)
 	for i, limit := range b.client.RateLimits() {
 		requests := rows * perRow

@@ -30,7 +30,7 @@ func addLayoutFlags(cmd *cobra.Command, job *bulk.Job, fieldsPath *string) {
 }
 
 // readFields reads the table at path into job. It returns nil if path is empty.
-func readFields(path, encoding string, job *bulk.Job, profile signpace.Profile) (*sheet.Fields, error) {
+func readFields(path, encoding string, job *bulk.Job, profile signpace.Profile, progress *progress) (*sheet.Fields, error) {
 	if path == "" {
 		return nil, nil //nolint:nilnil // no table is asked for
 	}
@@ -43,6 +43,12 @@ func readFields(path, encoding string, job *bulk.Job, profile signpace.Profile) 
 	}
 	defer func() { _ = file.Close() }() // nothing was written
 	table, err := sheet.ReadFields(file, encoding)
+	if problems, ok := errors.AsType[sheet.Problems](err); ok {
+		for _, problem := range problems[:min(len(problems), mostListed)] {
+			progress.say("%s: %s", path, problem)
+		}
+		return nil, fmt.Errorf("%s has %s; nothing was sent", path, count(len(problems), "problem"))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -75,7 +81,10 @@ func checkSignatures(fields []bulk.Field, signers int, vendor vendors.Vendor) er
 // sayWhereToSign says where the signature of each of that many signers lands.
 func sayWhereToSign(out io.Writer, job bulk.Job, signers int, vendor vendors.Vendor) {
 	if job.Template.TemplateID != "" {
-		say(out, "The template says where each signature lands, and in which order its signers are invited.")
+		say(out, "Each signature lands where the template has it.")
+		if job.Sequential {
+			say(out, "Signers are invited in turn, in the template's order if it has one.")
+		}
 		return
 	}
 	for n := 1; n <= signers; n++ {
@@ -84,7 +93,7 @@ func sayWhereToSign(out io.Writer, job bulk.Job, signers int, vendor vendors.Ven
 			places = append(places, placeOf(f.Field))
 		}
 		if places == nil {
-			say(out, "Signer %d signs %s. To choose the place, use --fields.", n, vendor.DefaultSignature)
+			say(out, "Signer %d signs %s.", n, vendor.DefaultSignature)
 		} else {
 			say(out, "Signer %d signs %s.", n, strings.Join(places, ", and "))
 		}

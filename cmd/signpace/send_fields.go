@@ -15,7 +15,7 @@ import (
 // useFields reads --fields. It fills the table's placeholders from a sheet of one row, made of --to
 // and --value, so that they follow the same rules as in bulk.
 func (s *sendCommand) useFields(profile signpace.Profile) error {
-	table, err := readFields(s.fieldsPath, "", &s.job, profile)
+	table, err := readFields(s.fieldsPath, "", &s.job, profile, s.progress)
 	if err != nil || table == nil {
 		return err
 	}

@@ -110,7 +110,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		BatchSize:      idsPerRequest,
 		Offers: signpace.Offers{
 			InApp: true, ReturnURL: true, Reference: true, RevokeLink: true, Reminders: true,
-			Forms: true, Approvers: true, Viewers: true, NamedCC: true, CodeByMail: true,
+			Forms: true, Approvers: true, Viewers: true, NamedCC: true, CodeByMail: true, TemplateOrder: true,
 		},
 		Routes: append([]signpace.Route{
 			{Pattern: "/{path...}", Bucket: callsBucket},

@@ -127,9 +127,18 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 			p.templates.Forget(call, params.TemplateID) // the next draft is made from a new read
 			return wire.WrongRecipients(once.ErrStartOver)
 		}
+		if params.Sequential && !described.Sequential {
+			if err := putInTurn(ctx, call, &draft, params.Recipients); err != nil {
+				return err
+			}
+			sender.meta.SigningOrder = sequential
+		}
 		return adjustDraft(ctx, call, id, params)
 	}
 	requests := 2 + p.templates.Requests(call, params.TemplateID) // use and distribute
+	if params.Sequential {
+		requests += 2
+	}
 	if params.RemindEveryDays != 0 {
 		requests++
 	}

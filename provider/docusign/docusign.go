@@ -109,7 +109,7 @@ func (p *provider) Profile() (signpace.Profile, error) {
 		IdempotencyKeyLifetime: math.MaxInt64, // as long as the envelope
 		Offers: signpace.Offers{
 			InApp: true, ReturnURL: true, Reference: true, Reminders: true, ChangedSince: true, Word: true,
-			Forms: true, Approvers: true, Viewers: true, NamedCC: true, AccessCode: true, CodeBySMS: true,
+			Forms: true, Approvers: true, Viewers: true, NamedCC: true, AccessCode: true, CodeBySMS: true, TemplateOrder: true,
 		},
 	}, nil
 }

@@ -33,23 +33,8 @@ func (t *template) roles() recipients {
 	return slices.DeleteFunc(slices.Clone(t.Recipients), func(r recipient) bool { return r.slot() == "" })
 }
 
-// inTurn reports whether each recipient but the CCs has a routing order of their own.
-func (t *template) inTurn() bool {
-	taken := map[int]bool{}
-	for _, r := range t.Recipients {
-		if r.list == copiesList {
-			continue
-		}
-		if taken[r.order()] {
-			return false
-		}
-		taken[r.order()] = true
-	}
-	return true
-}
-
 func toTemplate(reply wire.Kept[template]) *signpace.Template {
-	result := &signpace.Template{ID: reply.Value.ID, Title: reply.Value.Name, Sequential: reply.Value.inTurn(), Raw: reply.Raw}
+	result := &signpace.Template{ID: reply.Value.ID, Title: reply.Value.Name, Sequential: reply.Value.Recipients.inTurn(), Raw: reply.Raw}
 	for _, r := range reply.Value.roles() {
 		result.Slots = append(result.Slots, r.slot())
 		if r.saved() {
@@ -128,6 +113,11 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 					p.templates.Forget(call, params.TemplateID) // the next draft is made from a new read
 					return err
 				}
+				if params.Sequential {
+					if err := putInTurn(ctx, call, draft, params.Recipients); err != nil {
+						return err
+					}
+				}
 				return addPhoneChecks(ctx, call, draft, params.Recipients, workflowID)
 			}
 			return s.post(ctx, signpace.Request{JSON: definition}, defined)
@@ -136,6 +126,9 @@ func (p *provider) SendTemplate(ctx context.Context, call *signpace.Call, params
 	requests := 2 + p.templates.Requests(call, params.TemplateID) // create and send
 	if _, keyGiven := call.ClaimIdempotencyKey(); !keyGiven || s.needsTabs {
 		requests++ // to read the draft's recipients; the search for a key shows them only without their tabs
+	}
+	if params.Sequential {
+		requests += 2 // to set the order, and to read it back
 	}
 	if byPhone {
 		requests += 2 // to find the workflow, and to add it

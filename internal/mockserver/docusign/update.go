@@ -146,6 +146,7 @@ func (d *mock) updateRecipient(e *mockserver.Envelope, change personInput, resen
 		return errorBody("RECIPIENT_UPDATE_FAILED", "The parameter "+change.invalidField()+" is not valid.")
 	}
 	change.applyTo(r)
+	r.Order = numberOr(change.RoutingOrder, r.Order)
 	moved := change.Email != "" && !strings.EqualFold(change.Email, r.Email)
 	d.ChangePerson(r, cmp.Or(change.Email, r.Email), cmp.Or(change.Name, r.Name))
 	if moved {

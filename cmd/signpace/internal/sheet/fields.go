@@ -1,7 +1,6 @@
 package sheet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -37,7 +36,18 @@ func fieldTypes() []signpace.FieldType {
 	}
 }
 
-// ReadFields reads a fields table from CSV or a workbook. Its error has a line for each problem.
+// Problems are the lines of a fields table that can't be read.
+type Problems []*Problem
+
+func (all Problems) Error() string {
+	var lines []string
+	for _, p := range all {
+		lines = append(lines, p.Error())
+	}
+	return strings.Join(lines, "\n")
+}
+
+// ReadFields reads a fields table from CSV or a workbook. If lines are wrong, the error is [Problems].
 func ReadFields(r io.Reader, encoding string) (*Fields, error) {
 	t, err := readTable(r, Options{Encoding: encoding}, &mapping{ofFields: true})
 	if err != nil {
@@ -47,7 +57,7 @@ func ReadFields(r io.Reader, encoding string) (*Fields, error) {
 		return nil, fmt.Errorf("the table has more than the limit of %d fields", MaxFields)
 	}
 	fields := &Fields{}
-	var problems []error
+	var problems Problems
 	for _, rec := range t.records {
 		l := &line{layout: t.layout, record: rec, cells: rec.split(), problem: rec.problem}
 		l.checkCells()
@@ -62,7 +72,7 @@ func ReadFields(r io.Reader, encoding string) (*Fields, error) {
 		fields.lines = append(fields.lines, f)
 	}
 	if problems != nil {
-		return nil, errors.Join(problems...)
+		return nil, problems
 	}
 	return fields, nil
 }
@@ -92,12 +102,15 @@ func errNoFieldsHeader() error {
 	return fmt.Errorf(`no line has the titles of a fields table, which needs "page", "x", "y", "width" and "height", or "anchor"; its titles may be %s`, list(fieldTitles()))
 }
 
+// noteTitle matches the title of a column that is only for people to read.
+var noteTitle = regexp.MustCompile(`^(note|comment|remark|description)s?$`)
+
 // useFieldTitles refuses a column that would not be read, since it may be a mistyped title.
 func (l *layout) useFieldTitles() error {
 	for i, c := range l.header.columns {
 		first, taken := l.titled[c.folded]
 		switch {
-		case c.kind == untitled:
+		case c.kind == untitled, noteTitle.MatchString(c.folded):
 			continue
 		case !slices.Contains(fieldTitles(), c.folded):
 			return fmt.Errorf("line %d: the column %.80q is not one of %s; rename or remove it", l.header.line, c.title, list(fieldTitles()))
@@ -183,13 +196,13 @@ func (l *line) place(f *signpace.Field) {
 	switch {
 	case f.Width == 0 || f.Height == 0, f.Width <= 1 && f.Height <= 1:
 		l.complain("a field of %g%% by %g%% of the page is too small to see; write 30 or 30%% for three tenths of the page", f.Width, f.Height)
-	case f.X+f.Width > 100 || f.Y+f.Height > 100:
+	case f.X+f.Width > 100, f.Y+f.Height > 100:
 		l.complain("the field runs off the page: x plus width, and y plus height, must be at most 100")
 	}
 }
 
 // decimal matches a number with a decimal point or comma. No number in the table has thousands.
-var decimal = regexp.MustCompile(`^(\d+([.,]\d*)?|[.,]\d+)$`)
+var decimal = regexp.MustCompile(`^(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$`)
 
 func parseDecimal(text string) (float64, bool) {
 	value, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)

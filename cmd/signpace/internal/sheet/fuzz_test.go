@@ -20,12 +20,35 @@ func FuzzAnyFile(f *testing.F) {
 		"First Name,Last Name,Work Email\rA,B,c\r",
 		"999email999;name\n;x\n",
 		"sep=\t\n\n\nemail\n\"\n",
+		"signer;type;label;page;x;y;width;height;options;value\n1;checkbox;Kit;1;10,5;20%;30;5;A|B;{name}\n2;signature;;1;9;80;30;5;;\n",
+		"type,anchor,value\ndate,Start:,2027-02-01\ntext,Dear,\"{{{name}}}\"\n",
 	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		checkRows(t, text)
+		checkFields(t, text)
 	})
+}
+
+func checkFields(t *testing.T, file string) {
+	t.Helper()
+	table, err := sheet.ReadFields(strings.NewReader(file), "")
+	if err != nil {
+		return
+	}
+	require.NotEmpty(t, table.List())
+	for _, f := range table.List() {
+		require.Positive(t, f.Signer)
+		require.NotEqual(t, f.Anchor != "", f.Page > 0, "a field has an anchor or a page")
+		require.True(t, f.X >= 0 && f.Y >= 0 && f.X+f.Width <= 100 && f.Y+f.Height <= 100, "a field is on the page")
+		require.True(t, f.ReadOnly || f.Value+f.ValueFrom == "", "a value is read-only")
+	}
+	if rows, err := readWith("email,name,email2\na@example.test,A,b@example.test\n", sheet.Options{Fields: table}); err == nil {
+		for _, f := range table.List() {
+			require.True(t, utf8.ValidString(f.ValueFor(rows[0])))
+		}
+	}
 }
 
 func checkRows(t *testing.T, file string) {
