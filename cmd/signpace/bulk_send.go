@@ -68,7 +68,7 @@ func detail(r bulk.Result) string {
 	case !r.Edited || r.Status != bulk.StatusSent || r.Reason != "":
 		return r.Reason
 	case r.Row.ID != "":
-		return edited + "give it another id; for a wrong address, use signpace correct instead"
+		return edited + "give it another id; to replace the envelope, cancel it and pass --resend; for a wrong address, use signpace correct instead"
 	}
 	return edited + "put this row alone in a new file with a new journal"
 }

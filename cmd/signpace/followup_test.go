@@ -103,3 +103,21 @@ func TestCorrectSaysWhetherTheOldLinkWorks(t *testing.T) {
 	assert.Contains(t, out, "has been invited")
 	j.mailedOnce(3)
 }
+
+func TestTheCommandAddsItsFlagsToTheTrackersRefusals(t *testing.T) {
+	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Docusign})
+	j.sendAndSignFirst("email,email2\na@example.com,max@example.com\nb@example.com,max@example.com\n")
+	resend := []string{"bulk", j.path("people.csv"), "--file", samplePDF, "--resend", "2", "--yes"}
+	for want, args := range map[string][]string{
+		"as --signer, with no --row":    {"remind", "--row", "max@example.com"},
+		"Give that address as --signer": {"correct", "--row", "2", "--email", "nia@example.com"},
+		"--signer is empty":             {"remind", "--signer", "", "--yes"},
+		"signpace cancel --row":         resend,
+	} {
+		assert.Contains(t, j.byJournal(exitRefused, args...), want)
+	}
+
+	out := j.byJournal(exitRowsFailed, "correct", "--signer", "max@example.com", "--email", "b@example.com", "--yes")
+	assert.Contains(t, out, "Corrected 1 envelope.")
+	assert.Regexp(t, "line 3 .*another of its signers has the address", out)
+}

@@ -46,7 +46,7 @@ them all.
 With --values it also exports what the signers entered. So that a rerun need not
 read them again, it keeps those values beside the journal, in a private file that
 ends in .values. You can delete that file at any time.`,
-		Example: "  signpace status --provider letssign --journal run.db --report status.csv",
+		Example: "  signpace status --journal run.db --report status.csv",
 		PreRunE: func(*cobra.Command, []string) error {
 			journal, cache := s.config.Journal, s.config.Journal+".values"
 			return cmp.Or(checkReport(s.report, journal, cache), checkExport(s.values, journal, cache, s.report))
