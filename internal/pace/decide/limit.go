@@ -42,12 +42,10 @@ func Limit(now Instant, f *estimate.Forecast, ask Ask) Turn {
 		return Turn{}
 	case f.Long && f.Latest > now+BriefWait:
 		return Turn{f.Latest, QuotaSpent, f.Left <= 0}
-	case f.Even > 0 && spare <= 0 && !f.Gradual && f.Trip < f.Window/7 && f.Latest > max(now, f.LastSent+f.Even):
-		// Spacing keeps to a limit only if the whole window was spaced, and a burst or a stalled process
-		// breaks that. Replies this quick will soon show a refill, so waiting for one costs little.
-		return Turn{f.Latest, BudgetSpent, false}
-	case f.Even > 0 && spare <= 0 && f.Trip < f.Window/2 && now < f.Earliest-f.Trip:
-		return Turn{f.Earliest - f.Trip, BudgetSpent, false} // a burst before the spacing began has spent the window
+	case f.Even > 0 && spare <= 0 && f.Ahead >= 2 && f.Latest > max(now, f.LastSent+f.Even):
+		// Spacing keeps to a limit only if the whole window was spaced. After a burst, the spacing goes on
+		// from where the burst would have ended.
+		return Turn{min(f.LastSent+time.Duration(f.Ahead*float64(f.Even)), f.Latest), BudgetSpent, false}
 	case f.Even > 0:
 		return Turn{f.LastSent + f.Even, Spacing, true}
 	case spare <= 0 && !f.Told && ask.Within > BriefWait && f.Latest > max(now, f.LastSent+ask.Within):

@@ -50,6 +50,8 @@ type Forecast struct {
 	// Even, unless zero, is the time between requests that keeps to the limit. It is set when replies
 	// take so much of a window that they come too late to go by.
 	Even time.Duration
+	// Ahead is by how many requests we are ahead of an even pace. It is 1 if all were evenly spaced.
+	Ahead float64
 
 	ReadAt, LastSent, LastEnd Instant
 	Trip                      time.Duration // the longest recent round trip
@@ -101,7 +103,7 @@ func (l *Limit) Forecast(now Instant, inFlight, need int) Forecast {
 	if inFlight == 0 && r.back > acknowledged+r.size/2 { // a reply from before the refill crossed with one from after it
 		f.Stale = true
 	}
-	f.Even = l.evenGap()
+	f.Even, f.Ahead = l.evenGap(), float64(l.evenUntil-l.lastSent)/float64(l.evenShare())
 	return f
 }
 

@@ -72,7 +72,9 @@ type Limit struct {
 	crowd        crowd
 
 	pausedUntil, quotaUntil Instant
-	outdated                bool // see Outdate; a store does not hold it
+	// evenUntil is when our requests so far would have ended, had each waited for its even share of the window.
+	evenUntil Instant
+	outdated  bool // see Outdate; a store does not hold it
 }
 
 // New returns a limit of which only spec is known.
@@ -115,7 +117,15 @@ func (l *Limit) Window() time.Duration {
 }
 
 // Depart records that a request leaves.
-func (l *Limit) Depart(now Instant) { l.lastSent = max(l.lastSent, now) }
+func (l *Limit) Depart(now Instant) {
+	l.lastSent = max(l.lastSent, now)
+	l.evenUntil = min(max(l.evenUntil, now)+l.evenShare(), l.lastSent+l.Window())
+}
+
+// evenShare is the part of a window that one token is worth.
+func (l *Limit) evenShare() time.Duration {
+	return max(l.Window()/time.Duration(max(l.shown.size, 1)), 1)
+}
 
 // Stop records a refusal that holds every request until the given time.
 func (l *Limit) Stop(until Instant, quota bool) {

@@ -104,7 +104,7 @@ func (l *Limit) fields(c *codec) {
 	c.counts(0, &l.spec.Size, (*int)(&l.spec.Refill), &l.cost.size, &l.cost.each, &l.cost.divisor, &l.cost.used, &l.cost.samples)
 	c.times(longest, &l.spec.Window)
 	c.flags(&l.spec.Working)
-	c.times(c.latest+longest, &l.pausedUntil, &l.quotaUntil)
+	c.times(c.latest+longest, &l.pausedUntil, &l.quotaUntil, &l.evenUntil)
 	l.counter.fields(c)
 	l.shown.fields(c)
 	l.other.fields(c)
