@@ -92,7 +92,7 @@ func (t *Tracker) Cancel(ctx context.Context, params CancelParams) (Cancellation
 // cancellable reports whether someone can still sign. Where links expire one by one, an envelope
 // counts as expired while another signer's link may still work.
 func (r *TrackedRow) cancellable() bool {
-	return r.State == StatePending || r.partlyCancelled() || r.State == StateExpired && slices.ContainsFunc(r.recipients, recipient.hasTurn)
+	return r.State == StateWaiting || r.partlyCancelled() || r.State == StateExpired && slices.ContainsFunc(r.recipients, recipient.hasTurn)
 }
 
 func (t *Tracker) cancelRow(ctx context.Context, row *TrackedRow, reason string) error {
@@ -117,7 +117,7 @@ func (t *Tracker) cancelRow(ctx context.Context, row *TrackedRow, reason string)
 		return err
 	}
 	// A vendor that cancels in the background may refuse a repeat meanwhile.
-	underWay := earlier != 0 && row.State == StatePending && errors.Is(err, signpace.ErrInvalidRequest)
+	underWay := earlier != 0 && row.State == StateWaiting && errors.Is(err, signpace.ErrInvalidRequest)
 	if underWay || !row.cancellable() {
 		return nil
 	}

@@ -169,13 +169,13 @@ func (r *TrackedRow) shows(s journal.Signer) bool {
 // planCorrection returns the change to make. It is Done if the envelope has it already.
 func (r *TrackedRow) planCorrection(params CorrectParams) (*journal.Correction, error) {
 	switch r.State {
-	case StatePending, StateExpired:
+	case StateWaiting, StateExpired:
 	case StateNotSent, StateFailed:
 		return nil, errors.New("it was not sent; correct it in the sheet, and run the job again")
 	case StateInDoubt:
 		return nil, errors.New("it is in doubt; run the job with the sheet as it was to settle it, and then correct it")
 	default:
-		return nil, fmt.Errorf("it is %s, and only a pending envelope can be corrected", r.State)
+		return nil, fmt.Errorf("it is %s, and only a waiting envelope can be corrected", r.State.Label())
 	}
 	to := journal.Signer{Email: params.Email, Name: params.Name}
 	earlier := r.record.Correction

@@ -5,7 +5,7 @@ import "strings"
 // Label returns the state's name for people, such as "waiting" or "in doubt". The state's own value is
 // for reports and programs.
 func (s State) Label() string {
-	if s == StatePending {
+	if s == StateWaiting {
 		return "waiting"
 	}
 	return strings.ReplaceAll(string(s), "_", " ")

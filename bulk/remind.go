@@ -96,7 +96,7 @@ func (t *Tracker) Remind(ctx context.Context, params RemindParams) (total Remind
 
 // remindable returns the ids of the recipients whose turn it is, and whom a mail can reach.
 func (r *TrackedRow) remindable() (ids []string) {
-	if r.State != StatePending || r.Problem == ProblemStuck || r.record.CancelRequestedAt != 0 {
+	if r.State != StateWaiting || r.Problem == ProblemStuck || r.record.CancelRequestedAt != 0 {
 		return nil
 	}
 	if c := r.record.Correction; c != nil && !c.Done { // the envelope may still have the wrong address

@@ -129,7 +129,7 @@ func TestARowThatEndedUnsignedIsSentAgainOnce(t *testing.T) {
 			r.job.Resend = nil
 			assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 4}, r.send(sheet))
 		}))
-		assert.Equal(t, slices.Repeat([]bulk.State{bulk.StatePending}, 4), r.statuses())
+		assert.Equal(t, slices.Repeat([]bulk.State{bulk.StateWaiting}, 4), r.statuses())
 	})
 }
 

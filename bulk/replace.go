@@ -97,7 +97,7 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 	plans, unasked := map[*TrackedRow]plannedChange{}, map[string]journal.Record{}
 	for _, row := range rows {
 		change, err := row.planCorrection(params)
-		waiting := row.State == StatePending || row.State == StateExpired && row.cancellable()
+		waiting := row.State == StateWaiting || row.State == StateExpired && row.cancellable()
 		switch {
 		case row.State == StateNotSent, row.State == StateFailed:
 			total.NotSent++

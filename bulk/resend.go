@@ -48,7 +48,7 @@ func (p *planner) reopen(ctx context.Context) error {
 		case row.cancellable():
 			return fmt.Errorf("%s can't be sent again: %w", row, ErrStillOpen)
 		default:
-			return fmt.Errorf("%s can't be sent again, since it is not declined, cancelled or expired: %s", row, cmp.Or(row.Reason, "everyone has signed it"))
+			return fmt.Errorf("%s can't be sent again, since it is not declined, cancelled or expired: %s", row, cmp.Or(row.Reason, "it is "+row.State.Label()))
 		}
 	}
 	return p.journal.survey()

@@ -11,7 +11,8 @@ import (
 	"github.com/signpace/signpace/bulk/internal/journal"
 )
 
-// State is where a row and its envelope stand after the send.
+// State is where a row and its envelope stand after the send. It takes over from the send's [Status]:
+// StatusPending is StateNotSent, StatusUnknown is StateInDoubt, and a sent row has its envelope's state.
 type State string
 
 // The states. The first five are the envelope's own status.
@@ -20,7 +21,7 @@ const (
 	StateDeclined  = State(signpace.StatusDeclined)
 	StateExpired   = State(signpace.StatusExpired)
 	StateCancelled = State(signpace.StatusCancelled)
-	StatePending   = State(signpace.StatusPending) // it waits for a signature
+	StateWaiting   = State(signpace.StatusPending) // it waits for a signature
 
 	StateNotSent   State = "not_sent"
 	StateFailed    State = "failed"    // the send was refused
@@ -31,7 +32,7 @@ const (
 	StateOther     State = "other"     // the vendor's status is none of the above; see Reason
 )
 
-// Problem is why a pending envelope needs a look.
+// Problem is why a waiting envelope needs a look.
 type Problem string
 
 // The problems.
@@ -54,7 +55,7 @@ type TrackedRow struct {
 
 	EnvelopeID string
 	State      State
-	Problem    Problem // empty unless a pending envelope needs a look
+	Problem    Problem // empty unless a waiting envelope needs a look
 	Reason     string  // explains the State or the Problem
 	// The times are zero where they are not known.
 	SentAt, CompletedAt time.Time
@@ -137,7 +138,7 @@ func (r *TrackedRow) update(env *signpace.Envelope) (changed bool) {
 	outcome := r.outcomeOf(env)
 	r.show(outcome)
 	switch r.State {
-	case StatePending:
+	case StateWaiting:
 		r.Problem, r.Reason = r.problemOf(env)
 	case StateExpired: // not stored, since some vendors can renew a link
 	case StateCompleted, StateDeclined, StateCancelled:

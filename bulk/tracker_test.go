@@ -25,7 +25,7 @@ func TestTheWholeJob(t *testing.T) {
 		r.sign(email(0), email(1))
 		require.NoError(t, r.vendor.Decline(r.envelope(email(2)), email(2)))
 		require.NoError(t, r.vendor.Expire(r.envelope(email(3)), email(3)))
-		want := []bulk.State{bulk.StateCompleted, bulk.StateCompleted, bulk.StateDeclined, bulk.StateExpired, bulk.StatePending, bulk.StatePending}
+		want := []bulk.State{bulk.StateCompleted, bulk.StateCompleted, bulk.StateDeclined, bulk.StateExpired, bulk.StateWaiting, bulk.StateWaiting}
 		assert.Equal(t, want, r.statuses())
 		assert.Contains(t, r.rows[2].Reason, "declined by "+email(2))
 		assert.LessOrEqual(t, r.requestsBy(func() { assert.Equal(t, want, r.statuses()) }), 3)
@@ -75,7 +75,7 @@ func TestARenewedLinkIsPendingAgain(t *testing.T) {
 		require.NoError(t, r.vendor.Expire(r.envelope(email(0)), email(0)))
 		assert.Equal(t, []bulk.State{bulk.StateExpired}, r.statuses())
 		require.NoError(t, r.client().Envelopes.Remind(t.Context(), r.envelope(email(0))))
-		assert.Equal(t, []bulk.State{bulk.StatePending}, r.statuses())
+		assert.Equal(t, []bulk.State{bulk.StateWaiting}, r.statuses())
 	})
 }
 
@@ -153,7 +153,7 @@ func TestJournalsOfVersion1(t *testing.T) {
 	onVendors(t, only(signpacetest.LetsSign), func(t *testing.T, r *trackerRig) {
 		r.send(sheetRows(1)) // the fake gives it the id that the fixture has
 		r.useFixture("journal-v1.db")
-		assert.ElementsMatch(t, []bulk.State{bulk.StatePending, bulk.StateInDoubt, bulk.StateFailed}, r.statuses())
+		assert.ElementsMatch(t, []bulk.State{bulk.StateWaiting, bulk.StateInDoubt, bulk.StateFailed}, r.statuses())
 		assert.Equal(t, []string{email(0)}, r.mailedBy(func() { r.remind(email(0)) }))
 
 		r.sign(email(0))
@@ -205,7 +205,7 @@ func TestAChoiceMustNameOneRow(t *testing.T) {
 		_, err := with(r, func(j *bulk.Tracker) (bulk.Cancellations, error) { return j.Cancel(t.Context(), bulk.CancelParams{}) })
 		require.ErrorContains(t, err, "set either Rows")
 		assert.Equal(t, 2, r.cancel("id:3", " aB ", "line:3").Cancelled)
-		assert.Equal(t, []bulk.State{bulk.StateCancelled, bulk.StateCancelled, bulk.StatePending}, r.statuses())
+		assert.Equal(t, []bulk.State{bulk.StateCancelled, bulk.StateCancelled, bulk.StateWaiting}, r.statuses())
 	})
 }
 
@@ -331,7 +331,7 @@ func TestMailCountsAsDroppedOnlyAfterAWhile(t *testing.T) {
 		defer cancel()
 		_, _ = bulk.Run(ctx, r.client(), r.job, func(yield func(bulk.Row, error) bool) { yield(sheetRows(2)[1], nil) })
 
-		require.Equal(t, []bulk.State{bulk.StatePending, bulk.StatePending}, r.statuses())
+		require.Equal(t, []bulk.State{bulk.StateWaiting, bulk.StateWaiting}, r.statuses())
 		assert.Empty(t, r.rows[1].Problem)
 		time.Sleep(time.Minute)
 		require.NoError(t, r.read(t.Context()))
@@ -345,7 +345,7 @@ func TestEachOperationOfATrackerReadsAfresh(t *testing.T) {
 		job, err := bulk.Track(r.client(), bulk.TrackParams{Journal: r.job.Journal})
 		require.NoError(t, err)
 		require.NoError(t, job.Refresh(t.Context()))
-		assert.Equal(t, bulk.StatePending, job.Rows[0].State)
+		assert.Equal(t, bulk.StateWaiting, job.Rows[0].State)
 
 		r.sign(email(0))
 		assert.Equal(t, []string{email(1)}, r.mailedBy(func() {

@@ -61,7 +61,7 @@ func (t *Tracker) hasValues(r *TrackedRow) bool {
 		return true
 	case StateExpired:
 		return r.signatures() > 0
-	case StatePending:
+	case StateWaiting:
 		return r.signatures() > 0 && !t.hasPollingRule()
 	default:
 		return false

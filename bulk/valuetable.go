@@ -83,9 +83,9 @@ func (t *Tracker) noteOn(row *TrackedRow) string {
 		return ""
 	case t.hasValues(row):
 		return "not everyone has signed, and the fields of those who have not show only what was prefilled"
-	case row.State == StatePending && row.signatures() > 0:
+	case row.State == StateWaiting && row.signatures() > 0:
 		return "no values yet: this vendor limits polling, so they are read when the envelope has ended"
-	case row.State == StatePending, row.State == StateExpired:
+	case row.State == StateWaiting, row.State == StateExpired:
 		return "no values: nobody has signed"
 	}
 	return "no values: " + cmp.Or(row.Reason, row.State.Label())

@@ -11,7 +11,7 @@ import (
 func (r *TrackedRow) WaitingFor() []Signer {
 	var people []Signer
 	for _, p := range r.recipients {
-		if r.State != StatePending || !p.hasTurn() {
+		if r.State != StateWaiting || !p.hasTurn() {
 			continue
 		}
 		person := signerOf(p.Signer)

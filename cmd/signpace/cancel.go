@@ -56,7 +56,7 @@ func (c *cancelCommand) cancel(ctx context.Context, job *bulk.Tracker) error {
 	if refusedOutright(err) {
 		return err
 	}
-	say(c.out, "Cancelled %s, and left alone %d that had been signed or had ended.", count(done.Cancelled, "envelope"), done.Ended)
+	say(c.out, "Cancelled %s, and left alone %d that were completed or had ended.", count(done.Cancelled, "envelope"), done.Ended)
 	if done.NotSent > 0 {
 		say(c.out, "There is nothing to cancel for %s that had not been sent. Bulk still sends such a row, unless you take it out of the sheet.", count(done.NotSent, "row"))
 	}

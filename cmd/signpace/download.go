@@ -28,7 +28,7 @@ and address. It skips the files that the folder has, so run it as often as you l
 		waiting := 0
 		for _, row := range job.Rows {
 			switch row.State {
-			case bulk.StatePending:
+			case bulk.StateWaiting:
 				waiting++
 			case bulk.StateGone, bulk.StateUntracked:
 				f.pointOut(row, row.Reason)

@@ -102,6 +102,8 @@ func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
 	assert.Equal(t, exitStopped, cmd.ProcessState.ExitCode())
 	sent := len(j.vendor.Outbox())
 	assert.Contains(t, out.String(), fmt.Sprintf("%d sent now, 0 sent earlier, 0 failed, 0 in doubt, %d not sent", sent, 500-sent))
+	counts, _ := j.after(exitDone, "status")
+	assert.Contains(t, counts, fmt.Sprintf("500 rows: 0 completed, 0 declined, 0 expired, 0 cancelled, %d waiting, %d not sent.", sent, 500-sent))
 	assert.Contains(t, out.String(), "run the same command again")
 }
 

@@ -45,7 +45,7 @@ each reminder, so a second run within a day reminds nobody again.`,
 			say(f.out, "Passed over %s whose last reminder is too recent for --interval or for the vendor.", count(done.TooSoon, "signer"))
 		}
 		for _, row := range job.Rows {
-			if row.State == bulk.StateGone || row.State == bulk.StatePending && row.Reason != "" && row.Problem != bulk.ProblemDropped {
+			if row.State == bulk.StateGone || row.State == bulk.StateWaiting && row.Reason != "" && row.Problem != bulk.ProblemDropped {
 				f.pointOut(row, "passed over: "+row.Reason)
 			}
 		}

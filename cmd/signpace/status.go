@@ -25,7 +25,7 @@ const mostAwaitedNamed = 5
 
 // The summary always shows the envelopes' states, and the others only if a row has them.
 func envelopeStates() []bulk.State {
-	return []bulk.State{bulk.StateCompleted, bulk.StateDeclined, bulk.StateExpired, bulk.StateCancelled, bulk.StatePending}
+	return []bulk.State{bulk.StateCompleted, bulk.StateDeclined, bulk.StateExpired, bulk.StateCancelled, bulk.StateWaiting}
 }
 
 func otherStates() []bulk.State {
@@ -116,7 +116,7 @@ func (s *statusCommand) pointOutTroubles(row *bulk.TrackedRow) {
 	switch {
 	case row.Problem != "":
 		s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
-	case row.State == bulk.StatePending && row.Reason != "":
+	case row.State == bulk.StateWaiting && row.Reason != "":
 		s.pointOut(row, row.Reason)
 	case row.State == bulk.StateFailed, row.State == bulk.StateInDoubt, row.State == bulk.StateGone, row.State == bulk.StateOther:
 		s.pointOut(row, fmt.Sprintf("%s: %s", row.State.Label(), row.Reason))
