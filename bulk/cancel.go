@@ -32,7 +32,7 @@ type Cancellations struct {
 	OutOfReach []*TrackedRow
 }
 
-// Cancel withdraws the pending envelopes. Their rows stay in the journal as sent, so [Run] sends
+// Cancel withdraws the waiting envelopes. Their rows stay in the journal as sent, so [Run] sends
 // them again only if [Job.Resend] names them.
 func (t *Tracker) Cancel(ctx context.Context, params CancelParams) (Cancellations, error) {
 	if params.All == (len(params.Rows) > 0) {
