@@ -34,6 +34,9 @@ type backend struct {
 
 const redisSwapped, postgresSwapped = "*0\r\n", "UPDATE 1"
 
+// noSync keeps the speed of the machine's disk out of tests that take a slow store for a failure.
+const noSync = "?_pragma=synchronous(OFF)"
+
 func backends() map[string]func(*testing.T) backend {
 	return map[string]func(*testing.T) backend{
 		"memory": func(*testing.T) backend { return backend{memory: new(testkit.MapStore)} },
@@ -41,9 +44,9 @@ func backends() map[string]func(*testing.T) backend {
 			server := miniredis.RunT(t)
 			return backend{url: "redis://" + server.Addr(), swapped: redisSwapped, sleep: server.FastForward}
 		},
-		"SQLite": func(t *testing.T) backend { return backend{url: testserver.SQLite(t)} },
+		"SQLite": func(t *testing.T) backend { return backend{url: testserver.SQLite(t) + noSync} },
 		"SQLite with WAL": func(t *testing.T) backend {
-			return backend{url: testserver.SQLite(t) + "?_pragma=journal_mode(WAL)&_pragma=busy_timeout(5000)"}
+			return backend{url: testserver.SQLite(t) + noSync + "&_pragma=journal_mode(WAL)&_pragma=busy_timeout(5000)"}
 		},
 		"Redis": func(t *testing.T) backend { return backend{url: testserver.Redis(t).URL, swapped: redisSwapped} },
 		"PostgreSQL": func(t *testing.T) backend {
