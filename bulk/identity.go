@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,14 @@ type entry struct {
 	editOf     string // the key of the sent row that this one is taken for, although their addresses differ
 }
 
+// shortKey stands for a row's key in a third of the memory, which counts when every row's is kept.
+type shortKey [16]byte
+
+func shorten(key string) shortKey {
+	sum := sha256.Sum256([]byte(key))
+	return shortKey(sum[:16])
+}
+
 // identify finds a row's key, and notes that the sheet has it.
 func (p *planner) identify(ctx context.Context, row Row) (entry, error) {
 	if p.content.fromRows() && len(p.lines) == 0 && len(row.Files) == 0 {
@@ -42,10 +51,10 @@ func (p *planner) identify(ctx context.Context, row Row) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	if _, repeated := p.lines[key]; repeated && identity != "" {
+	if _, repeated := p.lines[shorten(key)]; repeated && identity != "" {
 		return entry{row: row, key: key, duplicate: true}, nil
 	}
-	p.lines[key] = row.Line
+	p.lines[shorten(key)] = row.Line
 	e := entry{row: row, key: key}
 	e.files, e.unreadable = p.content.digestFiles(ctx, row)
 	return e, nil

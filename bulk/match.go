@@ -109,6 +109,6 @@ func (p *planner) compareWithMissing(unmatched []*entry) error {
 
 // inSheet reports whether a row has had this key.
 func (p *planner) inSheet(key string) bool {
-	_, seen := p.lines[key]
+	_, seen := p.lines[shorten(key)]
 	return seen
 }

@@ -77,9 +77,9 @@ type planner struct {
 	keyLifetime time.Duration
 	readOnly    bool
 
-	account     string          // the client's, as a record has it
-	ownAccounts map[string]bool // the records' accounts that are known to be the client's
-	lines       map[string]int  // the line of each key that a row has had
+	account     string           // the client's, as a record has it
+	ownAccounts map[string]bool  // the records' accounts that are known to be the client's
+	lines       map[shortKey]int // the line of each key that a row has had
 
 	resentEarlier map[string]bool // the keys of the rows in Job.Resend that an earlier run has sent again
 }
@@ -115,7 +115,7 @@ func newPlanner(ctx context.Context, client *signpace.Client, job Job, readOnly 
 	}
 	p := &planner{
 		job: job, content: what, journal: j, keyLifetime: cmp.Or(profile.IdempotencyKeyLifetime, assumedKeyLifetime),
-		readOnly: readOnly, account: client.AccountDigest(j.Header().Name), lines: map[string]int{},
+		readOnly: readOnly, account: client.AccountDigest(j.Header().Name), lines: map[shortKey]int{},
 	}
 	if len(j.mailed) == 0 { // so that a job which is killed in its first run has its server
 		err = rememberServer(j.Journal, client)
@@ -155,7 +155,7 @@ func (p *planner) plan(ctx context.Context, e entry) (task, error) {
 	switch {
 	case e.duplicate:
 		t := task{Result: Result{Row: e.row, Status: StatusFailed, Reason: "a duplicate: an earlier row has the same " + kind}}
-		if line := p.lines[e.key]; line > 0 {
+		if line := p.lines[shorten(e.key)]; line > 0 {
 			t.Reason = fmt.Sprintf("a duplicate: line %d has the same %s", line, kind)
 		}
 		return t, nil

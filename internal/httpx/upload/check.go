@@ -70,7 +70,11 @@ func Check(ctx context.Context, name string, open func() (io.ReadCloser, error),
 	if !canGoBack {
 		readers = append(readers, &kept)
 	}
-	checked, err := measure(io.LimitReader(io.MultiReader(bytes.NewReader(head), r), maxSize+1), readers...)
+	content := io.LimitReader(io.MultiReader(bytes.NewReader(head), r), maxSize+1)
+	if len(head) < pdfMarkWithin { // that is the whole file, so copying it needs no buffer
+		content = bytes.NewReader(head)
+	}
+	checked, err := measure(content, readers...)
 	if err != nil {
 		return Checked{}, err
 	}

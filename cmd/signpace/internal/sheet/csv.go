@@ -45,7 +45,7 @@ func readCSV(data []byte, o Options, m *mapping) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{layout: l}
+	t := &table{layout: l, records: make([]record, 0, min(number, MaxRows))}
 	return t, t.addCSV(text[h.offset:])
 }
 

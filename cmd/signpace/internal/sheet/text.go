@@ -36,7 +36,11 @@ func replaceCarriageReturns(text []byte) []byte {
 	end := bytes.IndexAny(text, "\r\n")
 	if end < 0 || bytes.HasPrefix(bytes.TrimLeft(text[end:], "\r"), []byte("\n")) {
 		// A program on Windows may double the carriage return, which package csv refuses after a quote.
-		return bytes.ReplaceAll(text, []byte("\"\r\r\n"), []byte("\"\r\n"))
+		doubled := []byte("\"\r\r\n")
+		if !bytes.Contains(text, doubled) {
+			return text // ReplaceAll would copy the file all the same
+		}
+		return bytes.ReplaceAll(text, doubled, []byte("\"\r\n"))
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
