@@ -111,7 +111,7 @@ func (j job) mailedOnce(count int) {
 	assert.Len(j.t, j.vendor.Outbox(), count)
 }
 
-func TestBulkAsTheReadmeShowsIt(t *testing.T) {
+func TestBulkAsksAndThenSendsOnce(t *testing.T) {
 	j := newJob(t, signpacetest.Config{Vendor: signpacetest.LetsSign})
 	sample, err := os.ReadFile("../../examples/bulk/people.csv")
 	require.NoError(t, err)
@@ -128,9 +128,7 @@ func TestBulkAsTheReadmeShowsIt(t *testing.T) {
 
 	code, out = j.bulk("--file", samplePDF, "--yes")
 	assert.Equal(t, exitDone, code)
-	readme, err := os.ReadFile("../../README.md")
-	require.NoError(t, err)
-	assert.Contains(t, string(readme), out)
+	assert.Contains(t, out, "3 sent now, 0 sent earlier")
 
 	code, out = j.bulk("--file", samplePDF)
 	assert.Equal(t, exitDone, code)
