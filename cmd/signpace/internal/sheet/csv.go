@@ -95,7 +95,7 @@ func (t *table) addCSV(text []byte) error {
 		var rec record
 		switch {
 		case malformed != nil:
-			rec = record{line: above + malformed.StartLine, problem: malformed.Err.Error() + quoteAdvice}
+			rec = record{line: above + malformed.StartLine, extra: &extra{problem: malformed.Err.Error() + quoteAdvice}}
 		case err != nil && input.N == 0:
 			return fmt.Errorf("the file has over %d MiB of empty lines", MaxLine>>20)
 		case err != nil:
@@ -106,7 +106,7 @@ func (t *table) addCSV(text []byte) error {
 			cells = trimEnd(cells)
 			rec = record{line: above + start, packed: strings.Join(cells, separator)}
 			if shifted { // an unquoted decimal comma can move numbers into the empty columns after them
-				rec.problem = "it has more cells than the header; a cell that holds a comma must be in quotes"
+				rec.extra = &extra{problem: "it has more cells than the header; a cell that holds a comma must be in quotes"}
 			}
 		}
 		switch {

@@ -59,7 +59,7 @@ func ReadFields(r io.Reader, encoding string) (*Fields, error) {
 	fields := &Fields{}
 	var problems Problems
 	for _, rec := range t.records {
-		l := &line{layout: t.layout, record: rec, cells: rec.split(), problem: rec.problem}
+		l := &line{layout: t.layout, record: rec, cells: rec.split(), problem: rec.extras().problem}
 		l.checkCells()
 		f := l.field()
 		if twin := slices.IndexFunc(fields.lines, f.samePlace); twin >= 0 {

@@ -67,7 +67,7 @@ func (l *line) about(r role) string {
 
 // row returns what is wrong with the record, if anything.
 func (l *layout) row(rec record) (row bulk.Row, problem string) {
-	r := &line{layout: l, record: rec, cells: rec.split(), problem: rec.problem}
+	r := &line{layout: l, record: rec, cells: rec.split(), problem: rec.extras().problem}
 	row.Line = rec.line
 	if r.checkCells(); r.problem != "" {
 		return row, r.problem

@@ -13,10 +13,22 @@ const separator = "\x00"
 
 // record is a line below the header.
 type record struct {
-	line    int
-	packed  string
+	line   int
+	packed string
+	extra  *extra // nil for most, which halves the size of a record
+}
+
+// extra is what is known about a record besides its text. Copies of a record share it, so it never changes.
+type extra struct {
 	details []detail
-	problem string
+	problem string // why the line is not valid CSV
+}
+
+func (r record) extras() extra {
+	if r.extra == nil {
+		return extra{}
+	}
+	return *r.extra
 }
 
 // detail is what a workbook knows about a cell besides its text.
@@ -28,7 +40,7 @@ type detail struct {
 func (r record) split() []string { return strings.Split(r.packed, separator) }
 
 func (r record) detail(column int) detail {
-	for _, d := range r.details {
+	for _, d := range r.extras().details {
 		if d.column == column {
 			return d
 		}
@@ -49,15 +61,23 @@ func (r *record) set(column int, text string, about detail) {
 
 // setDetail makes a new list, since a former table may share the old one.
 func (r *record) setDetail(column int, about detail) {
-	r.details = slices.DeleteFunc(slices.Clone(r.details), func(d detail) bool { return d.column == column })
+	details := slices.DeleteFunc(slices.Clone(r.extras().details), func(d detail) bool { return d.column == column })
 	if about != (detail{}) {
-		r.details = append(r.details, about)
+		details = append(details, about)
+	}
+	r.setDetails(details)
+}
+
+func (r *record) setDetails(details []detail) {
+	r.extra = nil
+	if len(details) > 0 {
+		r.extra = &extra{details: details}
 	}
 }
 
 // isEmpty reports whether the record shows nothing and has no fault.
 func (r record) isEmpty() bool {
-	return len(r.details) == 0 && strings.TrimFunc(r.packed, func(c rune) bool { return c == 0 || unicode.IsSpace(c) }) == ""
+	return len(r.extras().details) == 0 && strings.TrimFunc(r.packed, func(c rune) bool { return c == 0 || unicode.IsSpace(c) }) == ""
 }
 
 // table is the header and the records of a CSV file or a worksheet.

@@ -123,11 +123,13 @@ func newRecord(row xlsx.Row) (record, error) {
 	}
 	rec := record{line: row.Number}
 	rec.pack(cells)
+	var details []detail
 	for i, cell := range row.Cells {
 		if cell.Date != "" || cell.Fault != "" {
-			rec.details = append(rec.details, detail{i, cell.Date, cell.Fault})
+			details = append(details, detail{i, cell.Date, cell.Fault})
 		}
 	}
+	rec.setDetails(details)
 	return rec, nil
 }
 
