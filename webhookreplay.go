@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/signpace/signpace/internal/pace/account"
+	"github.com/signpace/signpace/internal/pace/expiring"
 )
 
 const (
@@ -24,8 +24,7 @@ const (
 // other reads are limited. The zero value is ready to use.
 type hintReads struct {
 	mu          sync.Mutex
-	bySignature map[hintSignature]*signatureReads
-	sweepAt     int // the size at which to drop those that have ended
+	bySignature expiring.Map[hintSignature, *signatureReads]
 }
 
 // hintSignature is what a signature covers, and the account that pays for the reads.
@@ -44,6 +43,8 @@ type signatureReads struct {
 	confirmed map[string]bool                     // by the event's ID
 	wasted    int
 }
+
+func (s *signatureReads) Ended() bool { return !time.Now().Before(s.ends) }
 
 // confirm returns what read does, which is nil for a hint that is not confirmed. A delivery that was
 // answered a moment ago gets the same answer, with no read.
@@ -80,22 +81,14 @@ func (h *hintReads) confirm(ctx context.Context, payer account.ID, hint *Webhook
 func (h *hintReads) readsOf(signature hintSignature) *signatureReads {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	now := time.Now()
-	if s := h.bySignature[signature]; s != nil && now.Before(s.ends) {
+	if s, found := h.bySignature.Get(signature); found {
 		return s
 	}
-	if h.bySignature == nil {
-		h.bySignature = map[hintSignature]*signatureReads{}
-	}
-	if len(h.bySignature) >= h.sweepAt {
-		maps.DeleteFunc(h.bySignature, func(_ hintSignature, s *signatureReads) bool { return !now.Before(s.ends) })
-		h.sweepAt = 2*len(h.bySignature) + 1
-	}
 	s := &signatureReads{
-		ends: now.Add(wastedReadsPer), turn: make(chan struct{}, 1),
+		ends: time.Now().Add(wastedReadsPer), turn: make(chan struct{}, 1),
 		answers: map[[sha256.Size]byte]*WebhookEvent{}, confirmed: map[string]bool{},
 	}
-	h.bySignature[signature] = s
+	h.bySignature.Put(signature, s)
 	return s
 }
 

@@ -3,10 +3,10 @@ package poll
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
+	"github.com/signpace/signpace/internal/pace/expiring"
 	"github.com/signpace/signpace/internal/pace/sleep"
 )
 
@@ -22,9 +22,8 @@ type Result[T any] struct {
 
 // Table has the latest poll of each key. The zero value is empty, and it is safe for concurrent use.
 type Table[Key comparable, T any] struct {
-	mu      sync.Mutex
-	latest  map[Key]*attempt[T]
-	sweepAt int // the size at which to drop the polls that no longer matter
+	mu     sync.Mutex
+	latest expiring.Map[Key, *attempt[T]]
 }
 
 type attempt[T any] struct {
@@ -35,8 +34,8 @@ type attempt[T any] struct {
 	next   time.Time // when another poll may start
 }
 
-// holds reports whether a keeps another poll from starting.
-func (a *attempt[T]) holds() bool { return a.next.IsZero() || time.Now().Before(a.next) }
+// Ended reports whether another poll may start.
+func (a *attempt[T]) Ended() bool { return !a.next.IsZero() && !time.Now().Before(a.next) }
 
 // Do calls read once no other poll of key is under way and interval has passed since the last one ended.
 // The interval counts from the end, since a request may wait long for its turn. If the last poll's
@@ -65,18 +64,11 @@ func (t *Table[Key, T]) Do(ctx context.Context, key Key, interval time.Duration,
 func (t *Table[Key, T]) claim(key Key) (a *attempt[T], ours bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if last := t.latest[key]; last != nil && last.holds() {
+	if last, found := t.latest.Get(key); found {
 		return last, false
 	}
-	if t.latest == nil {
-		t.latest = map[Key]*attempt[T]{}
-	}
-	if len(t.latest) >= t.sweepAt {
-		maps.DeleteFunc(t.latest, func(_ Key, a *attempt[T]) bool { return !a.holds() })
-		t.sweepAt = 2*len(t.latest) + 1
-	}
 	a = &attempt[T]{done: make(chan struct{})}
-	t.latest[key] = a
+	t.latest.Put(key, a)
 	return a, true
 }
 
@@ -100,7 +92,7 @@ func (t *Table[Key, T]) run(a *attempt[T], interval time.Duration, read func() R
 func (t *Table[Key, T]) Next(key Key) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if last := t.latest[key]; last != nil && last.holds() {
+	if last, found := t.latest.Get(key); found {
 		return last.next
 	}
 	return time.Time{}
