@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/text/address"
 )
 
 // RemindParams say whom to remind.
@@ -65,7 +66,8 @@ func (t *Tracker) Remind(ctx context.Context, params RemindParams) (total Remind
 	due, signers := map[*TrackedRow][]string{}, 0
 	for _, row := range rows {
 		for _, id := range row.remindable() {
-			if only := row.recipientAt(params.Signer); params.Signer != "" && (only == nil || only.id != id) {
+			isSigner := func(p recipient) bool { return p.id == id && address.Same(p.Email, params.Signer) }
+			if params.Signer != "" && !slices.ContainsFunc(row.recipients, isSigner) {
 				continue
 			}
 			if recent(row.record.RemindedAt[id]) {

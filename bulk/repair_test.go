@@ -68,6 +68,38 @@ func TestOnePersonIsRemindedWhereItIsTheirTurn(t *testing.T) {
 	})
 }
 
+func TestAPersonWithTwoPlacesOnARowIsRemindedOfTheSecond(t *testing.T) {
+	onVendors(t, threeVendors(), func(t *testing.T, r *trackerRig) {
+		r.inTurn()
+		r.send(managed(1, email(0)))
+		r.sign(email(0))
+		time.Sleep(day)
+		done, err := with(r, func(j *bulk.Tracker) (bulk.Reminders, error) {
+			return j.Remind(t.Context(), bulk.RemindParams{Signer: email(0)})
+		})
+		require.NoError(t, err)
+		assert.Equal(t, bulk.Reminders{Sent: 1}, done)
+	})
+}
+
+func TestAPersonWithTwoPlacesOnARowIsNotHalfReplaced(t *testing.T) {
+	onVendors(t, threeVendors(), func(t *testing.T, r *trackerRig) {
+		twice := func(address string) []bulk.Row {
+			rows := managed(1, address)
+			rows[0].Signers[0].Email = address
+			return rows
+		}
+		r.inTurn()
+		r.send(twice(manager))
+		time.Sleep(time.Hour)
+		assert.Empty(t, r.mailedBy(func() {
+			assert.Zero(t, r.replace())
+			require.ErrorIs(t, r.rows[0].Err, bulk.ErrNotCorrectable)
+			assert.Equal(t, 1, r.send(twice(successor)).SentEarlier)
+		}))
+	})
+}
+
 func TestOnePersonIsReplacedOnEveryWaitingEnvelope(t *testing.T) {
 	onVendors(t, threeVendors(), func(t *testing.T, r *trackerRig) {
 		r.inTurn()

@@ -3,7 +3,9 @@ package bulk
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -105,6 +107,8 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 		case row.Err != nil: // it could not be read
 		case row.State == StateInDoubt, row.State == StateUntracked, row.State == StateOther, row.State == StateGone:
 			total.OutOfReach = append(total.OutOfReach, row)
+		case waiting && row.awaitsInSecondPlace(params.Signer):
+			t.refuse(row, fmt.Errorf("%s has several places on its envelope, and a correction changes only the first; %w", params.Signer, ErrNotCorrectable))
 		case !waiting || errors.Is(err, errHasSigned):
 			total.Ended++
 		case err != nil:
@@ -125,7 +129,13 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 			continue
 		}
 		// The envelope keeps the old address, but the user may still put the new one on every row of the sheet.
-		key, err := t.aliasFor(row, row.replaced(params.Signer, journal.Signer{Email: params.Email}))
+		edited := row.who()
+		for i, s := range edited.Signers {
+			if address.Same(s.Email, params.Signer) {
+				edited.Signers[i].Email = params.Email
+			}
+		}
+		key, err := t.aliasFor(row, edited)
 		if err != nil && !errors.Is(err, errAddressTaken) {
 			return nil, nil, err
 		}
@@ -134,6 +144,14 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 		}
 	}
 	return plans, unasked, nil
+}
+
+// awaitsInSecondPlace reports whether the person has yet to sign in a place other than their first.
+func (r *TrackedRow) awaitsInSecondPlace(email string) bool {
+	first := r.recipientAt(email)
+	return slices.ContainsFunc(r.recipients, func(p recipient) bool {
+		return address.Same(p.Email, email) && p.id != first.id && p.status != signpace.StatusCompleted
+	})
 }
 
 // refuse fails one row, for a reason that a repeat would not change.
