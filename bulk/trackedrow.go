@@ -159,7 +159,8 @@ func (r *TrackedRow) outcomeOf(env *signpace.Envelope) journal.Outcome {
 			o.Reason = strings.TrimSuffix("declined by "+p.Email+": "+p.DeclineReason, ": ")
 		}
 	}
-	if r.record.Signers == nil {
+	notOnRow := func(p recipient) bool { return r.signerAt(p.Email) < 0 }
+	if r.record.Signers == nil || slices.ContainsFunc(r.recipients, notOnRow) {
 		for _, p := range r.recipients {
 			o.Signers = append(o.Signers, p.Signer)
 		}

@@ -5,18 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk/internal/journal"
+	"github.com/signpace/signpace/internal/pace/sleep"
 	"github.com/signpace/signpace/internal/text/address"
 )
 
 // Values does what [Tracker.Refresh] does, and returns what the rows' fields hold.
 //
 // It reads an envelope's values once someone has signed it, and again only after another signature. If the
-// vendor has a [signpace.Profile.PollInterval], it reads them once, when the envelope has ended. To spare
-// a rerun those requests, it keeps the values in a private file: the journal's path with ".values" added.
-// That file may be deleted at any time.
+// vendor has a [signpace.Profile.PollInterval], it reads them once, when the envelope has ended. If Refresh
+// has just read them there, Values first waits for the rest of that interval.
+//
+// To spare a rerun those requests, it keeps the values in a private file: the journal's path with ".values"
+// added. That file may be deleted at any time.
 func (t *Tracker) Values(ctx context.Context) (*ValueTable, error) {
 	if err := t.require(t.client.Profile().Offers.Values, "read the values of an envelope's fields"); err != nil {
 		return nil, err
@@ -42,8 +46,7 @@ func (t *Tracker) checkPrefills(ctx context.Context) error {
 	if len(rows) == 0 || !t.client.Profile().Offers.Values {
 		return nil
 	}
-	// Nobody has asked for the values, so they go to disk only where an export could not read them again.
-	cache, err := t.openCache(t.hasPollingRule())
+	cache, err := t.openCache(false) // nobody has asked for the values, so they must not go to disk
 	if err != nil {
 		return stopped(err)
 	}
@@ -74,6 +77,9 @@ func (t *Tracker) readValues(ctx context.Context, cache *valueCache, rows []*Tra
 		_, cached := cache.get(r)
 		return !cached
 	})
+	if err := t.awaitPollingRule(ctx, missing); err != nil {
+		return err
+	}
 	readErr := t.each(ctx, "reading values", missing, func(ctx context.Context, row *TrackedRow) error {
 		fields, err := t.client.Envelopes.Values(ctx, row.EnvelopeID)
 		if err != nil {
@@ -86,7 +92,7 @@ func (t *Tracker) readValues(ctx context.Context, cache *valueCache, rows []*Tra
 	for _, row := range rows {
 		values, read := cache.get(row)
 		if read && row.prefillsUnchecked() {
-			row.record.PrefillCheck = &journal.PrefillCheck{Stage: row.stage(), Changed: row.changedLabels(values)}
+			row.record.PrefillCheck = &journal.PrefillCheck{Stage: row.stage(), At: time.Now().Unix(), Changed: row.changedLabels(values)}
 			checked = append(checked, row)
 		}
 	}
@@ -96,6 +102,23 @@ func (t *Tracker) readValues(ctx context.Context, cache *valueCache, rows []*Tra
 		}
 	}
 	return readErr
+}
+
+// awaitPollingRule waits until the vendor lets us read again the values that a check has read and not kept.
+func (t *Tracker) awaitPollingRule(ctx context.Context, rows []*TrackedRow) error {
+	var last int64
+	for _, row := range rows {
+		if check := row.record.PrefillCheck; check != nil && check.Stage == row.stage() {
+			last = max(last, check.At+1) // the stored time is rounded down
+		}
+	}
+	interval := t.client.Profile().PollInterval
+	wait := min(time.Until(time.Unix(last, 0).Add(interval)), interval)
+	if wait <= 0 {
+		return nil
+	}
+	defer t.begin(fmt.Sprintf("waiting %s, since the vendor limits how often values are read", wait.Round(time.Second)), len(rows))()
+	return stopped(sleep.For(ctx, wait))
 }
 
 // signatures counts those who have signed. It is zero for an envelope whose end the journal had already.
@@ -130,7 +153,7 @@ func (r *TrackedRow) Changed() []string {
 }
 
 // valuesOf gives each field its owner's place on the row. An owner whom the row lacks, such as one who
-// was replaced at the vendor, takes the first place that is left.
+// took over at the vendor, takes the first place whose signer has left the envelope.
 func (r *TrackedRow) valuesOf(fields []signpace.FieldValue) []fieldValue {
 	places, taken := map[string]int{"": 0}, map[int]bool{} // by recipient id; the sender has none
 	for _, f := range fields {
@@ -140,6 +163,9 @@ func (r *TrackedRow) valuesOf(fields []signpace.FieldValue) []fieldValue {
 				places[f.RecipientID], taken[i+1] = i+1, true
 			}
 		}
+	}
+	for i, s := range r.Signers {
+		taken[i+1] = taken[i+1] || r.isOnEnvelope(s.Email) // a signer may have no field with a value
 	}
 	values := make([]fieldValue, len(fields))
 	for i, f := range fields {
@@ -154,4 +180,12 @@ func (r *TrackedRow) valuesOf(fields []signpace.FieldValue) []fieldValue {
 		values[i] = fieldValue{Signer: place, Label: f.Label, Text: f.Value}
 	}
 	return values
+}
+
+// isOnEnvelope reports whether the envelope is known to have the signer, as just read or as it ended.
+func (r *TrackedRow) isOnEnvelope(email string) bool {
+	if r.record.Outcome == nil {
+		return r.recipientAt(email) != nil
+	}
+	return slices.ContainsFunc(r.record.Outcome.Signers, func(s journal.Signer) bool { return address.Same(s.Email, email) })
 }

@@ -151,10 +151,28 @@ func TestRefreshFlagsAChangedPrefillButNotAReformattedOne(t *testing.T) {
 		stored, err := os.ReadFile(r.job.Journal)
 		require.NoError(t, err)
 		assert.NotContains(t, string(stored), "Core tools")
-		if r.client().Profile().PollInterval == 0 {
-			assert.NoFileExists(t, r.job.Journal+".values")
-		}
+		assert.NoFileExists(t, r.job.Journal+".values")
 		assert.Equal(t, "92500", byTitle(r.values(), 2)["Salary (signer 1)"]) // and onVendors checks the polling rule
+	})
+}
+
+func TestSomeoneWhoTookOverAtTheVendorKeepsTheirSignersColumns(t *testing.T) {
+	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
+		r.sendForms(2, nil, []signpace.Field{formField("Team", signpace.FieldText, "")})
+		for row := range 2 {
+			env, err := r.client().Envelopes.Get(t.Context(), r.envelope(email(row)))
+			require.NoError(t, err)
+			_, err = r.client().Envelopes.Correct(t.Context(), env.ID, signpace.CorrectParams{RecipientID: env.Recipients[1].ID, Email: successor})
+			require.NoError(t, err)
+			r.fill(row, email(row), nil)
+		}
+		r.fill(0, successor, map[string]string{"Team": "Sales"})
+		r.statuses()
+
+		table := r.values() // of one envelope that the journal has as ended, and one that is read again
+		require.Len(t, table.Columns, 1)
+		assert.Equal(t, 2, table.Columns[0].Signer)
+		assert.Equal(t, [][]string{{"Sales"}, {""}}, [][]string{table.Lines[0].Cells, table.Lines[1].Cells})
 	})
 }
 

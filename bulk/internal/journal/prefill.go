@@ -15,5 +15,6 @@ type Prefill struct {
 type PrefillCheck struct {
 	// Stage tells how far the envelope had come, so that it is compared again only after another signature.
 	Stage   string   `json:"stage"`
+	At      int64    `json:"at,omitempty"`      // in Unix seconds, for a vendor's polling rule
 	Changed []string `json:"changed,omitempty"` // labels
 }
