@@ -52,6 +52,7 @@ type Job struct {
 	// Resend names sent rows to send again as they read now, each by an id, an address or a line number.
 	// Their envelopes must be declined, cancelled or expired, or the job is refused; see [ErrStillOpen].
 	// A repeat mails nobody twice, since it finds the new envelope waiting or signed.
+	// If the rows lack one of them, the job ends with an error that names it.
 	Resend []string
 	// ExceedQuota sends more envelopes than the account's plan has left, which may raise the bill.
 	// By default a job stops there, if the vendor tells how many are left.

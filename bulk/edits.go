@@ -99,17 +99,22 @@ func (p *planner) findEdits(unmatched []*entry) error {
 }
 
 func (p *planner) missingRows() (missingRows, error) {
-	missing := missingRows{map[string][]*missingRow{}, map[nameOnLine]*missingRow{}}
 	var rows []*missingRow
 	for sent, err := range p.journal.All() {
 		if err != nil {
-			return missing, err
+			return missingRows{}, err
 		}
 		if !stands(sent.Record) || p.inSheet(sent.Key) || len(sent.Signers) == 0 {
 			continue
 		}
 		rows = append(rows, &missingRow{key: sent.Key, who: sent.Who, boxes: mailboxes(sent.Who)})
 	}
+	return p.indexMissing(rows)
+}
+
+// indexMissing prepares the search for rows that resemble these.
+func (p *planner) indexMissing(rows []*missingRow) (missingRows, error) {
+	missing := missingRows{map[string][]*missingRow{}, map[nameOnLine]*missingRow{}}
 	counts, err := p.countSeats(rows)
 	for _, row := range rows {
 		count := func(place int) int { return counts[seat{place, row.boxes[place]}] }

@@ -82,6 +82,7 @@ type planner struct {
 	lines       map[shortKey]int // the line of each key that a row has had
 
 	resentEarlier map[string]bool // the keys of the rows in Job.Resend that an earlier run has sent again
+	toResend      checklist
 }
 
 // task is a row, with what the journal knows of it.
@@ -142,9 +143,13 @@ func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Se
 				t, err = p.plan(ctx, e)
 			}
 			t.Untried = t.Due && vacant(t.record)
+			p.toResend.crossOff(t)
 			if !yield(t, err) || err != nil {
 				return
 			}
+		}
+		if err := p.toResend.refuseAbsent(); err != nil {
+			yield(task{}, err)
 		}
 	}
 }

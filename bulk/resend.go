@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/signpace/signpace/bulk/internal/journal"
 	"github.com/signpace/signpace/internal/text/address"
@@ -51,7 +52,55 @@ func (p *planner) reopen(ctx context.Context) error {
 			return fmt.Errorf("%s can't be sent again, since it is not declined, cancelled or expired: %s", row, cmp.Or(row.Reason, "it is "+row.State.Label()))
 		}
 	}
-	return p.journal.survey()
+	if err := p.journal.survey(); err != nil {
+		return err
+	}
+	p.toResend, err = p.listReopened()
+	return err
+}
+
+// checklist finds the rows that are to be sent again, but that the sheet lacks.
+type checklist struct {
+	absent map[string]journal.Who // by key, until the row turns up
+	noID   missingRows            // the rows that get another key when their signers change
+}
+
+func (p *planner) listReopened() (checklist, error) {
+	absent := map[string]journal.Who{}
+	var noID []*missingRow
+	for key, ended := range p.journal.reopened {
+		absent[key] = ended.Who
+		if ended.ID == "" && len(ended.Signers) > 0 {
+			noID = append(noID, &missingRow{key: key, who: ended.Who, boxes: mailboxes(ended.Who)})
+		}
+	}
+	index, err := p.indexMissing(noID)
+	return checklist{absent, index}, err
+}
+
+// crossOff notes a row of the sheet. It stands for a listed row that has its key, or that it resembles.
+func (c checklist) crossOff(t task) {
+	if len(c.absent) == 0 {
+		return
+	}
+	delete(c.absent, t.key)
+	delete(c.absent, c.noID.resembledBy(who(t.Row)))
+	if ended := c.noID.withSamePrincipal(who(t.Row)); ended != nil {
+		delete(c.absent, ended.key)
+	}
+}
+
+// refuseAbsent returns an error that names the rows which have not turned up, if there are any.
+func (c checklist) refuseAbsent() error {
+	if len(c.absent) == 0 {
+		return nil
+	}
+	var names []string
+	for _, w := range c.absent {
+		names = append(names, nameRow(w))
+	}
+	slices.Sort(names)
+	return fmt.Errorf("the sheet no longer has what was sent as %s; a row is sent again as the sheet has it, so put it back", strings.Join(names, " and "))
 }
 
 // endedUnsigned reports whether the envelope is not completed, and never will be.
