@@ -100,7 +100,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 	flags.BoolVar(&b.job.ResendUnknown, "resend-unknown", false, "send again the rows that can't be settled, at the risk of a second mail")
 	flags.BoolVar(&b.job.ExceedQuota, "exceed-quota", false, exceedQuotaHelp)
 	flags.BoolVarP(&b.yes, "yes", "y", false, "send without asking")
-	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan")
+	flags.BoolVar(&b.dryRun, "dry-run", false, "stop after the plan, and send nothing; with a key, it may still read from the vendor")
 	flags.StringVar(&b.previewPath, "preview", "", "in a dry run, write the first row's PDF to this `file`, with its fields drawn on it")
 	return cmd
 }

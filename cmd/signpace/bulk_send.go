@@ -63,14 +63,16 @@ func describe(r bulk.Result) string {
 }
 
 func detail(r bulk.Result) string {
-	const edited = "edited since it was sent, and this version is not; to send it too, "
+	const edited = "it has been edited since, and the new version was not sent. "
 	switch {
 	case !r.Edited || r.Status != bulk.StatusSent || r.Reason != "":
 		return r.Reason
 	case r.Row.ID != "":
-		return edited + "give it another id; to replace the envelope, cancel it and pass --resend; for a wrong address, use signpace correct instead"
+		return edited + "To replace the envelope, cancel it if it is still waiting, and pass --resend. For a wrong address, use signpace correct. " +
+			"To send both versions, give it another id"
 	}
-	return edited + "put this row alone in a new file with a new journal"
+	return edited + "To replace the envelope, cancel it if it is still waiting, and pass --resend. " +
+		"To send both versions, put this row alone in a new file with a new journal"
 }
 
 // status says how long the rest will take, and why nothing is moving.

@@ -25,8 +25,9 @@ func newCorrectCommand(known vendors.List) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "correct",
 		Short: "Correct or replace a signer of a bulk job, on one row or on all theirs",
-		Long: `Correct changes a signer's address, after asking, which ends the old link. With
---signer and no --row, it does so on every envelope that still waits for that person.
+		Long: `Correct changes a signer's address, after asking, and says whether the vendor is
+certain to end the old link. With --signer and no --row, it makes the change on every
+envelope that still waits for that person. For a new person, pass --name too.
 Afterwards bulk mails nobody for those rows, whether the sheet has the old address or
 the new one.`,
 		Example: `  signpace correct --journal run.db --row ann@example.org --email ann@example.com

@@ -85,7 +85,7 @@ func (f *followUpCommand) run(ctx context.Context, work func(context.Context, *b
 	defer func() { _ = job.Close() }() // each write is on disk when it returns
 	switch {
 	case job.Untried() > 0:
-		f.progress.say("The send stopped with %s still to try, which no report or export lists. Run signpace bulk again to go on.", count(job.Untried(), "row"))
+		f.progress.say("The send stopped before it reached %s, which no report or export lists. Run signpace bulk again to go on.", count(job.Untried(), "row"))
 	case job.Unfinished():
 		f.progress.say("The send has not finished, so the rows that it has not tried may be missing here. Run signpace bulk again to go on with them.")
 	}

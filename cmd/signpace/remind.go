@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/signpace/signpace/bulk"
+	"github.com/signpace/signpace/internal/text/address"
 	"github.com/signpace/signpace/internal/vendors"
 )
 
@@ -44,6 +46,9 @@ each reminder, so a second run within a day reminds nobody again.`,
 		if done.TooSoon > 0 {
 			say(f.out, "Passed over %s whose last reminder is too recent for --interval or for the vendor.", count(done.TooSoon, "signer"))
 		}
+		if params.Signer != "" && err == nil && done == (bulk.Reminders{}) && !isAwaited(job, params.Signer) {
+			say(f.out, "It is not the turn of %s: they have signed, an earlier signer has not, or the envelope has ended. To see whose turn it is, run signpace status.", params.Signer)
+		}
 		for _, row := range job.Rows {
 			if row.State == bulk.StateGone || row.State == bulk.StateWaiting && row.Reason != "" && row.Problem != bulk.ProblemDropped {
 				f.pointOut(row, "passed over: "+row.Reason)
@@ -56,4 +61,10 @@ each reminder, so a second run within a day reminds nobody again.`,
 	cmd.Flags().StringVar(&params.Signer, "signer", "", "remind only the person with this `address`, on each row where it is their turn")
 	cmd.Flags().DurationVar(&params.Interval, "interval", 24*time.Hour, "the least `time` between two reminders to one signer, such as 72h")
 	return cmd
+}
+
+// isAwaited reports whether it is that person's turn on some row, or may be, since the row could not be read.
+func isAwaited(job *bulk.Tracker, email string) bool {
+	return slices.ContainsFunc(job.Rows, func(row *bulk.TrackedRow) bool { return row.Err != nil }) ||
+		slices.ContainsFunc(job.WaitingFor(), func(person bulk.Awaited) bool { return address.Same(person.Email, email) })
 }

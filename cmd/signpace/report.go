@@ -10,7 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
+	"github.com/signpace/signpace/cmd/signpace/internal/export"
 	"github.com/signpace/signpace/internal/text/plaintext"
 )
 
@@ -24,6 +26,10 @@ func checkReport(report string, inputs ...string) error {
 		if input != "" && sameFile(report, input) {
 			return fmt.Errorf("--report would overwrite %s", input)
 		}
+	}
+	// A spreadsheet goes by the name, and refuses to open CSV that is named like a workbook.
+	if strings.EqualFold(filepath.Ext(report), ".xlsx") || export.CheckName(report) != nil {
+		return fmt.Errorf("--report writes CSV, so it can't be named %s; end the name in .csv", report)
 	}
 	if dir, err := os.Stat(filepath.Dir(report)); err != nil || !dir.IsDir() {
 		return fmt.Errorf("--report: there is no folder %s", filepath.Dir(report))

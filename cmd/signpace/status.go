@@ -40,13 +40,14 @@ func newStatusCommand(known vendors.List) *cobra.Command {
 		Short: "Show who has signed a bulk job",
 		Long: `Status counts the rows that are completed, declined, expired, cancelled or
 waiting, says whose turn it is, and names the rows that need a look, such as one
-in which a signer changed a prefilled value. It exits with 0 if it could read
-them all.
+that was declined, or in which a signer changed a prefilled value. It exits with 0
+if it could read them all.
 
 With --values it also exports what the signers entered. So that a rerun need not
 read them again, it keeps those values beside the journal, in a private file that
 ends in .values. You can delete that file at any time.`,
-		Example: "  signpace status --journal run.db --report status.csv",
+		Example: `  signpace status --journal run.db --report status.csv
+  signpace status --journal run.db --values answers.xlsx`,
 		PreRunE: func(*cobra.Command, []string) error {
 			journal, cache := s.config.Journal, s.config.Journal+".values"
 			return cmp.Or(checkReport(s.report, journal, cache), checkExport(s.values, journal, cache, s.report))
@@ -118,6 +119,8 @@ func (s *statusCommand) pointOutTroubles(row *bulk.TrackedRow) {
 		s.pointOut(row, fmt.Sprintf("%s: %s", row.Problem, row.Reason))
 	case row.State == bulk.StateWaiting && row.Reason != "":
 		s.pointOut(row, row.Reason)
+	case row.State == bulk.StateDeclined, row.State == bulk.StateExpired:
+		s.pointOut(row, strings.TrimSuffix(row.State.Label()+": "+row.Reason, ": "))
 	case row.State == bulk.StateFailed, row.State == bulk.StateInDoubt, row.State == bulk.StateGone, row.State == bulk.StateOther:
 		s.pointOut(row, fmt.Sprintf("%s: %s", row.State.Label(), row.Reason))
 	}
@@ -134,6 +137,10 @@ func (s *statusCommand) printSummary(job *bulk.Tracker, counts map[bulk.State]in
 		}
 	}
 	say(s.out, "%s: %s.", count(len(job.Rows)+job.Untried(), "row"), strings.Join(parts, ", "))
+
+	if counts[bulk.StateDeclined]+counts[bulk.StateExpired] > 0 {
+		say(s.out, "To send a declined or expired row again, add --resend with its id or line number to the job's bulk command.")
+	}
 
 	changed := 0
 	for _, row := range job.Rows {
