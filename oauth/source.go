@@ -27,7 +27,7 @@ type source struct {
 	storage Storage
 	account signpace.OAuthAccount
 
-	saveFailed atomic.Bool // and no later attempt has found the login saved
+	savePending atomic.Bool // only this process has the latest renewal
 }
 
 // renewed is the token source. With a store, the client calls it under the account's lock.
@@ -44,11 +44,10 @@ func (s *source) renewed(ctx context.Context, rejected string) (string, error) {
 			return "", err
 		}
 		s.app.unsaved.put(old.Access, granted)
-		err = s.save(ctx, login.with(granted))
-		if err != nil {
-			return "", err
-		}
-		return granted.Access, nil
+		s.savePending.Store(true)
+		// current loads the login again before it saves, since the customer may have removed or replaced it meanwhile.
+		login, err = s.current(ctx)
+		return login.tokens().Access, err
 	})
 }
 
@@ -67,7 +66,7 @@ func stillGood(t tokens, rejected string) bool { return t.Access != rejected && 
 // withLogin calls use with the current login, while no other client in this process works on it.
 func (s *source) withLogin(ctx context.Context, use func(Login) (string, error)) (accessToken string, err error) {
 	defer func() {
-		if err != nil && s.saveFailed.Load() {
+		if err != nil && s.savePending.Load() {
 			err = fmt.Errorf("%w: %w", token.ErrUnsaved, err)
 		}
 	}()
@@ -80,43 +79,32 @@ func (s *source) withLogin(ctx context.Context, use func(Login) (string, error))
 	if err != nil {
 		return "", err
 	}
-	if login.Account().ID != s.account.ID || login.Account().BaseURL != s.account.BaseURL {
-		return "", token.ErrReplaced
-	}
 	return use(login)
 }
 
-// current loads the login. If this process has renewed it and failed to save it, current saves it first.
+// current loads the login. If this process has renewed that login and not saved it yet, current saves it first.
 func (s *source) current(ctx context.Context) (Login, error) {
 	login, err := s.storage.load(ctx)
 	if errors.Is(err, signpace.ErrLoginRevoked) {
-		s.saveFailed.Store(false) // the app has removed the login, and a save would bring it back
+		s.savePending.Store(false) // the app has removed the login, and a save would bring it back
 	}
 	if err != nil {
 		return Login{}, err
 	}
-	renewal, found := s.app.unsaved.get(login.tokens().Access)
-	if !found {
-		s.noteSaved(login)
-		return login, nil
+	if renewal, found := s.app.unsaved.get(login.tokens().Access); found {
+		login = login.with(renewal)
+		s.savePending.Store(true)
+		err = s.storage.Save(ctx, login)
+		if err != nil {
+			return Login{}, &signpace.Error{Message: "saving the login", Err: redact.Error(err, renewal.Access, renewal.Refresh)}
+		}
 	}
-	login = login.with(renewal)
-	return login, s.save(ctx, login)
-}
-
-func (s *source) save(ctx context.Context, login Login) error {
-	s.saveFailed.Store(true)
-	err := s.storage.Save(ctx, login)
-	if err != nil {
-		return &signpace.Error{Message: "saving the login", Err: redact.Error(err, login.tokens().Access, login.tokens().Refresh)}
-	}
-	s.noteSaved(login)
-	return nil
-}
-
-func (s *source) noteSaved(login Login) {
-	s.saveFailed.Store(false)
+	s.savePending.Store(false)
 	s.app.unsaved.remove(login.tokens().Access)
+	if login.Account().ID != s.account.ID || login.Account().BaseURL != s.account.BaseURL {
+		return Login{}, token.ErrReplaced
+	}
+	return login, nil
 }
 
 // load tells a login that is gone from storage that has failed, which is worth a retry.

@@ -209,3 +209,19 @@ func TestWhileTheStoreIsDownTheSavedTokenIsUsedAndNotRenewed(t *testing.T) {
 		require.NoError(t, call(t, client))
 	})
 }
+
+func TestARenewalUnderWayDoesNotUndoWhatTheCustomerDoesMeanwhile(t *testing.T) {
+	onSingleUseModels(t, func(t *testing.T, w *world) {
+		otherAccount, err := w.consent(w.AddAccount()).MarshalBinary()
+		require.NoError(t, err)
+		for _, saved := range [][]byte{nil, otherAccount} { // they disconnect, or connect another account
+			acme := w.connect()
+			time.Sleep(25 * time.Hour)
+			client := w.process(acme)
+			time.AfterFunc(100*time.Millisecond, func() { acme.set(saved) }) // while the request for a token is out
+			requireFailure(t, call(t, client), signpace.StepGiveUp)
+			time.Sleep(time.Minute)
+			assert.Equal(t, saved, acme.value)
+		}
+	})
+}
