@@ -15,14 +15,14 @@
 //
 // # Pacing
 //
-// Every reply's rate-limit headers update a ledger. Calls leave at once while
+// The client reads the rate-limit headers of every reply. Calls leave at once while
 // more than 15% of the limit is left; the rest is spread over the time to the
-// next refill. Calls wait first come, first served, with [Urgent] ones ahead. A
-// call whose wait is sure to outlast its context fails at once, unsent, with a time to
+// next refill. Calls wait first come, first served, with [Urgent] ones ahead. If the
+// wait would outlast a call's context, the call fails at once, unsent, with a time to
 // come back. [NextStep] tells a queue worker what to do with any error.
 //
-// [WithStore] shares the budget between processes, and [NewTenants] gives a client
-// for each customer's account.
+// [WithStore] shares the budget between processes, through package sqlstore or
+// redisstore. [NewTenants] gives a client for each customer's account.
 //
 // # Retries
 //
@@ -37,8 +37,8 @@
 //     Any other write ends as [ErrOutcomeUnknown].
 //   - Other 4xx replies are final.
 //
-// [RetryPolicy] sets the bounds, and [WithClassifier] overrides these rules. Every failed call returns an [*Error], whose
-// kind [errors.Is] matches.
+// [RetryPolicy] sets the bounds. [WithClassifier] overrides these rules for [Client.Do]
+// and a [Transport]. Every failed call returns an [*Error], whose kind [errors.Is] matches.
 //
 // # Writing a provider
 //

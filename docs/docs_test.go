@@ -128,12 +128,35 @@ func typeCheckSnippets(t *testing.T, texts map[string]string) {
 	assert.Positive(t, checked)
 }
 
+// prose returns a page without its code blocks.
+func prose(text string) string {
+	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, "")
+}
+
+// anchors returns the anchors that GitHub gives to a page's headings.
+func anchors(text string) []string {
+	punctuation := regexp.MustCompile(`[^\pL\pN_ -]`)
+	var names []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(prose(text), -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
 func TestEveryLinkLeadsToAFile(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([\w./-]*)(?:#([^)]*))?\)`)
 	for page, text := range pages(t) {
-		text = regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, "")
-		for _, match := range regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(text, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), match[1]))
-			assert.NoError(t, err, page)
+		for _, match := range link.FindAllStringSubmatch(prose(text), -1) {
+			file, anchor := match[1], match[2]
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page) && anchor != "" {
+				assert.Contains(t, anchors(readPages(t, target)[target]), anchor, "%s links to %s#%s", page, file, anchor)
+			}
 		}
 	}
 }
