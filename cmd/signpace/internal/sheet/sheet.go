@@ -2,9 +2,11 @@
 package sheet
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"slices"
 
@@ -47,8 +49,24 @@ func Read(r io.Reader, o Options) (*Sheet, error) {
 	return &Sheet{t}, nil
 }
 
+// readAll stops just past MaxBytes. It makes room for a file at once, since growing into it takes twice the memory.
+func readAll(r io.Reader) ([]byte, error) {
+	limited := io.LimitReader(r, MaxBytes+1)
+	file, isFile := r.(fs.File)
+	if !isFile {
+		return io.ReadAll(limited)
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return io.ReadAll(limited)
+	}
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxBytes)+1+bytes.MinRead))
+	_, err = data.ReadFrom(limited)
+	return data.Bytes(), err
+}
+
 func readTable(r io.Reader, o Options, m *mapping) (*table, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	data, err := readAll(r)
 	if err != nil {
 		return nil, err
 	}
