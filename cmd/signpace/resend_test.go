@@ -65,7 +65,7 @@ func TestARowWithNoIDIsSentAgainOnceWithOtherSigners(t *testing.T) {
 func TestStatusNamesADeclinedRowAndTheWayForward(t *testing.T) {
 	j := declinedByAnn(t, pairHeader+annAndMax+boAndMax)
 	out, troubles := j.after(exitDone, "status")
-	assert.Regexp(t, "line 2 .*ann@example.com.*: declined.*Wrong salary", troubles)
+	assert.Regexp(t, "line 2 .*ann@example.com.*\\): declined by ann@example.com: Wrong salary", troubles)
 	assert.Contains(t, out, "--resend")
 }
 

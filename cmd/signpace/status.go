@@ -120,7 +120,7 @@ func (s *statusCommand) pointOutTroubles(row *bulk.TrackedRow) {
 	case row.State == bulk.StateWaiting && row.Reason != "":
 		s.pointOut(row, row.Reason)
 	case row.State == bulk.StateDeclined, row.State == bulk.StateExpired:
-		s.pointOut(row, strings.TrimSuffix(row.State.Label()+": "+row.Reason, ": "))
+		s.pointOut(row, cmp.Or(row.Reason, row.State.Label()))
 	case row.State == bulk.StateFailed, row.State == bulk.StateInDoubt, row.State == bulk.StateGone, row.State == bulk.StateOther:
 		s.pointOut(row, fmt.Sprintf("%s: %s", row.State.Label(), row.Reason))
 	}
