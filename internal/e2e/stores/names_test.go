@@ -88,3 +88,21 @@ func TestAVersion1ClaimIsStillRead(t *testing.T) {
 		assert.Contains(t, string(store.values[name]), `"step":"sent"`)
 	})
 }
+
+// A client that did not find the marker would take the store for an emptied one, and wait before it sent.
+func TestAVersion1MarkerIsStillRead(t *testing.T) {
+	const name = "claims:9b6ad7c3ecc0453a071722cf035c8b89" // for the mock's first account
+	fixture, err := os.ReadFile("testdata/marker-v1.json")
+	require.NoError(t, err)
+	testkit.Virtually(t, func(t *testing.T) {
+		earlier, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DropboxSign})
+		testkit.Send(t, earlier, testkit.Offer(testkit.SecondSigner))
+		time.Sleep(time.Hour)
+
+		start, store := time.Now(), &faultyStore{values: map[string][]byte{name: fixture}}
+		client := testkit.AnotherClient(t, vendor, signpace.WithStore(store))
+		testkit.Send(t, client, testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey("offer-1"))
+		assert.Less(t, time.Since(start), time.Second)
+		assert.Equal(t, fixture, store.values[name])
+	})
+}
