@@ -75,3 +75,19 @@ func TestAJournalOfFormat3IsRead(t *testing.T) {
 		assert.Equal(t, "bulk-9af1d16e11a98ddc23c5a4daa0cdb897-2", env.IdempotencyKey)
 	})
 }
+
+func TestAValuesFileOfFormat1IsRead(t *testing.T) {
+	on(t, signpacetest.Config{Vendor: signpacetest.Documenso}, func(t *testing.T, r *rig) {
+		for fixture, path := range map[string]string{"journal-v3.db": r.job.Journal, "values-v1.txt": r.job.Journal + ".values"} {
+			stored, err := os.ReadFile("testdata/" + fixture)
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(path, stored, 0o600))
+		}
+		job, err := bulk.Track(r.client(), bulk.TrackParams{Journal: r.job.Journal})
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, job.Close()) }()
+		table, err := job.Values(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []string{"45000"}, table.Lines[0].Cells, "the vendor does not have this envelope")
+	})
+}
