@@ -40,6 +40,7 @@ var (
 	provider signpace.Provider
 	client *signpace.Client
 	vendor *signpacetest.Server
+	db *sql.DB
 	params signpace.SendParams
 	rows iter.Seq2[bulk.Row, error]
 	err error
