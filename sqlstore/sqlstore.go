@@ -27,8 +27,9 @@ const (
 	// table ends in the version of its format, so that a later format can stand beside it.
 	table    = "signpace_store_v1"
 	lifetime = 25 * time.Hour // outlasts a daily quota's pause
-	// longestPause bounds the random pause before a statement is tried again on a busy database.
-	longestPause = 5 * time.Millisecond
+	// On a busy database a statement is tried again after a random pause, whose bound doubles. Without
+	// that, many processes would keep a SQLite file locked by their tries alone.
+	firstPause, longestPause = 2 * time.Millisecond, 32 * time.Millisecond
 )
 
 // Store is a [signpace.ExpiringStore]. It is safe for concurrent use. Make one with
@@ -155,13 +156,13 @@ func newRevision() int64 {
 
 // whileBusy repeats work for as long as it finds the database busy.
 func (s *Store) whileBusy(ctx context.Context, work func() error) error {
-	for {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := work()
 		if err == nil || !s.dialect.isBusy(err) {
 			return err
 		}
 		select {
-		case <-time.After(rand.N(longestPause)): //nolint:gosec // jitter
+		case <-time.After(rand.N(pause)): //nolint:gosec // jitter
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", err, ctx.Err())
 		}

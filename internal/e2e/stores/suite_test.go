@@ -78,9 +78,13 @@ func TestEveryStore(t *testing.T) {
 			t.Parallel()
 			b := start(t)
 			// Most of these only wait, so they run at once, however few tests -parallel allows.
+			// SQLite has one lock for all its values, so there they take turns.
 			var running sync.WaitGroup
 			for name, test := range suite {
 				running.Go(func() { t.Run(name, func(t *testing.T) { test(b, t) }) })
+				if strings.HasPrefix(b.url, "file:") {
+					running.Wait()
+				}
 			}
 			running.Wait()
 		})
