@@ -18,5 +18,5 @@ jobs:
         with:
           go-version: "1.26"
           cache-dependency-path: "**/go.sum"
-      - run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server postgresql pgbouncer nginx-light haproxy
       - run: .ci/run
