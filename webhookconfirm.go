@@ -3,6 +3,7 @@ package signpace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -34,7 +35,10 @@ func (c *Client) ConfirmWebhook(ctx context.Context, event *WebhookEvent, opts .
 	}
 	confirmed, err := c.hints.confirm(ctx, c.id, event, func() (*WebhookEvent, error) {
 		env, err := c.Envelopes.Get(ctx, event.EnvelopeID, opts...)
-		if err != nil {
+		switch {
+		case errors.Is(err, ErrInvalidRequest): // no envelope has such an id, so another delivery would not help
+			return nil, nil
+		case err != nil:
 			return nil, err
 		}
 		return event.confirmedBy(env), nil

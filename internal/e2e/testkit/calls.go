@@ -125,7 +125,12 @@ func RequireRecovery(t *testing.T, client *signpace.Client, heal func()) {
 		}
 	}
 	for _, limit := range client.RateLimits() {
-		require.GreaterOrEqual(t, min(limit.Limit, limit.Remaining), 0)
+		require.GreaterOrEqual(t, limit.Limit, 0)
+		if limit.Bucket == "hidden" && limit.Remaining < 0 {
+			require.Equal(t, -1, limit.Remaining, "no header shows what is left of it")
+		} else {
+			require.GreaterOrEqual(t, limit.Remaining, 0)
+		}
 		require.Zero(t, limit.InFlight+limit.Waiting)
 		require.Positive(t, limit.Window)
 	}
