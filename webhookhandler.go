@@ -76,7 +76,13 @@ func newSoleWebhookHandler(provider Provider, sole WebhookTenant, handle func(co
 	return &webhookHandler{
 		verifier: verifier,
 		find:     func(*http.Request, string) (WebhookTenant, error) { return sole, nil },
-		handle:   func(ctx context.Context, _ WebhookTenant, event *WebhookEvent) error { return handle(ctx, event) },
+		handle: func(ctx context.Context, tenant WebhookTenant, event *WebhookEvent) error {
+			// The handler has found the login revoked. This handle could not tell, so a 200 would lose the event.
+			if tenant.Client != sole.Client {
+				return ErrLoginRevoked
+			}
+			return handle(ctx, event)
+		},
 	}, nil
 }
 

@@ -61,6 +61,10 @@ func TestATenantsEventIsConfirmedWithItsClientOrComesAgain(t *testing.T) {
 		ours, err := a.client.NewWebhookHandler(func(context.Context, *signpace.WebhookEvent) error { return nil }, vectorKey)
 		require.NoError(t, err)
 		assert.Equal(t, 500, postSent(t, ours, env.ID, ""), "a 200 would lose the tenant's event")
+
+		ours, err = revoked.NewWebhookHandler(func(context.Context, *signpace.WebhookEvent) error { return nil }, vectorKey)
+		require.NoError(t, err)
+		assert.Equal(t, 500, postSent(t, ours, env.ID, ""), "one account's handler can't tell the app that its login is revoked")
 	})
 }
 
