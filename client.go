@@ -67,9 +67,9 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 		return nil, err
 	}
 	profile.BaseURL = base.String()
-	c := &Client{family: f, profile: profile, base: base, accountName: cfg.account, credential: func() credential { return key }}
-	c.id = account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
-	key = key.withTokens(cfg, token.Lock{Store: f.pacing.Store, Account: c.id.String()})
+	id := account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
+	key = key.withTokens(cfg, token.Lock{Store: f.pacing.Store, Account: id.String()})
+	c := &Client{family: f, profile: profile, base: base, id: id, accountName: cfg.account, credential: func() credential { return key }}
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}
 	return c, nil

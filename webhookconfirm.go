@@ -20,8 +20,8 @@ func (e *WebhookEvent) asHint() *WebhookEvent {
 
 // ConfirmWebhook reads the envelope of a [WebhookUnconfirmed] event. If the envelope shows what the
 // event claims, it returns a new event of that type, with the envelope's own facts and no Raw. If it
-// does not, or signpace does not know the claimed type, the event stays unconfirmed. Any other event is
-// returned as it is, with no request.
+// does not, the envelope's id is malformed, or signpace does not know the claimed type, the event stays
+// unconfirmed. Any other event is returned as it is, with no request.
 //
 // It fails if the client can't read the envelope, as when that is another account's. It also fails,
 // with [ErrRateLimited] and no request, once a signature has come with three deliveries in a minute that

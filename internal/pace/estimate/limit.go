@@ -72,7 +72,7 @@ type Limit struct {
 	crowd        crowd
 
 	pausedUntil, quotaUntil Instant
-	// evenUntil is when our requests so far would have ended, had each waited for its even share of the window.
+	// evenUntil is when the next request would be due, if all our requests so far had been evenly spaced.
 	evenUntil Instant
 	outdated  bool // see Outdate; a store does not hold it
 }

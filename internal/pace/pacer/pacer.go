@@ -206,7 +206,8 @@ func (p *Pacer) appoint(ctx context.Context, ask ledger.Ask, hold ledger.Hold) t
 func (p *Pacer) wait(ctx context.Context, w *waiter, ask ledger.Ask) (Permit, error) {
 	var last ledger.Hold
 	for {
-		if last.Reason != 0 && w.deadline != 0 && p.now() > w.deadline { // no hold was sure to last this long
+		// deny turns a call away early only if a wait is certain. An uncertain one can outlast the deadline too.
+		if last.Reason != 0 && w.deadline != 0 && p.now() > w.deadline {
 			last.Wait = 0
 			return Permit{}, &Denied{Hold: last, Deadline: true}
 		}

@@ -174,8 +174,8 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 	return hold, err
 }
 
-// stopSharing falls back on the local ledger. That has seen only this process's replies, so it
-// must look at what is left before it spends what it takes to be free.
+// stopSharing falls back on the local ledger. That ledger has not seen what other processes have
+// spent, so it sends one request and reads the reply before it sends more.
 func (p *Pacer) stopSharing() {
 	if p.shared.view != nil {
 		p.shared.view = nil
