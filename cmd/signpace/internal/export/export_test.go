@@ -1,12 +1,17 @@
 package export_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"encoding/csv"
+	"encoding/xml"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,7 +34,6 @@ func TestTypedTextStaysText(t *testing.T) {
 		{"00712345678901234567890", "00712345678901234567890", "00712345678901234567890"},
 		{"Zoë 山田 <&> \"😀\"", "Zoë 山田 <&> \"😀\"", "Zoë 山田 <&> \"😀\""},
 		{"\x00\x1b[2J\uffff", `\u0000\u001b[2J\uffff`, `\u0000\u001b[2J\uffff`},
-		{"a_x0041_b", "a_x0041_b", "a_x0041_b"},
 	} {
 		lines := slices.Values([][]string{{"title", c.typed}})
 		var file bytes.Buffer
@@ -49,6 +53,51 @@ func TestTypedTextStaysText(t *testing.T) {
 		assert.Equal(t, c.inWorkbook, value)
 		assert.Equal(t, excelize.CellTypeInlineString, kind)
 	}
+}
+
+func TestTextThatLooksLikeAWorkbooksEscapeStaysAsTyped(t *testing.T) {
+	typed := []string{"a_x0041_b", "_x0041_x0042_", "_x005F_x0041_x0042_", "a_xD800_b", "_x000D_", " <_x0041_ \n& _x0042_ ", "_x9_", "_x", "_"}
+	parts := []string{"", "_", "x", "_x", "0041", "005F", "D83D", "x0041_"}
+	for _, a := range parts {
+		for _, b := range parts {
+			for _, c := range parts {
+				typed = append(typed, "_x"+a+b+c+"_")
+			}
+		}
+	}
+	var file bytes.Buffer
+	require.NoError(t, export.Write(&file, "out.xlsx", slices.Values([][]string{typed})))
+	assert.Equal(t, typed, readByTheStandard(t, file.Bytes()))
+}
+
+// readByTheStandard reads a workbook's cells without excelize, which would undo its own mistakes.
+// ECMA-376 says that in a text (ST_Xstring), each _xHHHH_ stands for the character with that code.
+func readByTheStandard(t *testing.T, workbook []byte) (cells []string) {
+	t.Helper()
+	archive, err := zip.NewReader(bytes.NewReader(workbook), int64(len(workbook)))
+	require.NoError(t, err)
+	part, err := fs.ReadFile(archive, "xl/worksheets/sheet1.xml")
+	require.NoError(t, err)
+	var sheet struct {
+		Cells []struct {
+			Plain []string `xml:"t"`
+			Runs  []string `xml:"r>t"`
+		} `xml:"sheetData>row>c>is"`
+	}
+	require.NoError(t, xml.Unmarshal(part, &sheet))
+
+	escape := regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`)
+	for _, cell := range sheet.Cells {
+		var shown strings.Builder
+		for _, text := range slices.Concat(cell.Plain, cell.Runs) {
+			shown.WriteString(escape.ReplaceAllStringFunc(text, func(match string) string {
+				code, _ := strconv.ParseInt(match[2:6], 16, 32)
+				return string(rune(code))
+			}))
+		}
+		cells = append(cells, shown.String())
+	}
+	return cells
 }
 
 func TestAValueTooLongForAWorkbookIsNotCut(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"unicode/utf16"
 
 	"github.com/xuri/excelize/v2"
@@ -43,7 +44,7 @@ func writeWorkbook(w io.Writer, lines iter.Seq[[]string]) (err error) {
 				return fmt.Errorf("row %d has a value longer than the %d characters that a workbook's cell holds; export as CSV", row, excelize.TotalCellChars)
 			}
 			if text != "" {
-				cells[i] = excelize.Cell{StyleID: style, Value: text}
+				cells[i] = excelize.Cell{StyleID: style, Value: cellValue(text)}
 			}
 		}
 		if err := sheet.SetRow(fmt.Sprint("A", row), cells); err != nil {
@@ -54,6 +55,26 @@ func writeWorkbook(w io.Writer, lines iter.Seq[[]string]) (err error) {
 		return err
 	}
 	return book.Write(w)
+}
+
+// cellValue returns what to store in a cell so that it shows text.
+//
+// In a workbook, _x0041_ is an escape for "A". excelize garbles such text if two escapes overlap, and
+// drops _xD800_. So text that has "_x" is stored as several runs, which a spreadsheet shows as one text.
+// The runs are cut between the two characters, so that none of them holds an escape.
+func cellValue(text string) any {
+	if !strings.Contains(text, "_x") {
+		return text
+	}
+	var runs []excelize.RichTextRun
+	for {
+		at := strings.Index(text, "_x")
+		if at < 0 {
+			return append(runs, excelize.RichTextRun{Text: text})
+		}
+		runs = append(runs, excelize.RichTextRun{Text: text[:at+1]})
+		text = text[at+1:]
+	}
 }
 
 // workbookHeader returns nil for a workbook with several sheets, since the others hold someone's work.
