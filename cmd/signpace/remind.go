@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +58,7 @@ each reminder, so a second run within a day reminds nobody again.`,
 	f.addYesFlag(cmd)
 	cmd.Flags().StringArrayVar(&params.Rows, "row", nil, "remind only this row, and repeat it for more: "+rowFlagHelp)
 	cmd.Flags().StringVar(&params.Signer, "signer", "", "remind only the person with this `address`, on each row where it is their turn")
-	cmd.Flags().DurationVar(&params.Interval, "interval", 24*time.Hour, "the least `time` between two reminders to one signer, such as 72h")
+	cmd.Flags().Var((*duration)(&params.Interval), "interval", "the least `time` between two reminders to one signer, such as 3d or 12h (default 1d)")
 	return cmd
 }
 
