@@ -45,6 +45,7 @@ func TestAFieldThatMayBeMisreadIsRefusedByLine(t *testing.T) {
 		titles + "1,date,1,9,9,30,5,,01/02/2027":                   `line 2: "01/02/2027" is not a date in the form YYYY-MM-DD`,
 		titles + "1,text,1,9,9,30,5,,{Salary":                      "line 2: the value",
 		titles + "1,text,1,9,9,30,5,,\"a\n2,text,1,9,19,30,5,,b\"": `line 2: the cell under "value" runs on over other rows`,
+		"type,label,anchor,value\ncheckbox,No,Here,{car}":          `line 2: a value is ambiguous for a box with the label "No"`,
 		"anchor,vaule\nHere,x":                                     `line 1: the column "vaule" is not one of`,
 		"anchor,page\nHere,1":                                      "line 2: give an anchor, or a page with x and y, but not both",
 		"email,name\na@example.test,A":                             "no line has the titles of a fields table",

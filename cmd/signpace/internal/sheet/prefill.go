@@ -29,6 +29,9 @@ func (l *line) prefill(f *fieldLine) {
 	if err != nil {
 		l.complain("the value %.80q: %s", text, err)
 	}
+	if f.Type == signpace.FieldCheckbox && len(f.Options) == 0 && meansNo(f.Label) {
+		l.complain("a value is ambiguous for a box with the label %q, which yes would tick; give the field options, as in Yes|No", f.Label)
+	}
 	f.ReadOnly = true
 	if f.Type == signpace.FieldDate { // a vendor's date field always shows the day of signing
 		f.Type, f.date = signpace.FieldText, true
@@ -54,14 +57,21 @@ func (l *line) inForm(f *fieldLine, value string) string {
 	if len(f.Options) > 0 {
 		return strings.Join(splitChoices(value), "\n")
 	}
-	switch strings.ToLower(value) {
-	case "yes", "true", "x", "1", strings.ToLower(f.Label):
+	if meansYes(value) || strings.EqualFold(value, f.Label) {
 		return f.Label
-	case "no", "false", "0", "":
-	default:
+	}
+	if value != "" && !meansNo(value) {
 		l.complain("%.80q neither ticks the box %q nor leaves it empty; write yes or no", value, f.Label)
 	}
 	return ""
+}
+
+func meansYes(text string) bool {
+	return slices.Contains([]string{"yes", "true", "x", "1"}, strings.ToLower(text))
+}
+
+func meansNo(text string) bool {
+	return slices.Contains([]string{"no", "false", "0"}, strings.ToLower(text))
 }
 
 // bindFields points the table's placeholders at the sheet's columns.

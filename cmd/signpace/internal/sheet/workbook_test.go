@@ -175,3 +175,10 @@ func BenchmarkWorkbook(b *testing.B) {
 		})
 	}
 }
+
+func TestACharacterThatIsEscapedInTwoHalvesIsRead(t *testing.T) {
+	file := book{sheets: []string{texts("email", "name") + texts("a@example.test", "_xD842__xDFB7_田_x005F_x0041_")}}.String()
+	rows, err := readWith(file, sheet.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, "𠮷田_x0041_", rows[0].Signers[0].Name)
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 )
 
 // partReader reads one XML part. It takes in only so many bytes between calls of refill,
@@ -84,8 +85,18 @@ func (r *partReader) children(visit func(xml.StartElement) error) error {
 
 func (r *partReader) skip() error { return r.explain(r.Skip()) }
 
-// escaped is how a workbook writes a character that XML can't hold.
-var escaped = regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`)
+// escaped matches how a workbook writes characters that XML can't hold. Each _xHHHH_ is a UTF-16 code
+// unit, so one character can take two in a row.
+var escaped = regexp.MustCompile(`(_x[0-9A-Fa-f]{4}_)+`)
+
+func unescape(escapes string) string {
+	var units []uint16
+	for ; escapes != ""; escapes = escapes[len("_xHHHH_"):] {
+		unit, _ := strconv.ParseUint(escapes[2:6], 16, 16) // four hex digits always parse
+		units = append(units, uint16(unit))
+	}
+	return string(utf16.Decode(units))
+}
 
 // text consumes the element that has just begun, and returns the text in it.
 func (r *partReader) text() (string, error) {
@@ -96,10 +107,7 @@ func (r *partReader) text() (string, error) {
 	if !strings.Contains(text, "_x") {
 		return text, nil
 	}
-	return escaped.ReplaceAllStringFunc(text, func(code string) string {
-		char, _ := strconv.ParseInt(code[2:6], 16, 32) // four hex digits always parse
-		return string(rune(char))
-	}), nil
+	return escaped.ReplaceAllStringFunc(text, unescape), nil
 }
 
 // richText joins the runs of a text, and leaves out its phonetic guides.
