@@ -100,7 +100,7 @@ func writeCSV(path string, header []string, rows iter.Seq2[[]string, error]) err
 			return errors.Join(err, file.Close())
 		}
 		for i := range cells {
-			cells[i] = plaintext.Cell(cells[i])
+			cells[i] = export.WithoutFormulas(plaintext.Line(cells[i]))
 		}
 		_ = w.Write(cells)
 	}

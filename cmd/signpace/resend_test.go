@@ -85,3 +85,12 @@ func TestAReportCannotBeNamedLikeAWorkbook(t *testing.T) {
 		assert.NoFileExists(t, j.path(name))
 	}
 }
+
+// A spreadsheet whose delimiter is the semicolon starts a new cell after one, even inside quotes.
+func TestADeclinersReasonIsNoFormulaInTheReport(t *testing.T) {
+	j := newJob(t, signpacetest.Config{Vendor: signpacetest.DropboxSign})
+	j.sendAndSignFirst("email\nann@example.com\n")
+	require.NoError(t, j.vendor.DeclineWithReason(j.vendor.Outbox()[0].EnvelopeID, "ann@example.com", "No;=1+1;thanks"))
+	j.after(exitDone, "status", "--report", j.path("status.csv"))
+	assert.Contains(t, j.read("status.csv"), "No;'=1+1;thanks")
+}

@@ -20,12 +20,3 @@ func Line(text string) string {
 	}
 	return b.String()
 }
-
-// Cell returns text as a line that no spreadsheet runs as a formula.
-func Cell(text string) string {
-	text = Line(text)
-	if start := strings.TrimSpace(text); start != "" && strings.ContainsRune("=+-@＝＋－＠", []rune(start)[0]) {
-		return "'" + text
-	}
-	return text
-}

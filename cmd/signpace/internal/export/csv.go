@@ -30,7 +30,7 @@ func writeCSV(w io.Writer, lines iter.Seq[[]string]) error {
 	for line := range lines {
 		cells := make([]string, len(line))
 		for i, text := range line {
-			cells[i] = withoutFormulas(printable(text))
+			cells[i] = WithoutFormulas(printable(text))
 		}
 		if err := out.Write(cells); err != nil {
 			return err
@@ -40,8 +40,8 @@ func writeCSV(w io.Writer, lines iter.Seq[[]string]) error {
 	return out.Error()
 }
 
-// withoutFormulas puts an apostrophe wherever a spreadsheet could see the start of a formula.
-func withoutFormulas(text string) string {
+// WithoutFormulas puts an apostrophe wherever a spreadsheet could see the start of a formula.
+func WithoutFormulas(text string) string {
 	if !strings.ContainsAny(text, formulaSigns) || negativeNumber.MatchString(text) {
 		return text
 	}
