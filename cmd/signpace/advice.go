@@ -23,6 +23,15 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("%q follows no flag; put its flag before it, or quote a value that has spaces; see %s --help", args[0], cmd.CommandPath())
 }
 
+// checkNotEmpty refuses a flag that is given with no text, as an unset shell variable does.
+// It is for a flag whose absence changes who is mailed, or what they get.
+func checkNotEmpty(cmd *cobra.Command, name string) error {
+	if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+		return fmt.Errorf("--%s is empty", name)
+	}
+	return nil
+}
+
 // advice says what to do about an error that any command can end with, or returns "".
 func advice(known vendors.List, cmd *cobra.Command, err error) string {
 	switch {

@@ -73,6 +73,7 @@ Exit codes: 0 done; 1 refused, nothing sent; 2 some rows failed or need a look;
 			}
 			return nil
 		},
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return checkNotEmpty(cmd, "fields") },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b.path, b.out, b.progress = args[0], cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())
 			return b.run(cmd.Context(), cmd.InOrStdin())

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
 )
 
@@ -86,6 +87,9 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	}
 
 	if first != nil {
+		if err := checkNoneIsAPreview(b.filesOf(*first)); err != nil {
+			return 0, err
+		}
 		b.showRow(*first)
 		sayWhereToSign(b.out, b.job, mostSigners, b.conn.vendor())
 	}
@@ -127,6 +131,11 @@ func (b *bulkCommand) plan(ctx context.Context) (due int, err error) {
 	return due, b.writePreview(ctx, first)
 }
 
+// filesOf returns a row's documents. Either the job has them or each row does, never both.
+func (b *bulkCommand) filesOf(row bulk.Row) []signpace.File {
+	return slices.Concat(b.job.Send.Files, row.Files)
+}
+
 // showRow shows a row as it will go out, so that the user sees a wrong column before anyone else does.
 func (b *bulkCommand) showRow(row bulk.Row) {
 	say(b.out, "First to go, from line %d:", row.Line)
@@ -144,7 +153,7 @@ func (b *bulkCommand) showRow(row bulk.Row) {
 		show("Signer", text)
 	}
 	show("CC", strings.Join(row.CC, ", "))
-	for _, file := range slices.Concat(b.job.Send.Files, row.Files) { // one of the two is empty
+	for _, file := range b.filesOf(row) {
 		show("File", file.Name)
 	}
 	show("Template", b.job.Template.TemplateID)

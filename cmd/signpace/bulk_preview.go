@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/bulk"
 	"github.com/signpace/signpace/cmd/signpace/internal/preview"
 )
@@ -23,10 +24,9 @@ func (b *bulkCommand) checkPreview() error {
 	case !b.dryRun || b.fieldsPath == "":
 		return errors.New("--preview needs --dry-run and --fields")
 	}
-	for _, other := range append([]string{b.path, b.fieldsPath, b.job.Journal, b.report}, b.sheet.Files...) {
-		if other != "" && sameFile(b.previewPath, other) {
-			return fmt.Errorf("--preview would overwrite %s", other)
-		}
+	others := append([]string{b.path, b.fieldsPath, b.job.Journal, b.report}, b.sheet.Files...)
+	if err := checkIsNoneOf("--preview", b.previewPath, others); err != nil {
+		return err
 	}
 	info, err := os.Stat(b.previewPath)
 	switch {
@@ -44,7 +44,30 @@ func (b *bulkCommand) checkPreview() error {
 	return nil
 }
 
-// writePreview draws the fields on the PDF of the first row to go, which is nil if there is none.
+// checkNoneIsAPreview refuses to send a preview, since it would show one row's values to every signer.
+func checkNoneIsAPreview(files []signpace.File) error {
+	for _, file := range files {
+		content, err := readDocument(file)
+		if err != nil {
+			return err
+		}
+		if preview.Is(content) {
+			return fmt.Errorf("%s is a preview, with one row's values drawn on it; send the PDF that it was made from", file.Name)
+		}
+	}
+	return nil
+}
+
+func readDocument(file signpace.File) ([]byte, error) {
+	r, err := file.Open()
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(r)
+	return content, errors.Join(err, r.Close())
+}
+
+// writePreview draws the fields on the PDF of the first row to go. row is nil if no row is left to send.
 func (b *bulkCommand) writePreview(ctx context.Context, row *bulk.Row) error {
 	if b.previewPath == "" {
 		return nil
@@ -53,20 +76,14 @@ func (b *bulkCommand) writePreview(ctx context.Context, row *bulk.Row) error {
 		say(b.out, "No row is left to send, so no preview is written.")
 		return nil
 	}
-	file := slices.Concat(b.job.Send.Files, row.Files)[0] // one of the two is empty
-	r, err := file.Open()
+	file := b.filesOf(*row)[0]
+	pdf, err := readDocument(file)
 	if err != nil {
 		return err
 	}
-	pdf, err := io.ReadAll(r)
-	err = errors.Join(err, r.Close())
-	switch {
-	case err != nil:
-		return err
-	case bytes.HasPrefix(pdf, []byte("PK")), !bytes.Contains(pdf, []byte("%PDF-")):
+	isZip := bytes.HasPrefix(pdf, []byte("PK")) // a Word file is one, and may have a PDF inside
+	if isZip || !bytes.Contains(pdf, []byte("%PDF-")) {
 		return fmt.Errorf("--preview draws only on a PDF, and %s is not one", file.Name)
-	case preview.Is(pdf):
-		return fmt.Errorf("%s is itself a preview; send the PDF that it was drawn from", file.Name)
 	}
 	fields := slices.Clone(b.job.Fields)
 	for i := range fields {

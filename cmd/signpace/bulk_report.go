@@ -12,13 +12,14 @@ import (
 )
 
 func (b *bulkCommand) checkOutputs(stdin io.Reader) error {
+	inputs := append([]string{b.job.Journal, b.fieldsPath}, b.sheet.Files...)
 	if b.path != standardInput {
-		return checkReport(b.report, append([]string{b.path, b.job.Journal, b.fieldsPath}, b.sheet.Files...)...)
+		return checkReport(b.report, append(inputs, b.path)...)
 	}
 	if info, err := os.Stat(b.report); err == nil && info.Mode().IsRegular() && readsFrom(stdin, info) {
 		return fmt.Errorf("--report would overwrite %s, which is standard input", b.report)
 	}
-	return checkReport(b.report, append([]string{b.job.Journal, b.fieldsPath}, b.sheet.Files...)...)
+	return checkReport(b.report, inputs...)
 }
 
 func readsFrom(r io.Reader, target os.FileInfo) bool {
@@ -57,5 +58,5 @@ func joinSigners(row bulk.Row, part func(bulk.Signer) string) string {
 	for _, s := range row.Signers {
 		parts = append(parts, part(s))
 	}
-	return strings.Join(parts, " | ")
+	return strings.Join(parts, listSeparator)
 }

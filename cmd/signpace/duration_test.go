@@ -28,4 +28,5 @@ func TestRemindTakesAnIntervalInDays(t *testing.T) {
 	j.sendAndSignFirst(sheetOf(rows(2)))
 	assert.Contains(t, j.byJournal(exitDone, "remind", "--interval", "3d", "--yes"), "Reminded 1 signer")
 	assert.Contains(t, j.byJournal(exitDone, "remind", "--interval", "3d", "--yes"), "Passed over 1 signer")
+	assert.Contains(t, j.byJournal(exitDone, "remind", "--yes"), "Passed over 1 signer")
 }

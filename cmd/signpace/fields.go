@@ -65,7 +65,7 @@ func signaturesOf(fields []bulk.Field, signer int) []bulk.Field {
 	return slices.DeleteFunc(slices.Clone(fields), func(f bulk.Field) bool { return f.Signer != signer || f.Type != signpace.FieldSignature })
 }
 
-// checkSignatures refuses a table that leaves one of that many signers with nowhere to sign.
+// checkSignatures refuses a table in which one of the signers, from 1 to signers, has nowhere to sign.
 func checkSignatures(fields []bulk.Field, signers int, vendor vendors.Vendor) error {
 	if len(fields) == 0 || vendor.AddsSignature {
 		return nil
@@ -78,7 +78,7 @@ func checkSignatures(fields []bulk.Field, signers int, vendor vendors.Vendor) er
 	return nil
 }
 
-// sayWhereToSign says where the signature of each of that many signers lands.
+// sayWhereToSign says where each signer, from 1 to signers, will sign, and whether they are invited in turn.
 func sayWhereToSign(out io.Writer, job bulk.Job, signers int, vendor vendors.Vendor) {
 	if job.Template.TemplateID != "" {
 		say(out, "Each signature lands where the template has it.")

@@ -82,3 +82,30 @@ func TestATableThatCannotBeHonouredSendsNothing(t *testing.T) {
 	assert.Contains(t, out, "--fields can't be used with --template")
 	j.mailedOnce(0)
 }
+
+// A preview has the first row's values drawn on it, which nobody else may see.
+func TestAPreviewIsNeverSent(t *testing.T) {
+	j := newLetterJob(t)
+	look := j.path("look.pdf")
+	code, out := j.bulk("--file", sampleLetter, "--fields", sampleFields, "--dry-run", "--preview", look)
+	require.Equal(t, exitDone, code, out)
+
+	code, out = j.bulk("--file", look, "--fields", sampleFields, "--yes")
+	assert.Equal(t, exitRefused, code)
+	assert.Contains(t, out, "look.pdf is a preview")
+	code, out = j.sendOne("--file", sampleLetter, "--file", look, "--to", "signer@example.com")
+	assert.Equal(t, exitRefused, code)
+	assert.Contains(t, out, "look.pdf is a preview")
+	j.mailedOnce(0)
+}
+
+func TestAnEmptyFieldsFlagSendsNoBlankLetters(t *testing.T) {
+	j := newLetterJob(t)
+	code, out := j.bulk("--file", sampleLetter, "--fields", "", "--yes")
+	assert.Equal(t, exitRefused, code)
+	assert.Contains(t, out, "--fields is empty")
+	code, out = j.sendOne("--file", sampleLetter, "--fields", "", "--to", "signer@example.com")
+	assert.Equal(t, exitRefused, code)
+	assert.Contains(t, out, "--fields is empty")
+	j.mailedOnce(0)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +15,7 @@ import (
 
 func newRemindCommand(known vendors.List) *cobra.Command {
 	var f followUpCommand
-	var params bulk.RemindParams
+	params := bulk.RemindParams{Interval: 24 * time.Hour}
 	cmd := &cobra.Command{
 		Use:   "remind",
 		Short: "Remind the signers of a bulk job whose turn it is",
@@ -23,16 +24,13 @@ each reminder, so a second run within a day reminds nobody again.`,
 		Example: `  signpace remind --journal run.db --yes
   signpace remind --journal run.db --signer max@example.com`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("signer") && params.Signer == "" { // an unset shell variable must not remind everyone
-				return errors.New("--signer is empty")
-			}
 			if params.Interval < 0 {
 				return errors.New("--interval is negative")
 			}
 			if params.Interval == 0 {
 				params.Interval = -1 // no minimum; package bulk takes zero for its default
 			}
-			return nil
+			return checkNotEmpty(cmd, "signer")
 		},
 	}
 	f.setUp(cmd, known, func(ctx context.Context, job *bulk.Tracker) error {
@@ -58,7 +56,7 @@ each reminder, so a second run within a day reminds nobody again.`,
 	f.addYesFlag(cmd)
 	cmd.Flags().StringArrayVar(&params.Rows, "row", nil, "remind only this row, and repeat it for more: "+rowFlagHelp)
 	cmd.Flags().StringVar(&params.Signer, "signer", "", "remind only the person with this `address`, on each row where it is their turn")
-	cmd.Flags().Var((*duration)(&params.Interval), "interval", "the least `time` between two reminders to one signer, such as 3d or 12h (default 1d)")
+	cmd.Flags().Var((*duration)(&params.Interval), "interval", "the least `time` between two reminders to one signer, such as 3d or 12h")
 	return cmd
 }
 

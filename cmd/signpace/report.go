@@ -22,10 +22,8 @@ func checkReport(report string, inputs ...string) error {
 	if report == "" {
 		return nil
 	}
-	for _, input := range inputs {
-		if input != "" && sameFile(report, input) {
-			return fmt.Errorf("--report would overwrite %s", input)
-		}
+	if err := checkIsNoneOf("--report", report, inputs); err != nil {
+		return err
 	}
 	// A spreadsheet goes by the name, and refuses to open CSV that is named like a workbook.
 	if strings.EqualFold(filepath.Ext(report), ".xlsx") || export.CheckName(report) != nil {
@@ -64,6 +62,16 @@ func isReport(path string) bool {
 	return reportHeader.Match(head)
 }
 
+// checkIsNoneOf refuses a flag's output file if it is one of the other files that the command uses.
+func checkIsNoneOf(flag, output string, others []string) error {
+	for _, other := range others {
+		if other != "" && sameFile(output, other) {
+			return fmt.Errorf("%s would overwrite %s", flag, other)
+		}
+	}
+	return nil
+}
+
 func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
@@ -80,10 +88,10 @@ func createPrivate(path string) (*os.File, error) {
 	const private = 0o600
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode().Perm() != private {
 		if err := os.Chmod(path, private); err != nil {
-			return nil, fmt.Errorf("%w; the report must be private, so remove that file or name another", err)
+			return nil, fmt.Errorf("%w; the file must be private, so remove it or name another", err)
 		}
 	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, private) //nolint:gosec // the user names the report
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, private) //nolint:gosec // the user names the file
 }
 
 // writeCSV writes a report in which no cell can act as a formula.

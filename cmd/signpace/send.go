@@ -42,6 +42,7 @@ cancel and correct can follow the envelope. A journal that bulk made for the sam
 document takes the signer as one more row. Without --journal, each run sends anew.` + fieldsHelp + loginHelp(known),
 		Example: `  signpace send --provider letssign --file offer.pdf --to 'Signer One <signer@example.com>' --journal offer.db`,
 		Args:    noArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return checkNotEmpty(cmd, "fields") },
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
@@ -120,6 +121,9 @@ func (s *sendCommand) run(ctx context.Context, stdin io.Reader, stdout, stderr i
 		return fmt.Errorf("%s; nothing was sent", result.Reason)
 	case !result.Due:
 		return s.report(stdout, result, nil)
+	}
+	if err := checkNoneIsAPreview(s.job.Send.Files); err != nil {
+		return err
 	}
 	if result.Warning != "" {
 		s.progress.say("Warning: %s.", result.Warning)

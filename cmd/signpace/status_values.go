@@ -21,10 +21,8 @@ func checkExport(path string, others ...string) error {
 	if path == "" {
 		return nil
 	}
-	for _, other := range others {
-		if other != "" && sameFile(path, other) {
-			return fmt.Errorf("--values would overwrite %s", other)
-		}
+	if err := checkIsNoneOf("--values", path, others); err != nil {
+		return err
 	}
 	if err := export.CheckName(path); err != nil {
 		return fmt.Errorf("--values: %w", err)
@@ -46,7 +44,7 @@ func checkExport(path string, others ...string) error {
 }
 
 func writeExport(path string, table *bulk.ValueTable) error {
-	if err := checkExport(path); err != nil { // reading may have taken hours
+	if err := checkExport(path); err != nil { // again, since the file may have changed during hours of reading
 		return err
 	}
 	header := table.Titles(exportColumns()...)
