@@ -73,6 +73,7 @@ func TestAnExportedWorkbookFillsATemplate(t *testing.T) {
 }
 
 func TestAJobThatTheFirstReleaseBeganGoesOn(t *testing.T) {
+	t.Parallel()
 	for name, newRow := range map[string]string{"untrimmed": "d@example.com, D\n", "nameless": "Di,Four,d@example.com,\n"} {
 		t.Run(name, func(t *testing.T) {
 			const folder = "testdata/release-job/"
@@ -90,6 +91,7 @@ func TestAJobThatTheFirstReleaseBeganGoesOn(t *testing.T) {
 }
 
 func TestAWorkbookJobOfTheSecondReleaseGoesOn(t *testing.T) {
+	t.Parallel()
 	const folder = "testdata/release-job/"
 	for _, name := range []string{"formats", "hidden"} {
 		t.Run(name, func(t *testing.T) {

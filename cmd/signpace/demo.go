@@ -36,6 +36,25 @@ type demo struct {
 	pdf              []byte
 	limit, envelopes int
 	progress         *progress
+	// serve makes a mock reachable. A test uses no socket, so that it can run in virtual time.
+	serve func(context.Context, *mockserver.Server) (demoServer, error)
+}
+
+// demoServer is how the clients reach a mock.
+type demoServer struct {
+	url       string
+	transport http.RoundTripper // nil for each client's default
+	stop      func()
+}
+
+func newDemo(out io.Writer) *demo {
+	return &demo{
+		pdf: samplepdf.New("Offer of employment", "", "Please sign below."), limit: 20, envelopes: 65, progress: newProgress(out),
+		serve: func(ctx context.Context, mock *mockserver.Server) (demoServer, error) {
+			url, stop, err := serveOnLoopback(ctx, mock, 0)
+			return demoServer{url: url, stop: stop}, err
+		},
+	}
 }
 
 // sender sends the PDF to one address.
@@ -49,7 +68,7 @@ func newDemoCommand() *cobra.Command {
 		Example: "  signpace demo\n  signpace demo --file offer.pdf",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			d := demo{pdf: samplepdf.New("Offer of employment", "", "Please sign below."), limit: 20, envelopes: 65, progress: newProgress(cmd.OutOrStdout())}
+			d := newDemo(cmd.OutOrStdout())
 			if path != "" {
 				if err := d.load(cmd.Context(), path); err != nil {
 					return err
@@ -89,7 +108,7 @@ func (d *demo) run(ctx context.Context, out io.Writer) error {
 	table := []string{fmt.Sprintf(columns, "", "429s", "failed", "time", "mails", "mailed twice")}
 	for _, client := range []struct {
 		name    string
-		connect func(url string) (sender, error)
+		connect func(demoServer) (sender, error)
 	}{{"go-retryablehttp", d.plain}, {"signpace", d.paced}} {
 		say(out, "")
 		say(out, "With %s:", client.name)
@@ -112,19 +131,19 @@ type roundResult struct {
 	took                          time.Duration
 }
 
-func (d *demo) round(ctx context.Context, connect func(url string) (sender, error)) (roundResult, error) {
+func (d *demo) round(ctx context.Context, connect func(demoServer) (sender, error)) (roundResult, error) {
 	mock, err := mockserver.New(letssignmock.Model(), mockserver.Config{Limit: d.limit, Window: demoWindow, Latency: 20 * time.Millisecond})
 	if err != nil {
 		return roundResult{}, err
 	}
 	defer mock.Close()
 	mock.Inject(mockserver.Fault{LoseReply: true, Times: lostReplies})
-	url, stopServer, err := serveOnLoopback(ctx, mock, 0)
+	server, err := d.serve(ctx, mock)
 	if err != nil {
 		return roundResult{}, err
 	}
-	defer stopServer()
-	send, err := connect(url)
+	defer server.stop()
+	send, err := connect(server)
 	if err != nil {
 		return roundResult{}, err
 	}
@@ -158,8 +177,12 @@ func (d *demo) round(ctx context.Context, connect func(url string) (sender, erro
 	return r, ctx.Err()
 }
 
-func (d *demo) paced(url string) (sender, error) {
-	client, err := signpace.New(letssign.New(), demoKey, signpace.WithBaseURL(url))
+func (d *demo) paced(server demoServer) (sender, error) {
+	opts := []signpace.Option{signpace.WithBaseURL(server.url)}
+	if server.transport != nil {
+		opts = append(opts, signpace.WithHTTPClient(&http.Client{Transport: server.transport}))
+	}
+	client, err := signpace.New(letssign.New(), demoKey, opts...)
 	return func(ctx context.Context, email string) error {
 		_, err := client.Envelopes.Send(ctx, demoParams(signpace.FileFromBytes("offer.pdf", d.pdf), email))
 		return err
@@ -167,9 +190,12 @@ func (d *demo) paced(url string) (sender, error) {
 }
 
 // plain is what one would write without signpace: go-retryablehttp with its defaults.
-func (d *demo) plain(url string) (sender, error) {
+func (d *demo) plain(server demoServer) (sender, error) {
 	client := retryablehttp.NewClient()
 	client.Logger = nil
+	if server.transport != nil {
+		client.HTTPClient.Transport = server.transport
+	}
 	return func(ctx context.Context, email string) error {
 		// Writes to a buffer can't fail.
 		var body bytes.Buffer
@@ -181,7 +207,7 @@ func (d *demo) plain(url string) (sender, error) {
 		_ = form.WriteField("signers", fmt.Sprintf(`[{"email":%q,"role":"signer"}]`, email))
 		_ = form.Close()
 
-		req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/signing-requests", &body)
+		req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, server.url+"/v1/signing-requests", &body)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/mockserver"
 	"github.com/signpace/signpace/internal/vendors"
 	"github.com/signpace/signpace/provider/documenso"
@@ -44,8 +46,9 @@ func TestMain(m *testing.M) {
 		known[i].Provider = docusign.New(docusign.WithSettleTime(500 * time.Millisecond))
 		os.Exit(run(known))
 	}
-	// Most tests here wait on the clock, so more can run at once than there are cores.
-	if os.Setenv(keyVariable, signpacetest.APIKey) != nil || flag.Set("test.parallel", "4") != nil {
+	// Most tests here wait on the clock, so more can run at once than there are cores. At full size they also compute.
+	parallel := strconv.Itoa(testkit.Sized(12, 4))
+	if os.Setenv(keyVariable, signpacetest.APIKey) != nil || flag.Set("test.parallel", parallel) != nil {
 		os.Exit(1)
 	}
 	os.Exit(m.Run())
@@ -194,6 +197,7 @@ func TestFurtherColumnsFillATemplate(t *testing.T) {
 }
 
 func TestTheAdviceForAnEditedRowSendsThatRowAlone(t *testing.T) {
+	t.Parallel()
 	for sheet, advice := range map[string]string{
 		"email,name\na@example.com,":      "put this row alone in a new file with a new journal",
 		"id,email,name\n1,a@example.com,": "give it another id",
@@ -210,8 +214,10 @@ func TestTheAdviceForAnEditedRowSendsThatRowAlone(t *testing.T) {
 	}
 }
 
+// It runs alone, because a plan waits only two seconds to learn the limit.
 func TestADryRunGoesByTheKeysRealLimit(t *testing.T) {
-	j := newJob(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+	_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Loopback: true})
+	j := job{t, vendor, "documenso", t.TempDir()}
 	j.write(sheetOf(rows(5000)))
 	code, out := j.bulk("--file", samplePDF, "--dry-run")
 	assert.Equal(t, exitDone, code)
@@ -302,13 +308,4 @@ func TestTheQuotaFlagSetsTheAllowanceThatTheVendorHas(t *testing.T) {
 		mock.Close()
 		assert.Equal(t, want, flags.Config, name)
 	}
-}
-
-func TestDemo(t *testing.T) {
-	t.Parallel()
-	code, out := command(t, "demo", "--file", samplePDF)
-	assert.Equal(t, exitDone, code)
-	assert.Contains(t, out, "shortened")
-	assert.Regexp(t, `go-retryablehttp +[1-9]\d* +\d+ +\S+ +\d+ +[1-9]\n`, out)
-	assert.Regexp(t, `signpace +0 +0 +\S+ +65 +0\n`, out)
 }

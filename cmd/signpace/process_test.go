@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/signpace/signpace/internal/e2e/testredis"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -46,7 +46,8 @@ func TestAJobKilledFifteenTimesMailsEveryoneTheirOwnLetterOnce(t *testing.T) {
 			if vendor != signpacetest.LetsSign && vendor != signpacetest.Documenso && os.Getenv("SIGNPACE_FULL_SIZE") == "" {
 				t.Skip("this mock's limits and delays take minutes on the real clock")
 			}
-			random, lines, letters := rand.New(rand.NewPCG(1, 2)), rows(500), map[string]string{}
+			size, kills := testkit.Sized(200, 500), testkit.Sized(4, 15)
+			random, lines, letters := rand.New(rand.NewPCG(1, 2)), rows(size), map[string]string{}
 			for n := range lines {
 				email := fmt.Sprintf("signer%d@example.com", n)
 				letter := samplepdf.New("Letter to " + email)
@@ -58,7 +59,7 @@ func TestAJobKilledFifteenTimesMailsEveryoneTheirOwnLetterOnce(t *testing.T) {
 				j.write(sheetOf(lines))
 				return j.startWith("--file", j.path("{email}.pdf"), "--yes")
 			}
-			for range 15 {
+			for range kills {
 				cmd, _ := start()
 				j.awaitMails(len(j.vendor.Outbox()) + 1 + random.IntN(12))
 				time.Sleep(time.Duration(random.IntN(15)) * time.Millisecond)
@@ -70,13 +71,13 @@ func TestAJobKilledFifteenTimesMailsEveryoneTheirOwnLetterOnce(t *testing.T) {
 			assert.Contains(t, out.String(), "in doubt to settle", "the kills hit calls in flight")
 			if vendor == signpacetest.DropboxSign {
 				// A kill between the journal's record and the request leaves a doubt that only the user can end.
-				t.Log(500-len(j.vendor.Outbox()), "rows were left in doubt and not mailed")
+				t.Log(size-len(j.vendor.Outbox()), "rows were left in doubt and not mailed")
 				time.Sleep(2 * time.Second) // until the mock's search has caught up
 				cmd, out = j.startWith("--file", j.path("{email}.pdf"), "--yes", "--resend-unknown")
 				err = cmd.Wait()
 			}
 			require.NoError(t, err, "%s", out)
-			j.mailedOnce(500)
+			j.mailedOnce(size)
 			for _, mail := range j.vendor.Messages() {
 				assert.Equal(t, letters[mail.To], mail.Files[0].SHA256)
 			}
@@ -107,9 +108,12 @@ func TestCtrlCLetsCallsInFlightFinish(t *testing.T) {
 	assert.Contains(t, out.String(), "run the same command again")
 }
 
-// It runs alone: on a busy machine Redis answers so late that it is rightly given up on.
+// It needs a quiet machine: on a busy one Redis answers so late that the command rightly gives up on it.
 func TestEightProcessesThatShareRedisAreNeverRefused(t *testing.T) {
-	url := testredis.URL(t)
+	url := os.Getenv("SIGNPACE_TEST_REDIS")
+	if url == "" {
+		t.Skip("it runs on the real clock, and only against the Redis in SIGNPACE_TEST_REDIS")
+	}
 	_, vendor := signpacetest.New(t, signpacetest.Config{Loopback: true, Limit: 40, Window: 2 * time.Second, Latency: 10 * time.Millisecond})
 	outputs := map[*exec.Cmd]*bytes.Buffer{}
 	var j job

@@ -81,6 +81,7 @@ func TestARenumberedSheetIsRefused(t *testing.T) {
 }
 
 func TestACancelledRowCanBeReplaced(t *testing.T) {
+	t.Parallel()
 	for before, after := range map[string]string{
 		"id,email\n1,a@example.com\n": "id,email\n2,a@example.com\n",
 		"email\na@example.com\n":      "email,email2\na@example.com,m@example.com\n",

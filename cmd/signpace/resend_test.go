@@ -31,6 +31,7 @@ const (
 )
 
 func TestAResendOfARowThatTheSheetLacksIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	for name, sheet := range map[string]struct{ before, after string }{
 		"with ids": {"id,email\nA,ann@example.com\nB,bo@example.com\n", "id,email\nB,bo@example.com\nC,cy@example.com\n"},
 		"no ids":   {pairHeader + annAndMax + boAndMax, pairHeader + boAndMax + "cy@example.com,Cy,max@example.com\n"},
@@ -47,6 +48,7 @@ func TestAResendOfARowThatTheSheetLacksIsRefusedByName(t *testing.T) {
 }
 
 func TestARowWithNoIDIsSentAgainOnceWithOtherSigners(t *testing.T) {
+	t.Parallel()
 	for name, row := range map[string]string{
 		"another manager":  "ann@example.com,Ann,nia@example.com\n",
 		"a mended address": "ann.lee@example.com,Ann,max@example.com\n",

@@ -60,6 +60,7 @@ $`, j.read("values.csv"))
 }
 
 func TestTemplatesShowsWhatASheetNeeds(t *testing.T) {
+	t.Parallel()
 	for _, vendor := range []signpacetest.Vendor{signpacetest.Documenso, signpacetest.Docusign, signpacetest.DropboxSign, signpacetest.LetsSign} {
 		t.Run(string(vendor), func(t *testing.T) {
 			j := newJob(t, signpacetest.Config{Vendor: vendor})

@@ -26,6 +26,7 @@ type Config struct {
 	AnyHost bool
 	Limits  Limits
 	Options []signpace.Option // for the Transport
+	Base    http.RoundTripper // sends to the target; nil means over the network
 }
 
 // Limits bound what callers can make the proxy hold. A zero field takes its default.
@@ -66,10 +67,10 @@ func New(cfg Config) (*Proxy, error) {
 		BodyBytes: cmp.Or(cfg.Limits.BodyBytes, 1<<30),
 		HeldBytes: cmp.Or(cfg.Limits.HeldBytes, 256<<20),
 	}
-	base := http.DefaultTransport.(*http.Transport).Clone() //nolint:forcetypeassert // the command never replaces it
-	base.DisableCompression = true                          // the caller and the server agree on the encoding
-	base.MaxIdleConnsPerHost = base.MaxIdleConns            // there is only one host
-	transport, err := signpace.NewTransport(base, slices.Concat(cfg.Options, []signpace.Option{signpace.WithContextHook(followAttempt)})...)
+	if cfg.Base == nil {
+		cfg.Base = networkTransport()
+	}
+	transport, err := signpace.NewTransport(cfg.Base, slices.Concat(cfg.Options, []signpace.Option{signpace.WithContextHook(followAttempt)})...)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +88,13 @@ func New(cfg Config) (*Proxy, error) {
 		ErrorLog:     log.New(io.Discard, "", 0),
 	}
 	return p, nil
+}
+
+func networkTransport() *http.Transport {
+	base := http.DefaultTransport.(*http.Transport).Clone() //nolint:forcetypeassert // the command never replaces it
+	base.DisableCompression = true                          // the caller and the server agree on the encoding
+	base.MaxIdleConnsPerHost = base.MaxIdleConns            // there is only one host
+	return base
 }
 
 // Stop turns away the calls that are waiting, and all later ones. Calls in flight go on.

@@ -208,36 +208,6 @@ func TestEachCredentialOrNamedAccountHasABudget(t *testing.T) {
 	assert.NotContains(t, r.raw("GET "+proxy.BudgetsPath, "").body, "secret")
 }
 
-func TestMaxWaitDoesNotBoundTheResponse(t *testing.T) {
-	r := newRig(t, proxy.Config{}, func(w http.ResponseWriter, _ *http.Request) {
-		time.Sleep(700 * time.Millisecond)
-		_, _ = io.WriteString(w, "slow")
-	})
-	assert.Equal(t, "slow", r.raw("POST /\nSignpace-Max-Wait: 0.5", "").body)
-}
-
-func TestAnUrgentCallGoesFirst(t *testing.T) {
-	arrived, release := make(chan string, 3), make(chan struct{})
-	r := newRig(t, proxy.Config{}, func(w http.ResponseWriter, req *http.Request) {
-		arrived <- req.URL.RawQuery
-		<-release
-		spent(w, req)
-		if req.URL.RawQuery == "first" {
-			w.Header().Set("X-RateLimit-Reset", "1")
-		}
-	})
-	first := r.start("GET /?first")
-	<-arrived
-	close(release)
-	<-first
-	batch := r.start("GET /?batch")
-	r.awaitWaiting(1)
-	assert.Equal(t, 200, r.raw("GET /?urgent\nSignpace-Urgent: 1", "").status)
-	assert.Equal(t, "urgent", <-arrived)
-	r.proxy.Stop()
-	<-batch
-}
-
 func TestStopFinishesCallsInFlightAndTurnsAwayThoseWaiting(t *testing.T) {
 	arrived, release := make(chan struct{}), make(chan struct{})
 	r := newRig(t, proxy.Config{Limits: proxy.Limits{Calls: 2}}, func(w http.ResponseWriter, req *http.Request) {
