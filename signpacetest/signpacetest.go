@@ -16,6 +16,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/mockserver"
+	"github.com/signpace/signpace/internal/mockserver/memstore"
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
 	"github.com/signpace/signpace/internal/vendors"
 )
@@ -29,7 +30,7 @@ type Server struct {
 	mock     *mockserver.Server
 	provider signpace.Provider
 	loopback *httptest.Server // nil in memory
-	store    *memoryStore
+	store    memstore.Store
 }
 
 // New starts a fake vendor that is closed when the test ends, and returns a client
@@ -63,7 +64,7 @@ func NewServer(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{mock: mock, provider: vendor.MockProvider(), store: &memoryStore{}}
+	s := &Server{mock: mock, provider: vendor.MockProvider()}
 	if cfg.Loopback {
 		s.loopback = httptest.NewServer(mock)
 	}
@@ -96,7 +97,7 @@ func (s *Server) NewTenants(opts ...signpace.Option) (*signpace.Tenants, error) 
 func (s *Server) options() []signpace.Option {
 	opts := []signpace.Option{signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()})}
 	if profile, err := s.provider.Profile(); err == nil && profile.RepeatOnlySearches {
-		opts = append(opts, signpace.WithStore(s.store))
+		opts = append(opts, signpace.WithStore(&s.store))
 	}
 	return opts
 }

@@ -6,29 +6,17 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/signpace/signpace/internal/mockserver/memstore"
 )
 
 // MapStore is a Store in memory, with the delay of a local network.
-type MapStore struct {
-	mu     sync.Mutex
-	values map[string][]byte
-}
+type MapStore struct{ memory memstore.Store }
 
 // Update implements signpace.Store.
 func (m *MapStore) Update(ctx context.Context, key string, change func([]byte, time.Time) []byte) error {
 	time.Sleep(time.Millisecond)
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.values == nil {
-		m.values = map[string][]byte{}
-	}
-	if value := change(m.values[key], time.Now()); value != nil {
-		m.values[key] = value
-	}
-	return nil
+	return m.memory.Update(ctx, key, change)
 }
 
 // SingleValueStore holds one key's value, on a clock of its own.

@@ -1,4 +1,5 @@
-package signpacetest
+// Package memstore has a signpace.Store in memory, for tests.
+package memstore
 
 import (
 	"bytes"
@@ -7,13 +8,14 @@ import (
 	"time"
 )
 
-// memoryStore is a signpace.Store that lasts as long as its [Server].
-type memoryStore struct {
+// Store keeps every value for as long as it lives. The zero value is empty.
+type Store struct {
 	mu     sync.Mutex
 	values map[string][]byte
 }
 
-func (m *memoryStore) Update(ctx context.Context, key string, change func(old []byte, now time.Time) []byte) error {
+// Update implements signpace.Store.
+func (m *Store) Update(ctx context.Context, key string, change func(old []byte, now time.Time) []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
