@@ -36,12 +36,12 @@ func (c *Client) ConfirmWebhook(ctx context.Context, event *WebhookEvent, opts .
 	confirmed, err := c.hints.confirm(ctx, c.id, event, func() (*WebhookEvent, error) {
 		env, err := c.Envelopes.Get(ctx, event.EnvelopeID, opts...)
 		switch {
-		case errors.Is(err, ErrInvalidRequest): // no envelope has such an id, so another delivery would not help
-			return nil, nil
-		case err != nil:
-			return nil, err
+		case err == nil:
+			return event.confirmedBy(env), nil
+		case errors.Is(asError(err).Kind, ErrInvalidRequest): // by Kind, since a token source's error may match too
+			return nil, nil // no envelope has such an id, so another delivery would not help
 		}
-		return event.confirmedBy(env), nil
+		return nil, err
 	})
 	if err != nil {
 		return nil, err

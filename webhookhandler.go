@@ -15,14 +15,41 @@ import (
 // It makes no request, so some vendors' events stay [WebhookUnconfirmed]. Prefer
 // [Client.NewWebhookHandler], which gives the same events on every vendor.
 func NewWebhookHandler(provider Provider, handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
-	return newSoleWebhookHandler(provider, WebhookTenant{Secrets: secrets}, handle)
+	verifier, err := newWebhookVerifier(provider)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err = usableSecrets(secrets)
+	if err != nil {
+		return nil, err
+	}
+	if handle == nil {
+		return nil, invalid("handle", "the function is nil")
+	}
+	return verifier.handler(func(r *http.Request, body io.Reader) int {
+		return verifier.deliver(r, body, secrets, handle)
+	}), nil
 }
 
 // NewWebhookHandler is [NewWebhookHandler] for the client's provider, with [Client.ConfirmWebhook]
 // applied to each event. If that fails it answers 500, so that the vendor delivers the event again.
 // For the events of several accounts, use [Tenants.NewWebhookHandler].
 func (c *Client) NewWebhookHandler(handle func(context.Context, *WebhookEvent) error, secrets ...string) (http.Handler, error) {
-	return newSoleWebhookHandler(c.provider, WebhookTenant{Client: c, Secrets: secrets}, handle)
+	if handle == nil {
+		return nil, invalid("handle", "the function is nil")
+	}
+	return NewWebhookHandler(c.provider, func(ctx context.Context, event *WebhookEvent) error {
+		event, err := c.confirmUrgently(ctx, event)
+		if err != nil {
+			return err
+		}
+		return handle(ctx, event)
+	}, secrets...)
+}
+
+// confirmUrgently goes ahead of other calls, because a vendor waits only seconds for a delivery's answer.
+func (c *Client) confirmUrgently(ctx context.Context, event *WebhookEvent) (*WebhookEvent, error) {
+	return c.ConfirmWebhook(Urgent(ctx), event)
 }
 
 // WebhookTenant is the customer whom a delivery is for.
@@ -57,95 +84,73 @@ func (t *Tenants) NewWebhookHandler(
 	if find == nil || handle == nil {
 		return nil, invalid("", "find and handle must not be nil")
 	}
-	return &webhookHandler{verifier: verifier, find: find, handle: handle}, nil
+	return verifier.handler(func(r *http.Request, body io.Reader) int {
+		start, err := io.ReadAll(io.LimitReader(body, verifier.startSize()))
+		if err != nil {
+			return statusOfRefusal(err)
+		}
+		tenant, err := find(r, verifier.accountID(r.Header, start))
+		if err != nil {
+			return http.StatusInternalServerError
+		}
+		secrets, err := usableSecrets(tenant.Secrets)
+		if err != nil {
+			return http.StatusUnauthorized
+		}
+		tenant.Secrets = nil // so that an app can log the tenant
+		whole := io.MultiReader(bytes.NewReader(start), body)
+		return verifier.deliver(r, whole, secrets, func(ctx context.Context, event *WebhookEvent) error {
+			return tenant.confirmAndHandle(ctx, event, handle)
+		})
+	}), nil
 }
 
-// newSoleWebhookHandler returns a handler for which every delivery is that of one tenant.
-func newSoleWebhookHandler(provider Provider, sole WebhookTenant, handle func(context.Context, *WebhookEvent) error) (http.Handler, error) {
-	verifier, err := newWebhookVerifier(provider)
+// confirmAndHandle passes a verified event to handle, confirmed if the tenant has a login that works.
+func (t WebhookTenant) confirmAndHandle(ctx context.Context, event *WebhookEvent, handle func(context.Context, WebhookTenant, *WebhookEvent) error) error {
+	if t.Client == nil {
+		return handle(ctx, t, event)
+	}
+	confirmed, err := t.Client.confirmUrgently(ctx, event)
+	if errors.Is(err, ErrLoginRevoked) {
+		// Another delivery would fail too, and the vendor would in the end turn the callback off for all the tenants.
+		t.Client = nil
+		return handle(ctx, t, event)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	sole.Secrets, err = usableSecrets(sole.Secrets)
-	if err != nil {
-		return nil, err
-	}
-	if handle == nil {
-		return nil, invalid("handle", "the function is nil")
-	}
-	return &webhookHandler{
-		verifier: verifier,
-		find:     func(*http.Request, string) (WebhookTenant, error) { return sole, nil },
-		handle: func(ctx context.Context, tenant WebhookTenant, event *WebhookEvent) error {
-			// The handler has found the login revoked. This handle could not tell, so a 200 would lose the event.
-			if tenant.Client != sole.Client {
-				return ErrLoginRevoked
-			}
-			return handle(ctx, event)
-		},
-	}, nil
+	return handle(ctx, t, confirmed)
 }
 
-type webhookHandler struct {
-	verifier *webhookVerifier
-	find     func(*http.Request, string) (WebhookTenant, error)
-	handle   func(context.Context, WebhookTenant, *WebhookEvent) error
+// handler returns a handler that answers each POST with the status that serve returns. serve must
+// read body, which has a size limit, in place of r.Body.
+func (v *webhookVerifier) handler(serve func(r *http.Request, body io.Reader) (status int)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusMethodNotAllowed
+		if r.Method == http.MethodPost {
+			status = serve(r, http.MaxBytesReader(w, r.Body, v.maxBody()))
+		} else {
+			w.Header().Set("Allow", http.MethodPost)
+		}
+		if status != http.StatusOK {
+			http.Error(w, http.StatusText(status), status)
+		} else if reply := v.profile.WebhookReply; reply != "" {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			_, _ = io.WriteString(w, reply) // the vendor delivers the event again if this is lost
+		}
+	})
 }
 
-func (h *webhookHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if status := h.serve(w, r); status != http.StatusOK {
-		http.Error(w, http.StatusText(status), status)
-	} else if reply := h.verifier.profile.WebhookReply; reply != "" {
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_, _ = io.WriteString(w, reply) // the vendor delivers the event again if this is lost
-	}
-}
-
-func (h *webhookHandler) serve(w http.ResponseWriter, r *http.Request) int {
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		return http.StatusMethodNotAllowed
-	}
-	body := http.MaxBytesReader(w, r.Body, h.verifier.maxBody())
-	start, err := io.ReadAll(io.LimitReader(body, h.verifier.startSize()))
+// deliver verifies a delivery and passes its event to handle. It returns the status to answer with.
+func (v *webhookVerifier) deliver(r *http.Request, body io.Reader, secrets []string, handle func(context.Context, *WebhookEvent) error) int {
+	event, err := v.verify(r.Header, body, secrets)
 	if err != nil {
 		return statusOfRefusal(err)
 	}
-	tenant, err := h.find(r, h.verifier.accountID(r.Header, start))
-	if err != nil {
-		return http.StatusInternalServerError
-	}
-	secrets, err := usableSecrets(tenant.Secrets)
-	if err != nil {
-		return http.StatusUnauthorized
-	}
-	event, err := h.verifier.verify(r.Header, io.MultiReader(bytes.NewReader(start), body), secrets)
-	if err != nil {
-		return statusOfRefusal(err)
-	}
-	if err := h.deliver(r.Context(), tenant, event); err != nil {
+	if err := handle(r.Context(), event); err != nil {
 		return http.StatusInternalServerError
 	}
 	return http.StatusOK
-}
-
-// deliver confirms a verified event, and passes it to the app.
-func (h *webhookHandler) deliver(ctx context.Context, tenant WebhookTenant, event *WebhookEvent) error {
-	if tenant.Client != nil {
-		// Urgent, because a vendor waits only seconds for the answer.
-		confirmed, err := tenant.Client.ConfirmWebhook(Urgent(ctx), event)
-		switch {
-		case errors.Is(err, ErrLoginRevoked):
-			// No later delivery would do better, and a vendor turns off a callback that keeps failing, for all the tenants.
-			tenant.Client = nil
-		case err != nil:
-			return err
-		default:
-			event = confirmed
-		}
-	}
-	tenant.Secrets = nil // so that an app can log the tenant
-	return h.handle(ctx, tenant, event)
 }
 
 // statusOfRefusal returns the status for a delivery that could not be read or verified.

@@ -71,32 +71,9 @@ func (*provider) VerifyWebhookStream(header http.Header, stream io.Reader, secre
 	return event, nil
 }
 
-// WebhookAccountID implements [signpace.WebhookAccountReader]. It reads no further than the id, since
-// start may end in the middle of a document.
+// WebhookAccountID implements [signpace.WebhookAccountReader]. start may end in the middle of a document.
 func (*provider) WebhookAccountID(_ http.Header, start []byte) string {
-	decoder := json.NewDecoder(bytes.NewReader(start))
-	var id string
-	if skipToMember(decoder, "data") && skipToMember(decoder, "accountId") {
-		_ = decoder.Decode(&id) // a value that is no string names no account
-	}
-	return id
-}
-
-// skipToMember enters the object that comes next, and stops before the value of its member name.
-func skipToMember(decoder *json.Decoder, name string) (found bool) {
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return false
-	}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if key == name {
-			return true
-		}
-		if err != nil || decoder.Decode(new(json.RawMessage)) != nil {
-			break
-		}
-	}
-	return false
+	return wire.StringAt(bytes.NewReader(start), "data", "accountId")
 }
 
 // readSigned returns the body, abridged, if a signature in header matches all of its bytes.

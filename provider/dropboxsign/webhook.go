@@ -23,7 +23,6 @@ type delivery struct {
 		Hash     string      `json:"event_hash"`
 		Metadata struct {
 			SignatureID string `json:"related_signature_id"`
-			AccountID   string `json:"reported_for_account_id"`
 		} `json:"event_metadata"`
 	} `json:"event"`
 	Request signatureRequest `json:"signature_request"`
@@ -57,9 +56,7 @@ func (*provider) VerifyWebhook(header http.Header, body []byte, secrets []string
 
 // WebhookAccountID implements [signpace.WebhookAccountReader].
 func (*provider) WebhookAccountID(header http.Header, start []byte) string {
-	var d delivery
-	_ = json.Unmarshal(formField(header, start, "json"), &d) // VerifyWebhook refuses a body that is no event
-	return d.Event.Metadata.AccountID
+	return wire.StringAt(bytes.NewReader(formField(header, start, "json")), "event", "event_metadata", "reported_for_account_id")
 }
 
 // formField returns nil if body is no multipart form, or lacks the field.

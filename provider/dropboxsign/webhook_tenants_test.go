@@ -15,6 +15,7 @@ import (
 
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/e2e/testkit"
+	"github.com/signpace/signpace/provider/dropboxsign"
 	"github.com/signpace/signpace/signpacetest"
 )
 
@@ -112,5 +113,37 @@ func TestRealEventsThatShareAHashAreAllConfirmed(t *testing.T) {
 		testkit.Drive(8, 40, func(n int) { assert.Equal(t, 200, postSent(t, handler, ids[n/2], "")) })
 		assert.EqualValues(t, 40, confirmed.Load())
 		assert.Equal(t, 20, a.Stats().Requests-before)
+	})
+}
+
+// accountCounter counts how often a delivery is searched for its account.
+type accountCounter struct {
+	signpace.Provider
+	signpace.WebhookVerifier
+	asked int
+}
+
+func (p *accountCounter) WebhookAccountID(http.Header, []byte) string {
+	p.asked++
+	return ""
+}
+
+func TestOneAccountsHandlerDoesNotLookForTheAccount(t *testing.T) {
+	provider := &accountCounter{Provider: dropboxsign.New(), WebhookVerifier: dropboxsign.New().(signpace.WebhookVerifier)}
+	handler, err := signpace.NewWebhookHandler(provider, func(context.Context, *signpace.WebhookEvent) error { return nil }, vectorKey)
+	require.NoError(t, err)
+	assert.Equal(t, 200, postSent(t, handler, "e", ""))
+	assert.Zero(t, provider.asked)
+}
+
+func TestAnEventComesAgainWhateverErrorTheTokenSourceHas(t *testing.T) {
+	onEachMock(t, signpacetest.Config{}, func(t *testing.T, a *account) {
+		client, err := a.client.ForTenant("", signpace.WithAccount("acme"), signpace.WithTokenSource(func(context.Context, string) (string, error) {
+			return "", &signpace.Error{Kind: signpace.ErrInvalidRequest, StatusCode: http.StatusBadRequest}
+		}))
+		require.NoError(t, err)
+		handler, err := client.NewWebhookHandler(func(context.Context, *signpace.WebhookEvent) error { return nil }, vectorKey)
+		require.NoError(t, err)
+		assert.Equal(t, 500, postSent(t, handler, "e", ""))
 	})
 }
