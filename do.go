@@ -54,7 +54,7 @@ func bodyOf(ctx context.Context, in any) (upload.Body, error) {
 	case url.Values:
 		return upload.Bytes("application/x-www-form-urlencoded", []byte(in.Encode())), nil
 	case []FormPart:
-		parts, err := withMeasuredFiles(ctx, in)
+		parts, err := checkedParts(ctx, in)
 		if err != nil {
 			return upload.Body{}, err
 		}
@@ -78,11 +78,17 @@ func fileBody(ctx context.Context, file *File) (upload.Body, error) {
 	return upload.Whole(file.upload()), nil
 }
 
-// withMeasuredFiles returns a copy of parts, so that goroutines can share the caller's slice.
-func withMeasuredFiles(ctx context.Context, parts []FormPart) ([]FormPart, error) {
+// checkedParts checks the parts' headers and measures their files. It returns a copy, so that
+// goroutines can share the caller's slice.
+func checkedParts(ctx context.Context, parts []FormPart) ([]FormPart, error) {
 	parts = slices.Clone(parts)
 	for i, part := range parts {
-		if part.File == nil {
+		switch { // mime/multipart writes a header as it is, so a line break would start another or the content
+		case strings.ContainsFunc(part.ContentType, unicode.IsControl):
+			return nil, invalid("in", "the ContentType of part %q has a line break or another control character", part.Name)
+		case strings.ContainsFunc(part.Disposition, unicode.IsControl):
+			return nil, invalid("in", "the Disposition of part %q has a line break or another control character", part.Name)
+		case part.File == nil:
 			continue
 		}
 		file, err := measured(ctx, part.File)
@@ -139,7 +145,7 @@ func notInHeaderName(r rune) bool {
 	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 }
 
-// addHeaders adds those of [WithHeader] to req.
+// addHeaders adds the headers from [WithHeader] to req.
 func (c *Call) addHeaders(req request) error {
 	for name, values := range c.header {
 		switch {

@@ -75,16 +75,18 @@ func TestDoRefusesWhatItCannotSendAsAsked(t *testing.T) {
 	client := stub.Client(t, letssign.New())
 	do := func(in any, opt signpace.CallOption) error { return client.Do(t.Context(), "POST", "/a", in, nil, opt) }
 	for want, err := range map[string]error{
-		"which a retry can open": do(strings.NewReader("a"), nil),
-		"json.RawMessage":        do([]byte(`{}`), nil),
-		"no Open function":       do(signpace.File{Name: "a"}, nil),
-		"missing.csv":            do([]signpace.FormPart{{Name: "f", File: new(signpace.FileFromPath("missing.csv"))}}, nil),
-		"line break":             do(nil, signpace.WithHeader("X-Note", "a\r\nX-Other: b")),
-		"no space or colon":      do(nil, signpace.WithHeader("X-Note:", "a")),
-		"from its key":           do(nil, signpace.WithHeader("authorization", "Bearer other")),
-		"WithIdempotencyKey":     do(nil, signpace.WithHeader("Idempotency-Key", "k")),
-		"sets Host":              do(nil, signpace.WithHeader("Host", "other.example")),
-		"its boundary":           do([]signpace.FormPart{{Name: "a"}}, signpace.WithHeader("Content-Type", "multipart/mixed")),
+		"which a retry can open":  do(strings.NewReader("a"), nil),
+		"json.RawMessage":         do([]byte(`{}`), nil),
+		"no Open function":        do(signpace.File{Name: "a"}, nil),
+		"missing.csv":             do([]signpace.FormPart{{Name: "f", File: new(signpace.FileFromPath("missing.csv"))}}, nil),
+		"line break":              do(nil, signpace.WithHeader("X-Note", "a\r\nX-Other: b")),
+		`ContentType of part "a"`: do([]signpace.FormPart{{Name: "a", ContentType: "text/csv\r\n\r\nadded"}}, nil),
+		`Disposition of part "a"`: do([]signpace.FormPart{{Name: "a", Disposition: "form-data\r\nX-Other: b"}}, nil),
+		"no space or colon":       do(nil, signpace.WithHeader("X-Note:", "a")),
+		"from its key":            do(nil, signpace.WithHeader("authorization", "Bearer other")),
+		"WithIdempotencyKey":      do(nil, signpace.WithHeader("Idempotency-Key", "k")),
+		"sets Host":               do(nil, signpace.WithHeader("Host", "other.example")),
+		"its boundary":            do([]signpace.FormPart{{Name: "a"}}, signpace.WithHeader("Content-Type", "multipart/mixed")),
 	} {
 		require.ErrorIs(t, err, signpace.ErrInvalidRequest, want)
 		require.ErrorContains(t, err, want)
