@@ -209,7 +209,7 @@ func TestPrintingAndLoggingShowNoSecret(t *testing.T) {
 	asBytes := fmt.Sprintf("%d", []byte(secret))
 	for _, value := range []any{
 		env, &env, recipient, &recipient, signpace.SigningLink{URL: secret}, &signpace.SigningLink{URL: secret},
-		signpace.WebhookEvent{Raw: env.Raw}, signpace.Template{Raw: env.Raw}, protection.AccessCode, protection, &protection, signer, person,
+		&signpace.Correction{Recipient: recipient}, signpace.WebhookEvent{Raw: env.Raw}, signpace.Template{Raw: env.Raw}, protection.AccessCode, protection, &protection, signer, person,
 		signpace.SendParams{Signers: []signpace.Signer{signer}}, signpace.TemplateSendParams{Recipients: []signpace.TemplateRecipient{person}},
 		[]signpace.Signer{signer}, struct{ Person signpace.TemplateRecipient }{person}, map[string]any{"protection": &protection},
 	} {

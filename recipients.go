@@ -54,6 +54,11 @@ type Correction struct {
 	OldLinkWorks bool
 }
 
+// LogValue keeps the signing link out of logs.
+func (c Correction) LogValue() slog.Value {
+	return slog.GroupValue(slog.Any("recipient", c.Recipient), slog.Bool("old_link_works", c.OldLinkWorks))
+}
+
 // Correct changes the address or the name of a recipient who has not signed a pending envelope.
 // The link that went to the old address stops working, and the new address is invited once, when
 // its turn has come. The vendor may give the recipient a new ID, and mail the old address a notice.

@@ -30,6 +30,13 @@ func (r Recipient) Format(s fmt.State, verb rune) {
 	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), recipient(r))
 }
 
+// Format prints the correction as fmt would, but hides the signing link.
+func (c Correction) Format(s fmt.State, verb rune) {
+	type correction Correction
+	c.Recipient.SigningURL = hide(c.Recipient.SigningURL)
+	_, _ = fmt.Fprintf(s, fmt.FormatString(s, verb), correction(c))
+}
+
 // Format prints the link as fmt would, but hides its URL.
 func (l SigningLink) Format(s fmt.State, verb rune) {
 	type signingLink SigningLink
@@ -56,8 +63,8 @@ func (t Template) LogValue() slog.Value {
 	return slog.GroupValue(slog.String("id", t.ID), slog.String("title", t.Title))
 }
 
-// Format prints the protection as fmt would. Without it, a verb that does not suit a pointer to one
-// would make fmt print the code without asking it.
+// Format prints the protection as fmt would, but hides the access code. AccessCode's own Format is
+// not enough, because fmt skips it when it reports a wrong verb, such as %s for a nested pointer.
 func (p Protection) Format(s fmt.State, verb rune) {
 	type protection Protection
 	p.AccessCode = AccessCode(hide(string(p.AccessCode)))
