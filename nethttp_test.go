@@ -126,22 +126,24 @@ func TestATransportsOwnRequestIsNoResend(t *testing.T) {
 }
 
 func TestAWriteThatGotNoConnectionIsNotInDoubt(t *testing.T) {
-	for name, dial := range map[string]func(context.Context, string, string) (net.Conn, error){
-		"a broken handshake": func(context.Context, string, string) (net.Conn, error) {
-			ours, theirs := net.Pipe()
-			return ours, theirs.Close()
-		},
-		"a dial that outlasts the attempt": func(context.Context, string, string) (net.Conn, error) {
-			<-t.Context().Done()
-			return nil, io.EOF
-		},
-	} {
-		client := testkit.Script().Client(t, testkit.OwnProvider{}, signpace.WithBaseURL("https://api.invalid"),
-			signpace.WithHTTPClient(&http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: 50 * time.Millisecond}),
-			signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: 1, MaxBackoff: time.Millisecond}))
-		e := testkit.Failure(t, client.Do(t.Context(), http.MethodPost, "/x", "body", nil))
-		assert.Equal(t, []any{false, 2}, []any{e.OutcomeUnknown, e.Attempts}, name)
-	}
+	testkit.Virtually(t, func(t *testing.T) {
+		for name, dial := range map[string]func(context.Context, string, string) (net.Conn, error){
+			"a broken handshake": func(context.Context, string, string) (net.Conn, error) {
+				ours, theirs := net.Pipe()
+				return ours, theirs.Close()
+			},
+			"a dial that outlasts the attempt": func(context.Context, string, string) (net.Conn, error) {
+				<-t.Context().Done()
+				return nil, io.EOF
+			},
+		} {
+			client := testkit.Script().Client(t, testkit.OwnProvider{}, signpace.WithBaseURL("https://api.invalid"),
+				signpace.WithHTTPClient(&http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: 50 * time.Millisecond}),
+				signpace.WithRetryPolicy(signpace.RetryPolicy{MaxRetries: 1, MaxBackoff: time.Millisecond}))
+			e := testkit.Failure(t, client.Do(t.Context(), http.MethodPost, "/x", "body", nil))
+			assert.Equal(t, []any{false, 2}, []any{e.OutcomeUnknown, e.Attempts}, name)
+		}
+	})
 }
 
 func TestARetryCarriesTheJarsCookiesOnce(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/e2e/testredis"
 	"github.com/signpace/signpace/redisstore"
 	"github.com/signpace/signpace/signpacetest"
@@ -42,16 +43,18 @@ func TestABadURLIsNotQuoted(t *testing.T) {
 
 func TestAKeysLedgerIsOneValueThatExpiresAndHoldsNoSecret(t *testing.T) {
 	url := testredis.URL(t)
-	inspector := connect(t, url)
-	before := inspector.Keys(t.Context(), "signpace:*").Val()
-	client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso, Loopback: true}, signpace.WithStore(redisstore.New(inspector)))
-	require.NoError(t, client.Do(t.Context(), http.MethodGet, "/envelope", nil, nil))
+	testkit.Virtually(t, func(t *testing.T) { // so that a slow machine does not make the store count as down
+		inspector := connect(t, url)
+		before := inspector.Keys(t.Context(), "signpace:*").Val()
+		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso}, signpace.WithStore(redisstore.New(inspector)))
+		require.NoError(t, client.Do(t.Context(), http.MethodGet, "/envelope", nil, nil))
 
-	added := slices.DeleteFunc(inspector.Keys(t.Context(), "signpace:*").Val(), func(key string) bool { return slices.Contains(before, key) })
-	require.Len(t, added, 1)
-	assert.Regexp(t, `^signpace:[0-9a-f]{64}\.3$`, added[0])
-	assert.Positive(t, inspector.TTL(t.Context(), added[0]).Val())
-	value := inspector.Get(t.Context(), added[0]).Val()
-	assert.Contains(t, value, `"version":3`)
-	assert.NotContains(t, value, signpacetest.APIKey)
+		added := slices.DeleteFunc(inspector.Keys(t.Context(), "signpace:*").Val(), func(key string) bool { return slices.Contains(before, key) })
+		require.Len(t, added, 1)
+		assert.Regexp(t, `^signpace:[0-9a-f]{64}\.3$`, added[0])
+		assert.Positive(t, inspector.TTL(t.Context(), added[0]).Val())
+		value := inspector.Get(t.Context(), added[0]).Val()
+		assert.Contains(t, value, `"version":3`)
+		assert.NotContains(t, value, signpacetest.APIKey)
+	})
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signpace/signpace"
+	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/e2e/testserver"
+	"github.com/signpace/signpace/signpacetest"
 	"github.com/signpace/signpace/sqlstore"
 )
 
@@ -36,6 +39,15 @@ func onBoth(t *testing.T, test func(*testing.T, database)) {
 	t.Helper()
 	t.Run("SQLite", func(t *testing.T) { test(t, open(t, "SQLite", testserver.SQLite(t))) })
 	t.Run("PostgreSQL", func(t *testing.T) { test(t, open(t, "PostgreSQL", testserver.PostgreSQL(t).URL)) })
+}
+
+// onBothVirtually is onBoth for a test that involves a timeout. Virtual time stands still while the
+// database works, so a slow machine can't make a statement late.
+func onBothVirtually(t *testing.T, test func(*testing.T, database)) {
+	t.Helper()
+	onBoth(t, func(t *testing.T, d database) {
+		testkit.Virtually(t, func(t *testing.T) { test(t, open(t, d.name, d.url)) })
+	})
 }
 
 func (d database) exec(t *testing.T, statement string, args ...any) {
@@ -63,7 +75,7 @@ func appendX(old []byte, _ time.Time) []byte { return append(old, 'x') }
 
 // Users' databases hold this table. Never change a fixture.
 func TestVersion1OfTheTable(t *testing.T) {
-	onBoth(t, func(t *testing.T, d database) {
+	onBothVirtually(t, func(t *testing.T, d database) {
 		fixture, err := os.ReadFile("testdata/" + strings.ToLower(d.name) + "-v1.sql")
 		require.NoError(t, err)
 		schema := map[string]string{"PostgreSQL": sqlstore.PostgreSQLSchema, "SQLite": sqlstore.SQLiteSchema}[d.name]
@@ -154,23 +166,38 @@ func TestABurstDoesNotUseUpTheServersConnections(t *testing.T) {
 
 func TestALockedFileIsWaitedFor(t *testing.T) {
 	for _, lock := range []string{"BEGIN IMMEDIATE", "BEGIN EXCLUSIVE", "BEGIN; SELECT * FROM signpace_store_v1"} {
-		d := open(t, "SQLite", testserver.SQLite(t))
-		require.NoError(t, d.store.CreateTable(t.Context()))
-		app := open(t, d.name, d.url)
-		app.db.SetMaxOpenConns(1)
-		app.exec(t, lock)
+		testkit.Virtually(t, func(t *testing.T) {
+			d := open(t, "SQLite", testserver.SQLite(t))
+			require.NoError(t, d.store.CreateTable(t.Context()))
+			app := open(t, d.name, d.url)
+			app.db.SetMaxOpenConns(1)
+			app.exec(t, lock)
 
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		require.ErrorIs(t, d.store.Update(ctx, "key", appendX), context.DeadlineExceeded, lock)
-		cancel()
+			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			require.ErrorIs(t, d.store.Update(ctx, "key", appendX), context.DeadlineExceeded, lock)
+			cancel()
 
-		var waiting sync.WaitGroup
-		waiting.Go(func() { assert.NoError(t, d.store.Update(t.Context(), "key", appendX), lock) })
-		time.Sleep(50 * time.Millisecond)
-		app.exec(t, "ROLLBACK")
-		waiting.Wait()
-		assert.Equal(t, "x", app.valueAt(t, "key"), lock)
+			var waiting sync.WaitGroup
+			waiting.Go(func() { assert.NoError(t, d.store.Update(t.Context(), "key", appendX), lock) })
+			time.Sleep(50 * time.Millisecond)
+			app.exec(t, "ROLLBACK")
+			waiting.Wait()
+			assert.Equal(t, "x", app.valueAt(t, "key"), lock)
+		})
 	}
+}
+
+func TestAProgramThatRunsAgainMailsNobodyAgain(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		_, vendor := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.DropboxSign})
+		url := testserver.SQLite(t)
+		for range 2 {
+			client, err := vendor.NewClient(signpace.WithStore(testserver.OpenStore(t, url)))
+			require.NoError(t, err)
+			testkit.Send(t, client, testkit.Offer(testkit.Signer), signpace.WithIdempotencyKey("offer-7"))
+			assert.Len(t, vendor.Outbox(), 1)
+		}
+	})
 }
 
 // breakingConnector's connections run an INSERT and then report driver.ErrBadConn, which makes a

@@ -78,7 +78,7 @@ func TestAMillionExpiredClaimsLeaveTheTableSmall(t *testing.T) {
 }
 
 func TestAnUpdateDeletesOneBatchAndAStoreKeepsSweeping(t *testing.T) {
-	onBoth(t, func(t *testing.T, d database) {
+	onBothVirtually(t, func(t *testing.T, d database) {
 		require.NoError(t, d.store.CreateTable(t.Context()))
 		rowsAfterUpdate := func() int {
 			d.valueAt(t, "key")
@@ -89,6 +89,8 @@ func TestAnUpdateDeletesOneBatchAndAStoreKeepsSweeping(t *testing.T) {
 		assert.Zero(t, rowsAfterUpdate())
 
 		d.addExpired(t, 10)
-		require.Eventually(t, func() bool { return rowsAfterUpdate() == 0 }, time.Minute, 100*time.Millisecond)
+		assert.Equal(t, 10, rowsAfterUpdate(), "the next sweep is not due yet")
+		time.Sleep(time.Second)
+		assert.Zero(t, rowsAfterUpdate())
 	})
 }

@@ -85,6 +85,7 @@ func TestEachTenantsSignersAreMailedOnceAcrossAKill(t *testing.T) {
 	second := start(t, flags...)
 	service.Store(second)
 	require.NoError(t, vendor.Sign(accounts["acme"].Outbox()[0].EnvelopeID, "ada@example.com"))
+	waitFor(t, "Ada's signature", func() bool { return second.get(t, "acme", "ada").Signed })
 	for tenant, account := range accounts {
 		assert.Equal(t, http.StatusConflict, second.put(t, tenant, "ada"))
 		require.Equal(t, http.StatusAccepted, second.put(t, tenant, "bob"))
@@ -107,7 +108,9 @@ func TestAPassingFaultSnoozesAJobAndARevokedLoginCancelsIt(t *testing.T) {
 	waitFor(t, "Acme's job to end", func() bool { return countJobs(t, db, "state = 'cancelled'") == 1 })
 	vendor.Expect(t, signpacetest.Fault{Match: "/oauth/token", StatusCode: http.StatusBadGateway})
 	require.Equal(t, http.StatusAccepted, service.put(t, "globex", "ada"))
-	waitFor(t, "Globex's job to snooze", func() bool { return countJobs(t, db, "metadata ->> 'snoozes' > 0") == 1 })
+	waitFor(t, "Globex's job to snooze", func() bool {
+		return countJobs(t, db, "args ->> 'tenant' = 'globex' AND metadata ->> 'snoozes' > 0") == 1
+	})
 	assert.Empty(t, vendor.Outbox())
 }
 
