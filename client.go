@@ -68,7 +68,7 @@ func (f *family) newClient(profile Profile, apiKey string, cfg config) (*Client,
 	}
 	profile.BaseURL = base.String()
 	id := account.Identify(base, cmp.Or(name, rand.Text())) // with no name, nothing else shares the budget
-	key = key.withTokens(cfg, token.Lock{Store: f.pacing.Store, Account: id.String()})
+	key = key.withTokens(f.awaited(cfg.tokens), f.awaited(cfg.fallbackTokens), token.Lock{Store: f.pacing.Store, Account: id.String()})
 	c := &Client{family: f, profile: profile, base: base, id: id, accountName: cfg.account, credential: func() credential { return key }}
 	c.Envelopes = &EnvelopeService{client: c}
 	c.Templates = &TemplateService{client: c}

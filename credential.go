@@ -126,7 +126,7 @@ func (c credential) onWire() string {
 // secrets is what an error must not show.
 func (c credential) secrets() []string { return []string{c.onWire(), c.token} }
 
-// newCredential does not make a token source's cache, whose lock is named by the account. withTokens adds it.
+// newCredential checks the key. For a token source, call withTokens next, once the account is known.
 func newCredential(profile Profile, apiKey string, source TokenSource) (credential, error) {
 	c := credential{header: "Authorization", prefix: "Bearer "}
 	if profile.AuthHeader != "" {
@@ -146,10 +146,10 @@ func newCredential(profile Profile, apiKey string, source TokenSource) (credenti
 	return c, err
 }
 
-// withTokens adds the cache for cfg's token source, if it has one.
-func (c credential) withTokens(cfg config, lock token.Lock) credential {
-	if cfg.tokens != nil {
-		c.tokens = token.NewCache(cfg.tokens, cfg.fallbackTokens, lock)
+// withTokens adds the cache for source, unless that is nil.
+func (c credential) withTokens(source, fallback TokenSource, lock token.Lock) credential {
+	if source != nil {
+		c.tokens = token.NewCache(source, fallback, lock)
 	}
 	return c
 }

@@ -9,14 +9,37 @@ import (
 // Shutdown stops the client and its tenants' clients from sending envelopes. New sends, and
 // those that have not made their first write, fail with [ErrShuttingDown]. Other calls go on.
 //
-// It returns when the sends that had begun have finished, or with ctx's error if that ends
-// first. It does not cancel them.
-func (c *Client) Shutdown(ctx context.Context) error { return c.sends.close(ctx) }
+// It returns when the sends that had begun have finished and no token is being renewed, or with ctx's
+// error if that ends first. It cancels neither.
+func (c *Client) Shutdown(ctx context.Context) error { return c.shutdown(ctx) }
+
+// shutdown waits for the token sources last, since a send that is finishing may ask one.
+func (f *family) shutdown(ctx context.Context) error {
+	if err := f.sends.close(ctx); err != nil {
+		return err
+	}
+	return f.renewals.close(ctx)
+}
+
+// awaited makes Shutdown wait while source runs, because a process that ends then could lose a refresh
+// token that works only once. It returns nil for nil.
+func (f *family) awaited(source TokenSource) TokenSource {
+	if source == nil {
+		return nil
+	}
+	return func(ctx context.Context, rejected string) (string, error) {
+		_, pass, err := f.renewals.enter(ctx)
+		if err == nil { // reads go on after Shutdown, so the source is asked even if the gate is closed
+			context.AfterFunc(ctx, pass.leave) // ctx ends when the source returns, or when its time is up
+		}
+		return source(ctx, rejected)
+	}
+}
 
 // errGateClosed is the cause with which a send is turned away.
 var errGateClosed = errors.New("shutting down")
 
-// gate counts the sends that are under way. The zero value is open.
+// gate counts the sends that are under way, or the token sources that are running. The zero value is open.
 type gate struct {
 	mu     sync.Mutex
 	passes map[*pass]bool // true once the send has begun

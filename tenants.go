@@ -43,7 +43,7 @@ func (t *Tenants) Client(apiKey string, opts ...Option) (*Client, error) {
 }
 
 // Shutdown is [Client.Shutdown] for all the tenants' clients.
-func (t *Tenants) Shutdown(ctx context.Context) error { return t.family.sends.close(ctx) }
+func (t *Tenants) Shutdown(ctx context.Context) error { return t.family.shutdown(ctx) }
 
 // ForTenant is [Tenants.Client] for a service that has an account of its own. The new client shares
 // c's connections, options and store, and has c's base URL unless opts give another.
@@ -59,6 +59,7 @@ type family struct {
 	pacing   pacer.Config
 	claims   *claim.Book
 	sends    gate
+	renewals gate
 	polls    polls
 	hints    hintReads
 

@@ -57,6 +57,19 @@ func TestATokenRequestThatHangsIsGivenUp(t *testing.T) {
 	})
 }
 
+func TestShutdownWaitsAMinuteAtMostForATokenSource(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		client := testkit.Script(testkit.Success()).TokenClient(t, inTurn(hanging(t)))
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		start := time.Now()
+		require.Error(t, testkit.Read(ctx, client))
+		require.ErrorIs(t, client.Shutdown(ctx), context.DeadlineExceeded)
+		require.NoError(t, client.Shutdown(t.Context()))
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
 func TestCallsGoOnWithAGoodTokenWhileTheSourceFailsOrHangs(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) {
 		server := testkit.Script(testkit.Success())
@@ -108,6 +121,17 @@ func TestAnErrorPageAfterAWorkingOAuth2LoginIsRetried(t *testing.T) {
 			assert.Equal(t, tc.want, stepOf(err), tc.status)
 		})
 	}
+}
+
+// replyError is an error of some other HTTP client, which has no response after a network fault.
+type replyError struct{ *http.Response }
+
+func (replyError) Error() string { return "no reply" }
+
+func TestFromOAuth2PassesOnAnyOtherError(t *testing.T) {
+	source := signpace.FromOAuth2(tokenFunc(func() (*oauth2.Token, error) { return nil, replyError{} }))
+	_, err := source(t.Context(), "")
+	assert.Equal(t, replyError{}, err)
 }
 
 // lockStore is a store that can be taken down, and whose token lock a test can read and set.

@@ -225,3 +225,28 @@ func TestARenewalUnderWayDoesNotUndoWhatTheCustomerDoesMeanwhile(t *testing.T) {
 		}
 	})
 }
+
+func TestShutdownWaitsUntilARenewalIsSaved(t *testing.T) {
+	onSingleUseModels(t, func(t *testing.T, w *world) {
+		acme, tenants := w.connect(), w.tenants(signpace.WithStore(&w.store))
+		time.Sleep(25 * time.Hour)
+		client, err := w.app().Client(t.Context(), tenants, acme.storage())
+		require.NoError(t, err)
+		spent, err := acme.load(t.Context())
+		require.NoError(t, err)
+
+		go func() {
+			_, err := client.Envelopes.Send(t.Context(), testkit.Offer(testkit.Signer))
+			assert.ErrorIs(t, err, signpace.ErrShuttingDown)
+		}()
+		time.Sleep(100 * time.Millisecond) // the request for a token is out
+		require.NoError(t, tenants.Shutdown(t.Context()))
+
+		saved, err := acme.load(t.Context())
+		require.NoError(t, err)
+		before, _ := spent.Value()
+		after, _ := saved.Value()
+		assert.NotEqual(t, before, after, "a process that ends now would lose the login")
+		time.Sleep(time.Second) // for the lock to be freed
+	})
+}

@@ -34,11 +34,11 @@ func (r Refusal) Passing(addressWorked bool) bool {
 }
 
 // RefusalIn returns the reply in an *oauth2.RetrieveError that err wraps. That type has no methods
-// to read it by, and its callers must not link x/oauth2, so this goes by the names of its fields.
+// to read it by, and its callers must not link x/oauth2, so this goes by the names of the type and its fields.
 func RefusalIn(err error) (_ Refusal, found bool) {
 	for ; err != nil; err = errors.Unwrap(err) {
 		value := reflect.Indirect(reflect.ValueOf(err))
-		if value.Kind() != reflect.Struct {
+		if value.Kind() != reflect.Struct || value.Type().Name() != "RetrieveError" {
 			continue
 		}
 		response, body := value.FieldByName("Response"), value.FieldByName("Body")
