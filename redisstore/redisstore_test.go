@@ -1,6 +1,7 @@
 package redisstore_test
 
 import (
+	"crypto/rand"
 	"net/http"
 	"slices"
 	"testing"
@@ -46,7 +47,9 @@ func TestAKeysLedgerIsOneValueThatExpiresAndHoldsNoSecret(t *testing.T) {
 	testkit.Virtually(t, func(t *testing.T) { // so that a slow machine does not make the store count as down
 		inspector := connect(t, url)
 		before := inspector.Keys(t.Context(), "signpace:*").Val()
-		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso}, signpace.WithStore(redisstore.New(inspector)))
+		// The host is part of the ledger's name, and a real Redis may have that of an earlier run.
+		server := signpace.WithBaseURL("http://" + rand.Text() + ".invalid/api/v2")
+		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso}, server, signpace.WithStore(redisstore.New(inspector)))
 		require.NoError(t, client.Do(t.Context(), http.MethodGet, "/envelope", nil, nil))
 
 		added := slices.DeleteFunc(inspector.Keys(t.Context(), "signpace:*").Val(), func(key string) bool { return slices.Contains(before, key) })

@@ -30,7 +30,7 @@ type Server struct {
 	mock     *mockserver.Server
 	provider signpace.Provider
 	loopback *httptest.Server // nil in memory
-	store    memstore.Store
+	store    *memstore.Store
 }
 
 // New starts a fake vendor that is closed when the test ends, and returns a client
@@ -64,7 +64,7 @@ func NewServer(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{mock: mock, provider: vendor.MockProvider()}
+	s := &Server{mock: mock, provider: vendor.MockProvider(), store: &memstore.Store{}}
 	if cfg.Loopback {
 		s.loopback = httptest.NewServer(mock)
 	}
@@ -97,7 +97,7 @@ func (s *Server) NewTenants(opts ...signpace.Option) (*signpace.Tenants, error) 
 func (s *Server) options() []signpace.Option {
 	opts := []signpace.Option{signpace.WithBaseURL(s.BaseURL()), signpace.WithHTTPClient(&http.Client{Transport: s.Transport()})}
 	if profile, err := s.provider.Profile(); err == nil && profile.RepeatOnlySearches {
-		opts = append(opts, signpace.WithStore(&s.store))
+		opts = append(opts, signpace.WithStore(s.store))
 	}
 	return opts
 }
