@@ -54,6 +54,7 @@ type Correction struct {
 
 // Correct changes one signer's address, which ends the old link. It records the change in the journal
 // first, so a later [Run] mails nobody for that row, whether it has the old address or the new one.
+// A person who has several places on the row is refused with [ErrNotCorrectable].
 func (t *Tracker) Correct(ctx context.Context, params CorrectParams) (Correction, error) {
 	if err := t.startCorrecting(&params); err != nil {
 		return Correction{}, err
@@ -200,10 +201,27 @@ func (r *TrackedRow) planCorrection(params CorrectParams) (*journal.Correction, 
 	}
 	p := cmp.Or(old, target) // someone may have changed the address at the vendor
 	done := r.shows(to)
-	if !done && (p.status == signpace.StatusCompleted || p.status == signpace.StatusDeclined) {
+	switch {
+	case done:
+	case r.awaitsInSeveralPlaces(p.Email):
+		// A vendor corrects one place at a time, and refuses an address that another place has.
+		return nil, fmt.Errorf("%s has several places on its envelope, and a correction can change only one; %w", p.Email, ErrNotCorrectable)
+	case p.hasAnswered():
 		return nil, fmt.Errorf("%s %w", p.Email, errHasSigned)
 	}
 	return &journal.Correction{RecipientID: p.id, From: from, To: to, CorrectedBefore: r.record.Corrected, Done: done}, nil
+}
+
+// awaitsInSeveralPlaces reports whether the envelope has the address more than once, and still waits for it somewhere.
+func (r *TrackedRow) awaitsInSeveralPlaces(email string) bool {
+	places, waiting := 0, false
+	for _, p := range r.recipients {
+		if address.Same(p.Email, email) {
+			places++
+			waiting = waiting || !p.hasAnswered()
+		}
+	}
+	return places > 1 && waiting
 }
 
 func (r *TrackedRow) signerAt(email string) int {

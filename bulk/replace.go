@@ -3,9 +3,7 @@ package bulk
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -107,8 +105,6 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 		case row.Err != nil: // it could not be read
 		case row.State == StateInDoubt, row.State == StateUntracked, row.State == StateOther, row.State == StateGone:
 			total.OutOfReach = append(total.OutOfReach, row)
-		case waiting && row.awaitsInSecondPlace(params.Signer):
-			t.refuse(row, fmt.Errorf("%s has several places on its envelope, and a correction changes only the first; %w", params.Signer, ErrNotCorrectable))
 		case !waiting || errors.Is(err, errHasSigned):
 			total.Ended++
 		case err != nil:
@@ -144,14 +140,6 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 		}
 	}
 	return plans, unasked, nil
-}
-
-// awaitsInSecondPlace reports whether the person has yet to sign in a place other than their first.
-func (r *TrackedRow) awaitsInSecondPlace(email string) bool {
-	first := r.recipientAt(email)
-	return slices.ContainsFunc(r.recipients, func(p recipient) bool {
-		return address.Same(p.Email, email) && p.id != first.id && p.status != signpace.StatusCompleted
-	})
 }
 
 // refuse fails one row, for a reason that a repeat would not change.

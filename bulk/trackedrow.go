@@ -79,6 +79,10 @@ func (r recipient) hasTurn() bool {
 	return r.status == signpace.StatusPending || r.status == signpace.StatusViewed
 }
 
+func (r recipient) hasAnswered() bool {
+	return r.status == signpace.StatusCompleted || r.status == signpace.StatusDeclined
+}
+
 func newRow(entry journal.Entry) *TrackedRow {
 	row := &TrackedRow{EnvelopeID: entry.Envelope, Reason: entry.Reason, key: entry.Key, record: entry.Record}
 	row.setWho(entry.Who)
