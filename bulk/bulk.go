@@ -51,8 +51,10 @@ type Job struct {
 	ResendUnknown bool
 	// Resend names sent rows to send again as they read now, each by an id, an address or a line number.
 	// Their envelopes must be declined, cancelled or expired, or the job is refused; see [ErrStillOpen].
-	// A repeat mails nobody twice, since it finds the new envelope waiting or signed.
 	// If the rows lack one of them, the job ends with an error that names it.
+	//
+	// A row is sent again only once, so that repeating the job mails nobody, even if the new envelope has
+	// ended too. To send it once more, name it as "envelope:" followed by that envelope's id.
 	Resend []string
 	// ExceedQuota sends more envelopes than the account's plan has left, which may raise the bill.
 	// By default a job stops there, if the vendor tells how many are left.
@@ -118,9 +120,10 @@ type Result struct {
 	Due bool
 	// Untried says that the row is due, and that the journal has no record of it yet.
 	Untried bool
-	// Risky says that sending the row may mail someone a second time: it is to be resent,
-	// or it is new but reads exactly like a row with another ID. Warning then says which.
-	Risky   bool
+	// Risky says that sending the row may mail someone a second time: it is in doubt and to be resent,
+	// or it is new but reads exactly like a row with another ID.
+	Risky bool
+	// Warning says which row a new one reads like, or why a row in [Job.Resend] is left alone.
 	Warning string
 	// OverQuota says that the account's plan has no envelope left for this due row, so that a
 	// run stops before it unless [Job.ExceedQuota] is set. Only [Results] sets it.

@@ -17,29 +17,43 @@ var ErrAmbiguous = errors.New("is ambiguous")
 // mostMatchesNamed bounds the rows that an error lists.
 const mostMatchesNamed = 5
 
-// choose returns the row that each choice names, or all rows if there is no choice. A choice is an id,
-// an address or a line number. With "id:" or "line:" in front it is only that.
+// choose returns the row that each choice names, or all rows if there is no choice.
 func (t *Tracker) choose(ctx context.Context, choices []string) ([]*TrackedRow, error) {
 	if len(choices) == 0 {
 		return t.Rows, nil
 	}
+	names, err := t.resolve(ctx, choices)
+	return t.rowsIn(names), err
+}
+
+// resolve returns the rows that the choices name, each with its choices in folded form. A choice is an id,
+// an address or a line number. With "id:", "line:" or "envelope:" in front it is only that.
+func (t *Tracker) resolve(ctx context.Context, choices []string) (map[*TrackedRow][]string, error) {
 	if err := t.learnAddresses(ctx, choices); err != nil {
 		return nil, err
 	}
-	index, chosen := t.index(), map[*TrackedRow]bool{}
+	index, names := t.index(), map[*TrackedRow][]string{}
 	for _, choice := range choices {
 		matches := t.matches(index, choice)
 		switch len(matches) {
 		case 0:
 			return nil, fmt.Errorf("no row has the id, address or line %q", choice)
 		case 1:
-			chosen[matches[0]] = true
+			names[matches[0]] = append(names[matches[0]], address.Fold(choice))
 		default:
 			return nil, ambiguous(choice, matches)
 		}
 	}
-	return where(t.Rows, func(r *TrackedRow) bool { return chosen[r] }), nil
+	return names, nil
 }
+
+// rowsIn returns the map's keys in the order of Rows.
+func (t *Tracker) rowsIn(names map[*TrackedRow][]string) []*TrackedRow {
+	return where(t.Rows, func(r *TrackedRow) bool { return names[r] != nil })
+}
+
+// envelopeName is the choice that names the row by its envelope.
+func (r *TrackedRow) envelopeName() string { return "envelope:" + address.Fold(r.EnvelopeID) }
 
 // rowsOf returns those of the rows that have a person, by the test that the caller gives. It fails if there are none.
 func (t *Tracker) rowsOf(ctx context.Context, rows []*TrackedRow, email string, has func(*TrackedRow) bool) ([]*TrackedRow, error) {
@@ -83,6 +97,9 @@ func (t *Tracker) index() map[string][]*TrackedRow {
 		}
 		if row.Line > 0 {
 			names = append(names, strconv.Itoa(row.Line), "line:"+strconv.Itoa(row.Line))
+		}
+		if row.EnvelopeID != "" {
+			names = append(names, row.envelopeName())
 		}
 		for _, s := range row.Signers {
 			names = append(names, address.Fold(s.Email))

@@ -265,7 +265,7 @@ func (t *Tracker) recordsFor(row *TrackedRow, change *journal.Correction) (map[s
 
 	key, err := t.aliasFor(row, rec.Who)
 	if key != "" {
-		change.AddedKey, records[key] = key, aliasOf(row)
+		change.AddedKey, records[key] = key, aliasOf(row.key)
 	}
 	return records, err
 }
@@ -290,9 +290,8 @@ func (t *Tracker) aliasFor(row *TrackedRow, other journal.Who) (string, error) {
 	return "", nil
 }
 
-func aliasOf(row *TrackedRow) journal.Record {
-	return journal.Record{Status: journal.Sent, SameAs: row.key}
-}
+// aliasOf returns a record that stands in for the one at key.
+func aliasOf(key string) journal.Record { return journal.Record{Status: journal.Sent, SameAs: key} }
 
 // keep stores records, which may include the rows' own.
 func (t *Tracker) keep(records map[string]journal.Record, rows ...*TrackedRow) error {

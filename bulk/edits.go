@@ -104,16 +104,13 @@ func (p *planner) missingRows() (missingRows, error) {
 		if err != nil {
 			return missingRows{}, err
 		}
-		if !stands(sent.Record) || p.inSheet(sent.Key) || len(sent.Signers) == 0 {
+		expected := stands(sent.Record) || p.journal.isReopened(sent.Key)
+		if !expected || p.inSheet(sent.Key) || len(sent.Signers) == 0 {
 			continue
 		}
 		rows = append(rows, &missingRow{key: sent.Key, who: sent.Who, boxes: mailboxes(sent.Who)})
 	}
-	return p.indexMissing(rows)
-}
 
-// indexMissing prepares the search for rows that resemble these.
-func (p *planner) indexMissing(rows []*missingRow) (missingRows, error) {
 	missing := missingRows{map[string][]*missingRow{}, map[nameOnLine]*missingRow{}}
 	counts, err := p.countSeats(rows)
 	for _, row := range rows {
@@ -218,6 +215,9 @@ func (p *planner) namelessPartOf(w journal.Who) (string, error) {
 // no record and is never due, so that a run leaves the sent row's record as it is.
 func (p *planner) editedRow(e entry) (task, error) {
 	rec, err := p.journal.Get(e.editOf)
+	if p.journal.isReopened(e.editOf) { // another row is sent in its place
+		rec = p.journal.reopened[e.editOf]
+	}
 	result := resultOf(rec, e.row)
 	result.Due, result.Edited, result.MailDropped, result.SentEarlier = false, true, false, rec.Status == journal.Sent
 

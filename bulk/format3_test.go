@@ -68,7 +68,8 @@ func TestAJournalOfFormat3IsRead(t *testing.T) {
 		assert.Equal(t, []bulk.State{bulk.StateCompleted, bulk.StateDeclined, bulk.StateNotSent}, states)
 		assert.Equal(t, 1, job.Untried())
 
-		r.job.Resend = []string{"B"}
+		assert.Equal(t, []string{"b"}, r.storedRecord("b").ResentAs)
+		r.job.Resend = []string{"B", "envelope:" + job.Rows[1].EnvelopeID}
 		assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 1}, r.run(rows))
 		env, err := r.client().Envelopes.Get(t.Context(), r.storedRecord("b").Envelope)
 		require.NoError(t, err)

@@ -20,7 +20,7 @@ type jobJournal struct {
 	mailed          map[string]bool     // the fingerprints of the rows that were sent or unknown
 	recorded        int                 // how many rows have a record
 	standing        int                 // how many of the mailed rows were not cancelled
-	traces          *traces             // of those, if they have no ids
+	traces          *traces             // of those if they have no ids, and of the reopened rows
 	accountsInDoubt map[string]bool     // the accounts that left a row unknown
 	witnesses       map[string][]string // a few of the envelopes that each account sent
 	// spellings has the key of each identity that is not ASCII, by its usual Unicode form. A run adds its rows.
@@ -75,6 +75,9 @@ func (j *jobJournal) survey() error {
 		if entry.MayHaveMailed() {
 			j.note(entry)
 		}
+		if j.isReopened(entry.Key) {
+			j.traces.add(entry.Who)
+		}
 	}
 	return nil
 }
@@ -95,7 +98,7 @@ func (j *jobJournal) adopt(want journal.Header) error {
 	case stored.Server != want.Server:
 		return fmt.Errorf("%w: it was begun with %s, not %s; %s", ErrJobChanged, stored.Server, want.Server, advice)
 	case stored.Content != want.Content:
-		return fmt.Errorf("%w: the PDF or the template has changed since it was begun, or the fields table, or whether signers are invited in turn; %s", ErrJobChanged, advice)
+		return fmt.Errorf("%w: the PDF or the template, the fields table or the signing order has changed since it was begun; %s", ErrJobChanged, advice)
 	case !same:
 		return fmt.Errorf("%w: it was begun under another name, %q; %s", ErrJobChanged, stored.Name, advice)
 	case len(j.mailed) == 0:

@@ -26,7 +26,7 @@ func (p *planner) matched(ctx context.Context, rows iter.Seq2[Row, error]) iter.
 			held = held[:0]
 			return true
 		}
-		awaited := p.journal.standing
+		awaited := p.journal.standing + len(p.journal.reopened)
 		var unmatched []*entry
 		for row, err := range rows {
 			var e entry
@@ -41,7 +41,7 @@ func (p *planner) matched(ctx context.Context, rows iter.Seq2[Row, error]) iter.
 				yield(entry{}, err)
 				return
 			}
-			if rec != nil && stands(*rec) {
+			if rec != nil && stands(*rec) || p.journal.isReopened(e.key) && !e.duplicate {
 				awaited--
 			}
 			// A row that need not wait is held only to keep its place in the order of Results.
@@ -62,7 +62,11 @@ func (p *planner) matched(ctx context.Context, rows iter.Seq2[Row, error]) iter.
 				return
 			}
 		}
-		if err := p.compareWithMissing(unmatched); err != nil {
+		err := p.compareWithMissing(unmatched)
+		if err == nil {
+			err = p.findReopened(unmatched)
+		}
+		if err != nil {
 			yield(entry{}, err)
 			return
 		}

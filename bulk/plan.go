@@ -81,15 +81,15 @@ type planner struct {
 	ownAccounts map[string]bool  // the records' accounts that are known to be the client's
 	lines       map[shortKey]int // the line of each key that a row has had
 
-	resentEarlier map[string]bool // the keys of the rows in Job.Resend that an earlier run has sent again
-	toResend      checklist
+	notResent map[string]string // why a row in Job.Resend is left alone, by its key
 }
 
 // task is a row, with what the journal knows of it.
 type task struct {
 	Result
 	key         string
-	content     Row // what to send: the row, or its former reading
+	alias       string // as in entry
+	content     Row    // what to send: the row, or its former reading
 	fingerprint string
 	files       string // stands for the content of the row's own files
 	record      journal.Record
@@ -143,13 +143,9 @@ func (p *planner) tasks(ctx context.Context, rows iter.Seq2[Row, error]) iter.Se
 				t, err = p.plan(ctx, e)
 			}
 			t.Untried = t.Due && vacant(t.record)
-			p.toResend.crossOff(t)
 			if !yield(t, err) || err != nil {
 				return
 			}
-		}
-		if err := p.toResend.refuseAbsent(); err != nil {
-			yield(task{}, err)
 		}
 	}
 }
@@ -200,7 +196,7 @@ func (p *planner) plan(ctx context.Context, e entry) (task, error) {
 // recall returns the row with what the journal has under its key.
 func (p *planner) recall(e entry) (task, error) {
 	rec, err := p.journal.Get(e.key)
-	t := task{key: e.key, record: rec, files: e.files}
+	t := task{key: e.key, alias: e.alias, record: rec, files: e.files}
 	t.compare(e.row, e.files, e.unreadable == nil)
 	return t, err
 }

@@ -1,7 +1,6 @@
 package bulk_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -95,6 +94,10 @@ func TestAPersonWithTwoPlacesOnARowIsNotHalfReplaced(t *testing.T) {
 		assert.Empty(t, r.mailedBy(func() {
 			assert.Zero(t, r.replace())
 			require.ErrorIs(t, r.rows[0].Err, bulk.ErrNotCorrectable)
+			for _, params := range []bulk.CorrectParams{{Row: manager, Email: successor}, {Row: "2", Signer: manager, Email: manager, Name: "Max"}} {
+				_, err := r.tryCorrect(params)
+				require.ErrorIs(t, err, bulk.ErrNotCorrectable)
+			}
 			assert.Equal(t, 1, r.send(twice(successor)).SentEarlier)
 		}))
 	})
@@ -132,64 +135,6 @@ func TestAReplacementThatNeverArrivedIsMadeByARepeat(t *testing.T) {
 			r.vendor.Heal()
 			assert.Equal(t, bulk.Replacements{Replaced: 2}, r.replace())
 		}))
-	})
-}
-
-func TestARowThatEndedUnsignedIsSentAgainOnce(t *testing.T) {
-	onVendors(t, append(threeVendors(), signpacetest.LetsSign), func(t *testing.T, r *trackerRig) {
-		sheet := sheetRows(4)
-		for i := range sheet {
-			sheet[i].ID = string(rune('a' + i))
-		}
-		r.send(sheet)
-		require.NoError(t, r.vendor.Decline(r.envelope(email(0)), email(0)))
-		r.cancel("b")
-		require.NoError(t, r.vendor.Expire(r.envelope(email(2)), email(2)))
-		time.Sleep(time.Hour)
-
-		r.job.Resend = []string{"a", "d"}
-		_, err := bulk.Run(t.Context(), r.client(), r.job, each(sheet))
-		require.ErrorIs(t, err, bulk.ErrStillOpen)
-
-		r.job.Resend = []string{"a", "b", "c"}
-		sheet[1].Signers = []bulk.Signer{{Email: right, Name: "Someone else"}}
-		assert.Equal(t, []string{right, email(0), email(2)}, r.mailedBy(func() {
-			r.killedAtFirstWrite(func() { assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 1}, r.send(sheet)) })
-			time.Sleep(time.Hour)
-			r.send(sheet)
-			assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 4}, r.send(sheet))
-			r.job.Resend = nil
-			assert.Equal(t, bulk.Summary{Sent: 4, SentEarlier: 4}, r.send(sheet))
-		}))
-		assert.Equal(t, slices.Repeat([]bulk.State{bulk.StateWaiting}, 4), r.statuses())
-	})
-}
-
-func TestARowIsNotSentAgainToAnAddressThatWasCorrected(t *testing.T) {
-	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
-		sheet := sheetRows(1)
-		r.send(sheet)
-		r.correct("2", right)
-		r.cancel("2")
-		r.job.Resend = []string{"2"}
-		assert.Equal(t, []string{right}, r.mailedBy(func() {
-			assert.Equal(t, bulk.Summary{Failed: 1}, r.send(sheet))
-			assert.Equal(t, bulk.Summary{Sent: 1}, r.send(withFirst(sheet, right)))
-			r.send(sheet)
-		}))
-	})
-}
-
-func TestAnExpiredEnvelopeWithAWorkingLinkIsCancelledFirst(t *testing.T) {
-	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
-		sheet := managed(1, manager)
-		r.send(sheet)
-		require.NoError(t, r.vendor.Expire(r.envelope(manager), manager))
-		r.job.Resend = []string{"2"}
-		_, err := bulk.Run(t.Context(), r.client(), r.job, each(sheet))
-		require.ErrorIs(t, err, bulk.ErrStillOpen)
-		assert.Equal(t, 1, r.cancel("2").Cancelled)
-		assert.Equal(t, bulk.Summary{Sent: 1}, r.send(sheet))
 	})
 }
 

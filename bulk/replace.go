@@ -136,7 +136,7 @@ func (t *Tracker) planReplacement(rows []*TrackedRow, params CorrectParams, tota
 			return nil, nil, err
 		}
 		if key != "" {
-			unasked[key] = aliasOf(row)
+			unasked[key] = aliasOf(row.key)
 		}
 	}
 	return plans, unasked, nil

@@ -1,7 +1,6 @@
 package bulk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +12,12 @@ import (
 	"github.com/signpace/signpace/internal/text/address"
 )
 
-// This file is [Job.Resend]. A run sees a row that it is to send again as one that is not sent yet, with
-// a higher count of resends, which gives it a new idempotency key. The journal itself changes only when
-// the run gets to the row, and from then on the row is sent and settled like any other.
+// This file is [Job.Resend]. A run "reopens" a row that it is to send again: it sees the row as not sent
+// yet, with a higher count of resends, which gives it a new idempotency key. The journal itself changes only
+// when the run gets to the row, and from then on the row is sent and settled like any other.
+//
+// A repeat of the job must mail nobody, whatever has happened since. So the row's record keeps the names
+// that asked for its resends, and only the id of its latest envelope can ask for another.
 
 // ErrStillOpen means that a row in [Job.Resend] has an envelope that someone could still sign.
 var ErrStillOpen = errors.New("its envelope can still be signed, so cancel that first")
@@ -29,83 +31,105 @@ func (p *planner) reopen(ctx context.Context) error {
 	if err := t.load(); err != nil {
 		return err
 	}
-	rows, err := t.choose(ctx, p.job.Resend)
+	newNames, err := t.chooseToResend(ctx, p.job.Resend)
 	if err != nil {
 		return err
 	}
+	rows := t.rowsIn(newNames)
 	if err := t.read(ctx, rows); err != nil {
 		return err
 	}
-	p.journal.reopened, p.resentEarlier = map[string]journal.Record{}, map[string]bool{}
+	p.journal.reopened, p.notResent = map[string]journal.Record{}, map[string]string{}
 	for _, row := range rows {
+		isRepeat := len(row.record.ResentAs) > 0 && !slices.Contains(newNames[row], row.envelopeName())
 		switch {
 		case row.Err != nil:
 			return fmt.Errorf("reading the envelope of %s: %w", row, row.Err)
-		case row.record.Status != journal.Sent: // a run sends or settles it anyway
+		case isRepeat && row.record.Status != journal.Sent: // the run goes on with that resend
+		case isRepeat:
+			p.notResent[row.key] = row.whyNotResent()
 		case row.endedUnsigned():
-			p.journal.reopened[row.key] = row.record
-		case row.record.Resends > 0: // the same job is being repeated
-			p.resentEarlier[row.key] = true
+			ended := row.record
+			ended.ResentAs = slices.Concat(ended.ResentAs, newNames[row])
+			p.journal.reopened[row.key] = ended
 		case row.cancellable():
 			return fmt.Errorf("%s can't be sent again: %w", row, ErrStillOpen)
 		default:
-			return fmt.Errorf("%s can't be sent again, since it is not declined, cancelled or expired: %s", row, cmp.Or(row.Reason, "it is "+row.State.Label()))
+			return fmt.Errorf("%s can't be sent again, since its state is %q and not declined, cancelled or expired", row, row.State.Label())
 		}
 	}
-	if err := p.journal.survey(); err != nil {
-		return err
+	return p.journal.survey()
+}
+
+// chooseToResend is [Tracker.resolve], except that a name which has asked for a resend before keeps meaning
+// that row: a line or an address may have passed to another row since. The result leaves such names out.
+func (t *Tracker) chooseToResend(ctx context.Context, choices []string) (map[*TrackedRow][]string, error) {
+	usedFor := map[string]*TrackedRow{}
+	for _, row := range t.Rows {
+		for _, name := range row.record.ResentAs {
+			usedFor[name] = row
+		}
 	}
-	p.toResend, err = p.listReopened()
-	return err
+	unused := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return usedFor[address.Fold(choice)] != nil })
+	names, err := t.resolve(ctx, unused)
+	if err != nil {
+		return nil, err
+	}
+	for _, choice := range choices {
+		row := usedFor[address.Fold(choice)]
+		if row != nil && names[row] == nil {
+			names[row] = []string{}
+		}
+	}
+	return names, nil
 }
 
-// checklist finds the rows that are to be sent again, but that the sheet lacks.
-type checklist struct {
-	absent map[string]journal.Who // by key, until the row turns up
-	noID   missingRows            // the rows that get another key when their signers change
+func (r *TrackedRow) whyNotResent() string {
+	why := "it has been sent again already, and its new envelope is " + r.State.Label()
+	if r.endedUnsigned() {
+		why += "; to send it once more, name it as " + r.envelopeName()
+	}
+	return why
 }
 
-func (p *planner) listReopened() (checklist, error) {
-	absent := map[string]journal.Who{}
-	var noID []*missingRow
+// findReopened fails unless the sheet has every reopened row. A row with no id gets another key when its
+// signers change, so the first new row that [planner.findEdits] has taken for a reopened one gets its key.
+func (p *planner) findReopened(unmatched []*entry) error {
+	for _, e := range unmatched {
+		if !p.journal.isReopened(e.editOf) || p.inSheet(e.editOf) {
+			continue
+		}
+		own, err := p.journal.Get(e.key)
+		if err != nil {
+			return err
+		}
+		if vacant(own) {
+			e.alias, e.key, e.editOf = e.key, e.editOf, ""
+			p.lines[shorten(e.key)] = e.row.Line
+		}
+	}
+
+	var absent []string
 	for key, ended := range p.journal.reopened {
-		absent[key] = ended.Who
-		if ended.ID == "" && len(ended.Signers) > 0 {
-			noID = append(noID, &missingRow{key: key, who: ended.Who, boxes: mailboxes(ended.Who)})
+		if !p.inSheet(key) {
+			absent = append(absent, nameRow(ended.Who))
 		}
 	}
-	index, err := p.indexMissing(noID)
-	return checklist{absent, index}, err
-}
-
-// crossOff notes a row of the sheet. It stands for a listed row that has its key, or that it resembles.
-func (c checklist) crossOff(t task) {
-	if len(c.absent) == 0 {
-		return
-	}
-	delete(c.absent, t.key)
-	delete(c.absent, c.noID.resembledBy(who(t.Row)))
-	if ended := c.noID.withSamePrincipal(who(t.Row)); ended != nil {
-		delete(c.absent, ended.key)
-	}
-}
-
-// refuseAbsent returns an error that names the rows which have not turned up, if there are any.
-func (c checklist) refuseAbsent() error {
-	if len(c.absent) == 0 {
+	if len(absent) == 0 {
 		return nil
 	}
-	var names []string
-	for _, w := range c.absent {
-		names = append(names, nameRow(w))
-	}
-	slices.Sort(names)
-	return fmt.Errorf("the sheet no longer has what was sent as %s; a row is sent again as the sheet has it, so put it back", strings.Join(names, " and "))
+	slices.Sort(absent)
+	return fmt.Errorf("the sheet no longer has what was sent as %s; a row is sent again as the sheet has it, so put it back", strings.Join(absent, " and "))
 }
 
 // endedUnsigned reports whether the envelope is not completed, and never will be.
 func (r *TrackedRow) endedUnsigned() bool {
 	return (r.State == StateDeclined || r.State == StateCancelled || r.State == StateExpired) && !r.cancellable()
+}
+
+func (j *jobJournal) isReopened(key string) bool {
+	_, reopened := j.reopened[key]
+	return reopened
 }
 
 // asReopened returns the record that a run sees under key.
@@ -114,7 +138,7 @@ func (j *jobJournal) asReopened(key string, stored journal.Record) journal.Recor
 	if !reopened {
 		return stored
 	}
-	return journal.Record{Status: journal.Pending, Fingerprint: ended.Fingerprint, Resends: ended.Resends + 1, Who: ended.Who}
+	return journal.Record{Status: journal.Pending, Fingerprint: ended.Fingerprint, Resends: ended.Resends + 1, ResentAs: ended.ResentAs, Who: ended.Who}
 }
 
 // Get is that of the journal, with the reopened rows as not sent.
@@ -137,9 +161,7 @@ func (j *jobJournal) All() iter.Seq2[journal.Entry, error] {
 
 // noteResend tells a row's result what Job.Resend means for it.
 func (p *planner) noteResend(t *task) {
-	if p.resentEarlier[t.key] {
-		t.Warning = "it has been sent again already, and that envelope is not declined, cancelled or expired"
-	}
+	t.Warning = p.notResent[t.key]
 	ended, reopened := p.journal.reopened[t.key]
 	if !reopened {
 		return

@@ -190,7 +190,8 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	if t.resend {
 		doubt.Resends++
 	}
-	doubt.Account, doubt.Prefills = r.account, r.content.prefills(t.content, t.key)
+	doubt.Account, doubt.ResentAs = r.account, before.ResentAs
+	doubt.Prefills = r.content.prefills(t.content, t.key)
 	if before.Status == journal.Unknown && !t.resend { // the doubt stays with the account that made the first call
 		doubt.Account = before.Account
 	}
@@ -205,7 +206,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		if before.Status != journal.Unknown || t.resend {
 			doubt.Since = time.Now().Unix()
 		}
-		return r.save(t.key, doubt)
+		return r.save(t, doubt)
 	}
 	var env *signpace.Envelope
 	_, err := callRecorded(running, recordDoubt, func(ctx context.Context, recorded signpace.Journal) (err error) {
@@ -214,7 +215,7 @@ func (r *runner) attempt(running context.Context, t *task) error {
 		return err
 	})
 
-	after := journal.Record{Fingerprint: t.fingerprint, Resends: doubt.Resends, Who: doubt.Who}
+	after := journal.Record{Fingerprint: t.fingerprint, Resends: doubt.Resends, ResentAs: doubt.ResentAs, Who: doubt.Who}
 	switch {
 	case err == nil:
 		after.Status, after.Envelope, after.Account = journal.Sent, env.ID, r.account
@@ -244,12 +245,17 @@ func (r *runner) attempt(running context.Context, t *task) error {
 	t.record, t.Result = after, resultOf(after, t.Row)
 	t.Edited = edited
 	t.Due = t.Due && (r.obstacle(*t) == "" || r.job.ResendUnknown)
-	_ = r.save(t.key, after) // a failure stops the job, and the next run settles the row
+	_ = r.save(t, after) // a failure stops the job, and the next run settles the row
 	return err
 }
 
-func (r *runner) save(key string, rec journal.Record) error {
-	err := r.journal.Put(key, rec)
+// save stores the task's record, and its alias in the same transaction.
+func (r *runner) save(t *task, rec journal.Record) error {
+	records := map[string]journal.Record{t.key: rec}
+	if t.alias != "" {
+		records[t.alias] = aliasOf(t.key)
+	}
+	err := r.journal.PutAll(records)
 	if err != nil {
 		r.stop(err)
 	}

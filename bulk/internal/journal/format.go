@@ -71,13 +71,15 @@ type Record struct {
 	Who
 	FollowUp
 	// SameAs, unless empty, is the key of the record that this one stands in for. A row that is known
-	// by its addresses gets a second key when one is corrected, so that the corrected sheet does not send it again.
+	// by its addresses gets a second key when they change, so that the changed sheet does not send it again.
 	SameAs string `json:"sameAs,omitempty"`
 	// Account is the client's AccountDigest, salted with the job's name, for a row that was sent or is in
 	// doubt. Not every record of version 2 has it, and a release that does not know it can safely ignore it.
 	Account string `json:"account,omitempty"`
 	// Prefills are those of a row that was sent or is in doubt. Since version 3.
 	Prefills []Prefill `json:"prefills,omitempty"`
+	// ResentAs has the names, trimmed and lower-cased, by which a job was asked to send the row again. Since version 3.
+	ResentAs []string `json:"resentAs,omitempty"`
 }
 
 // The values of Record.Mail, which is empty once there is nothing left to check.
