@@ -163,8 +163,7 @@ func (r *TrackedRow) outcomeOf(env *signpace.Envelope) journal.Outcome {
 			o.Reason = strings.TrimSuffix("declined by "+p.Email+": "+p.DeclineReason, ": ")
 		}
 	}
-	notOnRow := func(p recipient) bool { return r.signerAt(p.Email) < 0 }
-	if r.record.Signers == nil || slices.ContainsFunc(r.recipients, notOnRow) {
+	if r.record.Signers == nil {
 		for _, p := range r.recipients {
 			o.Signers = append(o.Signers, p.Signer)
 		}

@@ -18,8 +18,8 @@ var ErrStopped = errors.New("stopped")
 type TrackParams struct {
 	// Journal is the path that the job was sent with, as [Job.Journal].
 	Journal string
-	// MayBeReadOnly accepts a journal that can't be written, for a caller that only uses [Tracker.Refresh].
-	// The other operations refuse such a journal, since they must record what they do.
+	// MayBeReadOnly accepts a journal that can't be written, for a caller that only uses [Tracker.Refresh]
+	// and [Tracker.Values]. The other operations refuse such a journal, since they must record what they do.
 	MayBeReadOnly bool
 
 	// OnPhase is called when a phase of an operation begins, such as "reading envelopes". The

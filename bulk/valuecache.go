@@ -20,7 +20,7 @@ const cacheHeader = "signpace values, format 1\n"
 // The journal's lock guards it too.
 type valueCache struct {
 	mu     sync.Mutex
-	file   *os.File                // nil if new values stay in memory
+	file   *os.File                // nil if the journal is read-only
 	values map[string][]fieldValue // by cacheKey
 }
 
@@ -36,9 +36,8 @@ type cacheEntry struct {
 	Values []fieldValue `json:"values"`
 }
 
-// openCache loads the job's cache. With keep, new values are added to its file, unless the journal is read-only.
-func (t *Tracker) openCache(keep bool) (*valueCache, error) {
-	path := t.params.Journal + ".values"
+// openCache loads the cache at path. Unless readOnly, it makes the file if there is none.
+func openCache(path string, readOnly bool) (*valueCache, error) {
 	stored, err := os.ReadFile(path) //nolint:gosec // the user names the journal
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -56,13 +55,14 @@ func (t *Tracker) openCache(keep bool) (*valueCache, error) {
 			c.values[entry.Key] = entry.Values
 		}
 	}
-	if !keep || t.readOnly {
+	if readOnly {
 		return c, nil
 	}
 	c.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) //nolint:gosec // as above
 	if err != nil {
 		return nil, err
 	}
+	_ = c.file.Chmod(0o600) // the file may be a copy that all can read; some file systems have no modes
 	if !isCache {
 		if _, err := c.file.WriteString(cacheHeader); err != nil {
 			return nil, errors.Join(err, c.file.Close())
@@ -73,8 +73,11 @@ func (t *Tracker) openCache(keep bool) (*valueCache, error) {
 
 func lineChecksum(text []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(text)) }
 
-// cacheKey includes the row's key, since a new job may reuse the journal's path with another server's envelope ids.
-func cacheKey(row *TrackedRow) string { return row.key + " " + row.stage() }
+// cacheKey includes the row's key and the time of its send. A new job may reuse the journal's path and the
+// job's name, and its server may reuse envelope ids, as a mock does when it is started again.
+func cacheKey(row *TrackedRow) string {
+	return fmt.Sprint(row.key, " ", toUnix(row.SentAt), " ", row.stage())
+}
 
 func (c *valueCache) get(row *TrackedRow) (_ []fieldValue, found bool) {
 	c.mu.Lock()
@@ -83,10 +86,15 @@ func (c *valueCache) get(row *TrackedRow) (_ []fieldValue, found bool) {
 	return values, found
 }
 
-func (c *valueCache) put(row *TrackedRow, values []fieldValue) error {
+// put keeps the values in memory only.
+func (c *valueCache) put(row *TrackedRow, values []fieldValue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.values[cacheKey(row)] = values
+}
+
+// store adds the values to the file, in one write.
+func (c *valueCache) store(row *TrackedRow, values []fieldValue) error {
 	if c.file == nil {
 		return nil
 	}

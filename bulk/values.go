@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,17 +14,17 @@ import (
 
 // Values does what [Tracker.Refresh] does, and returns what the rows' fields hold.
 //
-// It reads an envelope's values once someone has signed it, and again only after another signature. If the
-// vendor has a [signpace.Profile.PollInterval], it reads them once, when the envelope has ended. If Refresh
-// has just read them there, Values first waits for the rest of that interval.
+// It reads an envelope's values once someone has signed it. If the vendor has a [signpace.Profile.PollInterval],
+// it reads them only when the envelope has ended. If Refresh has just read them there, Values first waits
+// for the rest of that interval.
 //
-// To spare a rerun those requests, it keeps the values in a private file: the journal's path with ".values"
-// added. That file may be deleted at any time.
+// To spare a rerun those requests, it keeps the values of ended envelopes in a private file: the journal's
+// path with ".values" added. That file may be deleted at any time.
 func (t *Tracker) Values(ctx context.Context) (*ValueTable, error) {
 	if err := t.require(t.client.Profile().Offers.Values, "read the values of an envelope's fields"); err != nil {
 		return nil, err
 	}
-	cache, err := t.openCache(true)
+	cache, err := openCache(t.params.Journal+".values", t.readOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -34,24 +33,32 @@ func (t *Tracker) Values(ctx context.Context) (*ValueTable, error) {
 	if err := t.read(ctx, t.Rows); err != nil {
 		return nil, err
 	}
-	if err := t.readValues(ctx, cache, where(t.Rows, t.hasValues)); err != nil {
+	due := where(t.Rows, func(r *TrackedRow) bool {
+		_, cached := cache.get(r)
+		return t.hasValues(r) && (!cached || r.prefillsUnchecked())
+	})
+	err = t.readValues(ctx, due, func(row *TrackedRow, values []fieldValue) error {
+		cache.put(row, values)
+		// Until an envelope ends, its sender may edit it. Under a polling rule only ended ones are read.
+		if row.record.Outcome == nil && !t.hasPollingRule() {
+			return nil
+		}
+		return stopped(cache.store(row, values))
+	})
+	if err != nil {
 		return nil, err
 	}
 	return t.tabulate(cache), nil
 }
 
 // checkPrefills reads the values of the rows in which a signer may have changed one since the last check.
+// Nobody has asked for those values, so it keeps none.
 func (t *Tracker) checkPrefills(ctx context.Context) error {
-	rows := where(t.Rows, func(r *TrackedRow) bool { return t.hasValues(r) && r.prefillsUnchecked() })
-	if len(rows) == 0 || !t.client.Profile().Offers.Values {
+	if !t.client.Profile().Offers.Values {
 		return nil
 	}
-	cache, err := t.openCache(false) // nobody has asked for the values, so they must not go to disk
-	if err != nil {
-		return stopped(err)
-	}
-	defer cache.close()
-	return t.readValues(ctx, cache, rows)
+	due := where(t.Rows, func(r *TrackedRow) bool { return t.hasValues(r) && r.prefillsUnchecked() })
+	return t.readValues(ctx, due, func(*TrackedRow, []fieldValue) error { return nil })
 }
 
 func (t *Tracker) hasPollingRule() bool { return t.client.Profile().PollInterval > 0 }
@@ -71,37 +78,31 @@ func (t *Tracker) hasValues(r *TrackedRow) bool {
 	}
 }
 
-// readValues puts the rows' current values in the cache, and compares them with what was prefilled.
-func (t *Tracker) readValues(ctx context.Context, cache *valueCache, rows []*TrackedRow) error {
-	missing := where(rows, func(r *TrackedRow) bool {
-		_, cached := cache.get(r)
-		return !cached
-	})
-	if err := t.awaitPollingRule(ctx, missing); err != nil {
+// readValues reads each row's values, compares them with what was prefilled, and passes them to use.
+// It stores each comparison at once, so that the run after a kill knows when the values were read.
+func (t *Tracker) readValues(ctx context.Context, rows []*TrackedRow, use func(*TrackedRow, []fieldValue) error) error {
+	if err := t.awaitPollingRule(ctx, rows); err != nil {
 		return err
 	}
-	readErr := t.each(ctx, "reading values", missing, func(ctx context.Context, row *TrackedRow) error {
+	return t.each(ctx, "reading values", rows, func(ctx context.Context, row *TrackedRow) error {
 		fields, err := t.client.Envelopes.Values(ctx, row.EnvelopeID)
 		if err != nil {
 			return err
 		}
-		return stopped(cache.put(row, row.valuesOf(fields)))
-	})
-
-	var checked []*TrackedRow
-	for _, row := range rows {
-		values, read := cache.get(row)
-		if read && row.prefillsUnchecked() {
+		if row.recipients == nil && !row.addressesTellPlaces(fields) {
+			if err := t.reread(ctx, row); err != nil {
+				return err
+			}
+		}
+		values := row.valuesOf(fields)
+		if len(row.record.Prefills) > 0 {
 			row.record.PrefillCheck = &journal.PrefillCheck{Stage: row.stage(), At: time.Now().Unix(), Changed: row.changedLabels(values)}
-			checked = append(checked, row)
+			if err := t.save(row); err != nil {
+				return err
+			}
 		}
-	}
-	for chunk := range slices.Chunk(checked, recordsPerWrite) {
-		if err := t.save(chunk...); err != nil {
-			return errors.Join(readErr, err)
-		}
-	}
-	return readErr
+		return use(row, values)
+	})
 }
 
 // awaitPollingRule waits until the vendor lets us read again the values that a check has read and not kept.
@@ -131,7 +132,7 @@ func (r *TrackedRow) signatures() (count int) {
 	return count
 }
 
-// stage names the envelope and how far it has come. Its values change only when its stage does.
+// stage names the envelope and how far it has come. What signers have entered changes only when its stage does.
 func (r *TrackedRow) stage() string {
 	if r.record.Outcome != nil {
 		return r.EnvelopeID + " ended"
@@ -152,40 +153,53 @@ func (r *TrackedRow) Changed() []string {
 	return slices.Clone(r.record.PrefillCheck.Changed)
 }
 
+// addressesTellPlaces reports whether each field's owner has exactly one place on the row. If not,
+// only the envelope's list of recipients can tell which place is theirs.
+func (r *TrackedRow) addressesTellPlaces(fields []signpace.FieldValue) bool {
+	for _, f := range fields {
+		places := 0
+		for _, s := range r.Signers {
+			if address.Same(s.Email, f.Email) {
+				places++
+			}
+		}
+		if f.RecipientID != "" && places != 1 {
+			return false
+		}
+	}
+	return true
+}
+
 // valuesOf gives each field its owner's place on the row. An owner whom the row lacks, such as one who
 // took over at the vendor, takes the first place whose signer has left the envelope.
 func (r *TrackedRow) valuesOf(fields []signpace.FieldValue) []fieldValue {
-	places, taken := map[string]int{"": 0}, map[int]bool{} // by recipient id; the sender has none
+	owners := slices.Clone(r.recipients) // these come first, since a signer may have no field with a value
 	for _, f := range fields {
+		owners = append(owners, recipient{Signer: journal.Signer{Email: f.Email}, id: f.RecipientID})
+	}
+	places, taken := map[string]int{"": 0}, map[int]bool{} // by recipient id; the sender has none
+	for _, owner := range owners {
 		for i, s := range r.Signers {
-			_, placed := places[f.RecipientID]
-			if !placed && !taken[i+1] && address.Same(s.Email, f.Email) {
-				places[f.RecipientID], taken[i+1] = i+1, true
+			_, placed := places[owner.id]
+			if !placed && !taken[i+1] && address.Same(s.Email, owner.Email) {
+				places[owner.id], taken[i+1] = i+1, true
 			}
 		}
 	}
-	for i, s := range r.Signers {
-		taken[i+1] = taken[i+1] || r.isOnEnvelope(s.Email) // a signer may have no field with a value
+	for _, owner := range owners {
+		if _, placed := places[owner.id]; placed {
+			continue
+		}
+		place := 1
+		for taken[place] {
+			place++
+		}
+		places[owner.id], taken[place] = place, true
 	}
+
 	values := make([]fieldValue, len(fields))
 	for i, f := range fields {
-		place, placed := places[f.RecipientID]
-		if !placed {
-			place = 1
-			for taken[place] {
-				place++
-			}
-			places[f.RecipientID], taken[place] = place, true
-		}
-		values[i] = fieldValue{Signer: place, Label: f.Label, Text: f.Value}
+		values[i] = fieldValue{Signer: places[f.RecipientID], Label: f.Label, Text: f.Value}
 	}
 	return values
-}
-
-// isOnEnvelope reports whether the envelope is known to have the signer, as just read or as it ended.
-func (r *TrackedRow) isOnEnvelope(email string) bool {
-	if r.record.Outcome == nil {
-		return r.recipientAt(email) != nil
-	}
-	return slices.ContainsFunc(r.record.Outcome.Signers, func(s journal.Signer) bool { return address.Same(s.Email, email) })
 }

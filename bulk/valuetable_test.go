@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -83,7 +84,11 @@ func TestValuesHasAColumnForEachFieldAndExplainsEachGap(t *testing.T) {
 		})
 		assert.Equal(t, []bulk.Awaited{{Email: theManager, Name: "Max", Rows: 2}, {Email: email(3), Name: "Signer 3", Rows: 1}}, awaited)
 
-		assert.Equal(t, r.requestsBy(func() { r.statuses() }), r.requestsBy(func() { r.values() }), "a rerun reads no values")
+		partlySigned := 2
+		if r.client().Profile().PollInterval > 0 {
+			partlySigned = 0
+		}
+		assert.Equal(t, r.requestsBy(func() { r.statuses() })+partlySigned, r.requestsBy(func() { r.values() }), "a rerun reads only the values that may change")
 		r.fill(1, theManager, map[string]string{"Notes": "late"})
 		assert.Equal(t, "late", byTitle(r.values(), 1)["Notes (signer 2)"])
 	})
@@ -116,6 +121,70 @@ func TestValuesThatCannotBeReadAreNamedAndReadByTheNextRun(t *testing.T) {
 		require.NoError(t, os.WriteFile(cache, []byte("someone's notes"), 0o600))
 		_, err = with(r, func(j *bulk.Tracker) (*bulk.ValueTable, error) { return j.Values(t.Context()) })
 		assert.ErrorContains(t, err, "holds something else")
+	})
+}
+
+func TestANewJobAtTheSamePathDoesNotGetTheOldOnesValues(t *testing.T) {
+	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
+		r.job.Name = "spring"
+		for _, account := range []string{"rehearsal", "007"} {
+			_, r.vendor = signpacetest.New(t, signpacetest.Config{Vendor: r.name}) // which gives the same envelope ids
+			require.NoError(t, os.RemoveAll(r.job.Journal))
+			r.sendForms(1, []signpace.Field{formField("Account", signpace.FieldText, "")}, nil)
+			r.fill(0, email(0), map[string]string{"Account": account})
+			r.fill(0, theManager, nil)
+			assert.Equal(t, []string{account}, r.values().Lines[0].Cells)
+		}
+	})
+}
+
+func TestTheValuesFileIsPrivateAndOnlyValuesUsesIt(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no file modes")
+	}
+	onVendors(t, only(signpacetest.Documenso), func(t *testing.T, r *trackerRig) {
+		r.sendForms(1, []signpace.Field{formField("Team", signpace.FieldText, "Core")}, nil)
+		r.fill(0, email(0), map[string]string{"Team": "Sales"})
+		cache := r.job.Journal + ".values"
+		require.NoError(t, os.WriteFile(cache, []byte("someone's notes"), 0o600))
+		r.statuses()
+		assert.Equal(t, []string{"Team"}, r.rows[0].Changed())
+
+		require.NoError(t, errors.Join(os.Truncate(cache, 0), os.Chmod(cache, 0o644))) //nolint:gosec // the fault under test
+		r.values()
+		info, err := os.Stat(cache)
+		require.NoError(t, err)
+		assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
+	})
+}
+
+func TestACheckOfPrefillsIsStoredAsSoonAsItIsMade(t *testing.T) {
+	onVendors(t, only(signpacetest.Docusign), func(t *testing.T, r *trackerRig) {
+		r.sendForms(1, []signpace.Field{formField("Team", signpace.FieldText, "Core")}, nil)
+		r.fill(0, email(0), nil)
+		r.fill(0, theManager, nil)
+		var stored []byte // as a kill after the last row would leave it
+		job, err := bulk.Track(r.client(), bulk.TrackParams{Journal: r.job.Journal, OnRow: func(*bulk.TrackedRow) { stored, _ = os.ReadFile(r.job.Journal) }})
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(job.Refresh(t.Context()), job.Close()))
+		require.NoError(t, os.WriteFile(r.job.Journal, stored, 0o600))
+		assert.Zero(t, r.requestsBy(func() { r.statuses() }))
+	})
+}
+
+func TestAPersonWithTwoPlacesHasEachPlacesValuesInItsColumn(t *testing.T) {
+	onVendors(t, threeVendors(), func(t *testing.T, r *trackerRig) {
+		r.inTurn()
+		r.job.Fields = []bulk.Field{{Signer: 2, Field: formField("Team", signpace.FieldText, "")}}
+		r.send(managed(1, email(0)))
+		r.fill(0, email(0), nil)
+		r.fill(0, email(0), map[string]string{"Team": "Sales"})
+		r.statuses() // so that the journal has the envelope's end before the values are read
+
+		table := r.values()
+		require.Len(t, table.Columns, 1)
+		assert.Equal(t, 2, table.Columns[0].Signer)
+		assert.Equal(t, []string{"Sales"}, table.Lines[0].Cells)
 	})
 }
 

@@ -29,7 +29,7 @@ type Outcome struct {
 	SentAt      int64  `json:"sentAt,omitempty"`
 	CompletedAt int64  `json:"completedAt,omitempty"`
 	Reason      string `json:"reason,omitempty"` // who declined, and why
-	// Signers are the envelope's, if the record has no Who or its Who lacks one of them.
+	// Signers are the envelope's, if the record has no Who.
 	Signers []Signer `json:"signers,omitempty"`
 	// Files is empty for an envelope with one file.
 	Files []File `json:"files,omitempty"`
