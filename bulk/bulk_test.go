@@ -123,6 +123,7 @@ func (r *rig) leaveUnknown(rows []bulk.Row) {
 }
 
 func TestARerunSendsOnlyWhatIsNew(t *testing.T) {
+	t.Parallel()
 	onBothVendors(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
 		assert.Equal(t, bulk.StatusPending, r.results(people(1))[0].Status)
 		assert.NoFileExists(t, r.job.Journal)

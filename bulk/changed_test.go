@@ -111,6 +111,7 @@ func TestAPersonCanHaveSeveralRowsWithIDs(t *testing.T) {
 }
 
 func TestARowWithNoIDWhoseSignersChangeIsEdited(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, before, after, want string }{
 		{"gains", "a b", "a+m b", "edited sent"},
 		{"gains one in front", "a b", "b m+a", "sent edited"},

@@ -33,6 +33,7 @@ func (r *trackerRig) neitherSheetMails(sheet []bulk.Row) {
 }
 
 func TestACorrectionThatIsCutShortIsFinishedByARepeat(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]*signpacetest.Fault{
 		"killed": nil, "reply lost": {LoseReply: true, Rate: 1}, "request lost": {LoseRequest: true, Rate: 1},
 	} {

@@ -44,7 +44,7 @@ func ExampleRun() {
 
 func ExampleTrack() {
 	ctx := context.Background()
-	vendor, err := signpacetest.NewServer(signpacetest.Config{Vendor: signpacetest.Documenso})
+	vendor, err := signpacetest.NewServer(signpacetest.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -75,7 +75,7 @@ func ExampleTrack() {
 
 	err = tracker.Refresh(ctx)
 	for _, row := range tracker.Rows {
-		fmt.Printf("%s: %s\n", row, row.State)
+		fmt.Printf("%s: %s\n", row, row.State.Label())
 	}
 	fmt.Println("error:", err)
 	reminders, err := tracker.Remind(ctx, bulk.RemindParams{})
@@ -84,7 +84,7 @@ func ExampleTrack() {
 	fmt.Println(files.Saved, "saved; error:", err)
 	// Output:
 	// line 1 (ann@example.com): completed
-	// line 2 (bob@example.com): pending
+	// line 2 (bob@example.com): waiting
 	// error: <nil>
 	// 1 reminded; error: <nil>
 	// 1 saved; error: <nil>

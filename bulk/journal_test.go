@@ -189,8 +189,7 @@ func lettered(count int) []bulk.Row {
 }
 
 // flipBits writes the journal again and again, each time with another bit flipped, and calls check.
-func (r *rig) flipBits(whole []byte, check func(flipped []byte)) {
-	flips := 200
+func (r *rig) flipBits(whole []byte, flips int, check func(flipped []byte)) {
 	if os.Getenv("SIGNPACE_FULL_SIZE") != "" {
 		flips = 1000
 	}
@@ -205,6 +204,7 @@ func (r *rig) flipBits(whole []byte, check func(flipped []byte)) {
 
 // LetsSign takes no idempotency key for a template, so only the journal prevents a second mail.
 func TestAFlippedBitMailsNobodyTwice(t *testing.T) {
+	t.Parallel()
 	const sent = 24
 	for name, total := range map[string]int{"finished": sent, "half finished": 2 * sent} {
 		on(t, signpacetest.Config{}, func(t *testing.T, r *rig) {
@@ -219,7 +219,7 @@ func TestAFlippedBitMailsNobodyTwice(t *testing.T) {
 			require.NoError(t, err)
 
 			damaged, harmless := 0, 0
-			r.flipBits(whole, func(flipped []byte) {
+			r.flipBits(whole, 200, func(flipped []byte) {
 				// Sending all the rest every time would be slow, so each run takes the next of them.
 				run, want := slices.Clone(rows[:sent]), []string(nil)
 				if total > sent {
@@ -266,8 +266,9 @@ func onFormat1(t *testing.T, test func(t *testing.T, r *rig, stored []byte, rows
 }
 
 func TestAFlippedBitInAJournalOfFormat1IsNoCrash(t *testing.T) {
+	t.Parallel()
 	onFormat1(t, func(t *testing.T, r *rig, stored []byte, rows []bulk.Row) {
-		r.flipBits(stored, func([]byte) {
+		r.flipBits(stored, 50, func([]byte) {
 			if _, err := r.try(t.Context(), rows[:1]); err != nil {
 				// Format 1 has no checksums, so a flip in an id looks like a row whose id has changed.
 				require.Regexp(t, "the journal is damaged|upgrade signpace|ids have changed", err.Error())

@@ -150,7 +150,7 @@ func TestTheValuesFileIsPrivateAndOnlyValuesUsesIt(t *testing.T) {
 		r.statuses()
 		assert.Equal(t, []string{"Team"}, r.rows[0].Changed())
 
-		require.NoError(t, errors.Join(os.Truncate(cache, 0), os.Chmod(cache, 0o644))) //nolint:gosec // the fault under test
+		require.NoError(t, errors.Join(os.Truncate(cache, 0), os.Chmod(cache, 0o644)))
 		r.values()
 		info, err := os.Stat(cache)
 		require.NoError(t, err)
