@@ -66,7 +66,7 @@ func (f *refill) observe(c *counter, r Reply, a acknowledged, previous Instant, 
 		f.guessFrom = min(max(f.guessFrom, c.spent)+guessPrice, c.spent+2*guessPrice)
 	}
 	rose, turned := a.least > f.back, f.reset.latest != 0 && r.Ended >= f.reset.earliest
-	f.reset.observe(r, f.size, a.mayHaveRisen, rose)
+	f.reset.observe(r, f.size, previous, a.mayHaveRisen, rose)
 	f.reset.hollow = f.reset.hollow && !shared // others may have taken the tokens
 	f.gradual = f.gradual || f.reset.hollow
 	if !rose {
@@ -162,14 +162,19 @@ func (f *refill) window() time.Duration {
 	return measured
 }
 
-// observe keeps the narrowest span that the replies allow. mayHaveRisen and rose say whether tokens
-// may have come back since the last reply, and whether some certainly have.
-func (s *reset) observe(r Reply, size int, mayHaveRisen, rose bool) {
+// observe keeps the narrowest span that the replies allow. previous is when the last reply arrived.
+// mayHaveRisen and rose say whether tokens may have come back since then, and whether some certainly have.
+func (s *reset) observe(r Reply, size int, previous Instant, mayHaveRisen, rose bool) {
 	if !r.Reset.Given {
 		s.earliest, s.latest = 0, 0
 		return
 	}
 	earliest, latest := r.resetSpan()
+	if max(r.Sent, earliest) < previous {
+		// Another reply has overtaken this one, whose Reset may have passed in between. Rounding can make
+		// that Reset look like the next one, so it must not bring the next one forward.
+		latest = max(latest, s.latest)
+	}
 	s.absolute, s.theirs = r.Reset.Absolute, false
 	s.noteReceding(r.Reset.In, size-r.Remaining, earliest > s.latest)
 	s.hollow = s.hollow || !mayHaveRisen && s.latest != 0 && r.Ended >= s.earliest && earliest > s.latest+s.longest/2

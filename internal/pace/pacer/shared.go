@@ -124,10 +124,9 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 	var state sharedState
 	var turns []turn
 	var hold ledger.Hold
-	var skew time.Duration
 	var err error
 	written := false
-	first := s.view == nil
+	first, began, skew := s.view == nil, p.now(), s.skew
 	p.unlocked(func() {
 		var former []byte
 		if first {
@@ -145,7 +144,9 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 			if err != nil {
 				return nil, 0, err
 			}
-			skew = now - p.now()
+			// The store read its clock at some time since this update began. Move the skew only as far as
+			// that demands, or a slow reply from the store would make every Reset seem sooner than it is.
+			skew = min(max(skew, now-p.now()), now-began)
 			state.Configure(p.cfg.Key, p.cfg.Declared)
 			expired := state.expireLeases(now)
 			for _, r := range reports {
