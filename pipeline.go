@@ -48,9 +48,10 @@ type request struct {
 	checks     []writeCheck
 	untyped    bool // the user wrote it, for Client.Do or a Transport, and no provider did
 
-	// The retry layer sets these for each attempt.
-	attempt int  // from 1
-	inDoubt bool // an earlier attempt at this write may have run
+	// The retry layer sets these.
+	began   time.Time // when the first attempt did
+	attempt int       // from 1
+	inDoubt bool      // an earlier attempt at this write may have run
 }
 
 // budgets are the ledgers that a request waits on.

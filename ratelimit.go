@@ -157,7 +157,7 @@ func (p *pipeline) pace(next layer) layer {
 func (p *pipeline) paceOn(ctx context.Context, req request, on *account.Account, part func(ledger.Outcome) ledger.Outcome, next layer) (res result) {
 	target := scope.Target{Route: req.template, ID: req.pathID, Declared: req.Buckets}
 	ask := ledger.Ask{Target: target, Ask: decide.Ask{Urgent: ctx.Value(urgentKey{}) != nil}, InDoubt: req.inDoubt}
-	permit, err := on.Pacer.Acquire(ctx, pacer.Request{Ask: ask, Plan: req.plan, Tenant: req.account.Name})
+	permit, err := on.Pacer.Acquire(ctx, pacer.Request{Ask: ask, Plan: req.plan, Tenant: req.account.Name, Began: req.began})
 	if err != nil {
 		return result{err: notAdmitted(err)}
 	}
@@ -268,6 +268,8 @@ func notAdmitted(err error) *Error {
 	case denied.Deadline:
 		e.Err = context.DeadlineExceeded
 		e.advice += ", which would outlast the context"
+	case denied.RefusedFor > 0:
+		e.advice += fmt.Sprintf(", and the server has refused every request for %s", denied.RefusedFor.Round(time.Minute))
 	case denied.Reason != decide.QuotaSpent:
 		e.advice += ", which is above RetryPolicy.MaxWait"
 	}

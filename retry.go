@@ -116,6 +116,7 @@ func windowNote(e *Error) string {
 func (p *pipeline) retry(next layer) layer {
 	return func(ctx context.Context, req request) result {
 		run := &retryRun{next: next, observer: &p.observer, retries: p.newRetrier(req.account), req: req}
+		run.req.began = time.Now()
 		run.served = req.account.Served.Load()
 		run.client.Transport = run // and no Timeout, which would count the wait for the pacer
 		run.loop = retryablehttp.Client{

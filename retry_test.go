@@ -18,6 +18,7 @@ import (
 	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/provider/dailyquota"
 	"github.com/signpace/signpace/provider/documenso"
+	"github.com/signpace/signpace/provider/docusign"
 	"github.com/signpace/signpace/provider/letssign"
 	"github.com/signpace/signpace/signpacetest"
 )
@@ -172,6 +173,38 @@ func TestAQuotaWithNoKnownEndIsAskedAgain(t *testing.T) {
 			assert.Equal(t, []time.Duration{0, 0}, server.Times(), name)
 		})
 	}
+}
+
+func TestCallsGiveUpOnAServerThatRefusesEverything(t *testing.T) {
+	for name, provider := range map[string]signpace.Provider{"a window of a minute": letssign.New(), "a window of an hour": docusign.New()} {
+		testkit.Virtually(t, func(t *testing.T) {
+			const calls = 200
+			client := testkit.Script(testkit.Reply(http.StatusTooManyRequests, "", "X-RateLimit-Remaining: 0")).Client(t, provider)
+			took := testkit.Drive(calls, calls, func(int) {
+				err := testkit.Read(t.Context(), client)
+				if assert.ErrorIs(t, err, signpace.ErrRateLimited, name) {
+					assert.ErrorContains(t, err, "the server has refused every request for 2h", name)
+					assert.True(t, testkit.Failure(t, err).RetryAt.After(time.Now()), name)
+				}
+			})
+			assert.InDelta(t, 2*time.Hour, took, float64(2*time.Minute), name)
+		})
+	}
+}
+
+func TestAQueueThatMovesNowAndThenIsWaitedFor(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		const calls = 6
+		server := testkit.NewStub(func(n int, _ *http.Request) testkit.Answer {
+			if n%2 == 0 {
+				return testkit.Reply(http.StatusTooManyRequests, "", "X-RateLimit-Remaining: 0")
+			}
+			return testkit.Success("X-RateLimit-Remaining: 0")
+		})
+		client := server.Client(t, docusign.New())
+		took := testkit.Drive(calls, calls, func(int) { assert.NoError(t, testkit.Read(t.Context(), client)) })
+		assert.Greater(t, took, 5*time.Hour)
+	})
 }
 
 // By the quota's end the vendor may have forgotten the key, and would do the work again.

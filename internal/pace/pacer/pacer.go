@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -18,6 +19,11 @@ import (
 
 // ceilingBucket names the user's own ceiling in a Hold.
 const ceilingBucket = "ceiling"
+
+// longestRefusal is how long a call waits while the server refuses every request, unless Config.MaxWait
+// is longer. Calls take turns to try again, so without a bound the wait would grow with the queue.
+// It is twice the longest window that is not a quota's.
+const longestRefusal = 2 * time.Hour
 
 // Config is fixed for the life of a Pacer.
 type Config struct {
@@ -50,6 +56,8 @@ type Pacer struct {
 	queue    queue
 	promised int           // tokens for the later requests of operations that have begun
 	trip     time.Duration // the longest recent round trip
+	// The server has refused every request between these times. They are zero if it served the last one.
+	firstRefusal, lastRefusal ledger.Instant
 }
 
 // Permit lets one request leave. It must be given back to Release.
@@ -65,6 +73,8 @@ type Permit struct {
 type Denied struct {
 	ledger.Hold
 	Deadline bool // the context's deadline is in the way, not MaxWait
+	// RefusedFor, unless zero, is the cause instead: for so long the server has refused every request.
+	RefusedFor time.Duration
 	// RetryIn is the call's appointment: after the hold, the queue, and the calls turned away before it.
 	RetryIn time.Duration
 }
@@ -72,8 +82,9 @@ type Denied struct {
 // Request is a request that wants to leave.
 type Request struct {
 	ledger.Ask
-	Plan   *Plan  // of its operation
-	Tenant string // tenants take turns
+	Plan   *Plan     // of its operation
+	Tenant string    // tenants take turns
+	Began  time.Time // when its first attempt did
 }
 
 func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wait.String() }
@@ -119,7 +130,7 @@ func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	permit, err := p.admit(ctx, ask, req.Tenant)
+	permit, err := p.admit(ctx, ask, req)
 	if err == nil && ask.Further > 0 {
 		kept = &promise{pacer: p}
 		plan.promises = append(plan.promises, kept)
@@ -134,15 +145,16 @@ func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 }
 
 // admit is called with p.mu held.
-func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, tenant string) (Permit, error) {
+func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, req Request) (Permit, error) {
 	now := p.now()
 	ask.Promised = p.promised
 	if p.queue.waiting == 0 && p.ceiling == nil && p.shared == nil && p.local.Hold(now, ask).Wait == 0 {
 		return Permit{ticket: p.local.Begin(now, ask)}, nil
 	}
 	deadline := p.leaveBy(ctx, now, ask)
-	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask, tenant)
+	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask, req.Tenant)
 	defer p.queue.leave(w)
+	w.began = now - time.Since(req.Began)
 	if deadline != 0 {
 		if hold := p.queueHold(w, ask); w.lane.front() != w && now+hold.Wait > deadline {
 			return Permit{}, &Denied{Hold: hold, Deadline: true}
@@ -313,6 +325,9 @@ func (p *Pacer) deny(w *waiter, hold ledger.Hold, ask ledger.Ask) error {
 	if tooLong {
 		return &Denied{Hold: hold}
 	}
+	if refusedFor := p.lastRefusal - max(p.firstRefusal, w.began); refusedFor >= max(longestRefusal, p.cfg.MaxWait) {
+		return &Denied{Hold: hold, RefusedFor: refusedFor}
+	}
 	if w.deadline != 0 && w.deadline < p.now()+hold.Wait {
 		return &Denied{Hold: hold, Deadline: true}
 	}
@@ -330,6 +345,12 @@ func (p *Pacer) Release(permit Permit, out ledger.Outcome) ledger.News {
 		p.shared.report(report{lease: permit.lease, ticket: permit.ticket, outcome: out})
 	}
 	news := p.local.End(now, permit.ticket, out)
+	switch {
+	case out.Refusal.Refused && !news.Quota: // Config.WaitForQuota says how long to wait for a quota
+		p.firstRefusal, p.lastRefusal = cmp.Or(p.firstRefusal, now), now
+	case !out.Unsent:
+		p.firstRefusal, p.lastRefusal = 0, 0
+	}
 	p.queue.lastEnd = now
 	p.queue.wakeAskers()
 	return news

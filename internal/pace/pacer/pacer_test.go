@@ -45,7 +45,7 @@ func TestEveryWaiterIsServedOrCancelled(t *testing.T) {
 					} else if !ask.InDoubt {
 						patient.Add(1)
 					}
-					permit, err := p.Acquire(ctx, pacer.Request{Ask: ask, Plan: &pacer.Plan{}, Tenant: []string{"a", "b"}[r.IntN(2)]})
+					permit, err := p.Acquire(ctx, pacer.Request{Ask: ask, Plan: &pacer.Plan{}, Tenant: []string{"a", "b"}[r.IntN(2)], Began: time.Now()})
 					if denied, ok := errors.AsType[*pacer.Denied](err); ok {
 						assert.True(t, denied.Reason == decide.QuotaSpent && ask.InDoubt, "only a write in doubt gives up, and only on a quota")
 						return

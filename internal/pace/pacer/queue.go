@@ -57,8 +57,9 @@ type waiter struct {
 	element      *list.Element
 	tenant       string
 	round, order uint64
-	requests     int // with those that its operation will make later
-	since        ledger.Instant
+	requests     int            // with those that its operation will make later
+	since        ledger.Instant // when it joined
+	began        ledger.Instant // when its call made its first attempt
 	deadline     ledger.Instant // by which it must leave; zero for none
 	wake         chan struct{}
 	poll         poll // under a store
