@@ -21,6 +21,9 @@ const (
 	// turnLife is how long a leased turn may be used, and how far apart the turns of one lease may lie.
 	turnLife  = 250 * time.Millisecond
 	mostTurns = 512 // in one lease
+	// spareFor is how far ahead a process leases turns for calls that it expects. Those turns are used
+	// late, which bunches spaced requests. A shorter time costs more updates of the store.
+	spareFor = turnLife / 2
 	// A call that waits for other processes' replies asks again after firstPoll, and then less often.
 	firstPoll, slowestPoll = 50 * time.Millisecond, time.Second
 )
@@ -291,10 +294,10 @@ func (s *shared) pool(now ledger.Instant, target scope.Target, urgent, admitted 
 	return p
 }
 
-// spare is how many more turns will be wanted within turnLife at the present pace. It at most
+// spare is how many more turns will be wanted within spareFor at the present pace. It at most
 // doubles from one lease to the next.
 func (p *pool) spare(now ledger.Instant) int {
-	return min(int(float64(p.used)*float64(turnLife)/float64(now-p.usedAt+1)), 2*p.used, mostTurns)
+	return min(int(float64(p.used)*float64(spareFor)/float64(now-p.usedAt+1)), 2*p.used, mostTurns)
 }
 
 // add takes the turns of a lease that has just arrived. None is older than that, or a slow
