@@ -17,7 +17,7 @@ type Envelope struct {
 	IdempotencyKey string
 	Reference      string // as in [SendParams]
 	InApp          bool   // as in [SendParams]
-	Recipients     []Recipient
+	Recipients     Recipients
 	Files          []EnvelopeFile
 	// The times are zero until the thing has happened, and where the vendor does not tell.
 	// Some tell more to [EnvelopeService.GetWithHistory].
@@ -34,6 +34,12 @@ type Envelope struct {
 func (e Envelope) LogValue() slog.Value {
 	return slog.GroupValue(slog.String("id", e.ID), slog.String("status", string(e.Status)))
 }
+
+// Envelopes is a slice of envelopes that is safe to log.
+type Envelopes []*Envelope
+
+// LogValue keeps signing links out of logs.
+func (e Envelopes) LogValue() slog.Value { return logEach(e) }
 
 // EnvelopeFile is one of an envelope's files.
 type EnvelopeFile struct {
@@ -63,6 +69,12 @@ type Recipient struct {
 func (r Recipient) LogValue() slog.Value {
 	return slog.GroupValue(slog.String("id", r.ID), slog.String("status", string(r.Status)))
 }
+
+// Recipients is a slice of recipients that is safe to log.
+type Recipients []Recipient
+
+// LogValue keeps signing links out of logs.
+func (r Recipients) LogValue() slog.Value { return logEach(r) }
 
 // Status is the state of an envelope or a recipient, in the same words for every vendor.
 type Status string

@@ -12,7 +12,7 @@ import (
 //
 // With an error it still returns what it has read, and the error's Unread has the other ids.
 // A malformed id does not keep the rest from being read.
-func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...CallOption) ([]*Envelope, error) {
+func (s *EnvelopeService) GetMany(ctx context.Context, ids []string, opts ...CallOption) (Envelopes, error) {
 	reader := batchReader{found: map[string]*Envelope{}}
 	err := operate(ctx, s.client, "Envelopes.GetMany", nil, opts, func(ctx context.Context, op EnvelopeGetter, call *Call) error {
 		size := 1

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +19,7 @@ import (
 	"github.com/signpace/signpace"
 	"github.com/signpace/signpace/internal/e2e/testkit"
 	"github.com/signpace/signpace/internal/mockserver/samplepdf"
+	"github.com/signpace/signpace/signpacetest"
 )
 
 // recorder is a provider that keeps what the client has prepared for it.
@@ -223,6 +225,23 @@ func TestPrintingAndLoggingShowNoSecret(t *testing.T) {
 		assert.NotContains(t, out.String(), asBytes[1:len(asBytes)-1], "%T", value)
 	}
 	assert.Regexp(t, `ID:e1 .*ID:r1 .*SigningURL:\[hidden\]`, fmt.Sprintf("%+v", &env))
+}
+
+func TestTheSlicesThatCallsReturnAreSafeToLog(t *testing.T) {
+	testkit.Virtually(t, func(t *testing.T) {
+		client, _ := signpacetest.New(t, signpacetest.Config{Vendor: signpacetest.Documenso})
+		env := testkit.Send(t, client, testkit.Offer(testkit.Signer))
+		link := env.Recipients[0].SigningURL
+		require.NotEmpty(t, link)
+		token := link[strings.LastIndex(link, "/")+1:]
+		for id, value := range map[string]any{env.Recipients[0].ID: env.Recipients, env.ID: must(client.Envelopes.GetMany(t.Context(), []string{env.ID}))} {
+			var out bytes.Buffer
+			slog.New(slog.NewJSONHandler(&out, nil)).Info("", "value", value)
+			assert.Contains(t, out.String(), `"value":{"0":{"id":"`+id+`"`)
+			assert.NotContains(t, out.String(), token)
+			assert.Contains(t, string(must(json.Marshal(value))), token, "what is stored keeps its link")
+		}
+	})
 }
 
 func TestJSONNeverLosesASecretSilently(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
 )
 
 // hidden stands for a secret in formatted output.
@@ -14,6 +15,16 @@ func hide(secret string) string {
 		return ""
 	}
 	return hidden
+}
+
+// logEach logs the items under their indexes. Given a plain slice, slog's JSON handler would pass it to
+// json.Marshal, and not ask the items for their LogValue.
+func logEach[T slog.LogValuer](items []T) slog.Value {
+	attrs := make([]slog.Attr, len(items))
+	for i, item := range items {
+		attrs[i] = slog.Any(strconv.Itoa(i), item)
+	}
+	return slog.GroupValue(attrs...)
 }
 
 // Format prints the envelope as fmt would, but without Raw and the signing links.
