@@ -34,6 +34,9 @@ type backend struct {
 
 const redisSwapped, postgresSwapped = "*0\r\n", "UPDATE 1"
 
+// A serializable update can still fail when it commits. If it did not, the next message is Z, "ready for query".
+const serializableSwapped = postgresSwapped + "\x00Z"
+
 // noSync keeps the speed of the machine's disk out of tests that take a slow store for a failure.
 const noSync = "?_pragma=synchronous(OFF)"
 
@@ -53,7 +56,7 @@ func backends() map[string]func(*testing.T) backend {
 			return backend{url: testserver.PostgreSQL(t).URL, swapped: postgresSwapped}
 		},
 		"serializable PostgreSQL": func(t *testing.T) backend {
-			return backend{url: testserver.PostgreSQL(t, "default_transaction_isolation=serializable").URL, swapped: postgresSwapped}
+			return backend{url: testserver.PostgreSQL(t, "default_transaction_isolation=serializable").URL, swapped: serializableSwapped}
 		},
 		"PgBouncer": func(t *testing.T) backend {
 			return backend{url: testserver.PgBouncer(t, testserver.PostgreSQL(t)).URL, swapped: postgresSwapped}
