@@ -53,7 +53,7 @@ func TestTheSampleLetterIsDrawnAndThenSentInTurn(t *testing.T) {
 	j.mailedOnce(3)
 	code, out = letter("--yes")
 	assert.Equal(t, exitRefused, code)
-	assert.Contains(t, out, "whether signers are invited in turn")
+	assert.Contains(t, out, "the signing order has changed")
 
 	code, out = command(t, "send", "--provider", j.provider, "--base-url", j.vendor.BaseURL(), "--journal", j.path("run.db"), "--yes",
 		"--file", sampleLetter, "--fields", sampleFields, "--sequential", "--to", "Employee Four <employee.four@example.com>",
