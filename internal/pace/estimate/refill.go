@@ -131,9 +131,10 @@ func (f *refill) resetIsPeriod(c *counter) bool {
 	return mostCameBack && f.enough > max(longest-time.Second, 0) && f.enough <= longest+c.slowest && f.tooShort < longest+c.jitter()
 }
 
-// statedIsPeriod is resetIsPeriod for the window that a profile or a policy header states.
+// statedIsPeriod is resetIsPeriod for the window that a profile or a policy header states. A token's age
+// is measured with an error of up to about a round trip, which must not count against that window.
 func (f *refill) statedIsPeriod(c *counter) bool {
-	return f.stated > 0 && (f.enough-f.stated).Abs() <= c.slowest && f.tooShort < f.stated
+	return f.stated > 0 && (f.enough-f.stated).Abs() <= c.slowest && f.tooShort < f.stated+c.lead()+c.jitter()
 }
 
 // missReading forgets a Reset whose token the request may have taken. overdrawn says that no
