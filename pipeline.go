@@ -49,7 +49,7 @@ type request struct {
 	untyped    bool // the user wrote it, for Client.Do or a Transport, and no provider did
 
 	// The retry layer sets these.
-	began   time.Time // when the first attempt did
+	began   time.Time // when the first attempt began
 	attempt int       // from 1
 	inDoubt bool      // an earlier attempt at this write may have run
 }

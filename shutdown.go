@@ -46,7 +46,7 @@ type gate struct {
 	empty  chan struct{}  // nil until close; closed when the last send has left
 }
 
-// pass is one send's way through a gate.
+// pass stands for one send, or one run of a token source, from when it enters a gate until it leaves.
 type pass struct {
 	gate   *gate
 	cancel context.CancelCauseFunc

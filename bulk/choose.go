@@ -27,7 +27,7 @@ func (t *Tracker) choose(ctx context.Context, choices []string) ([]*TrackedRow, 
 }
 
 // resolve returns the rows that the choices name, each with its choices in folded form. A choice is an id,
-// an address or a line number. With "id:", "line:" or "envelope:" in front it is only that.
+// an address or a line number. A prefix says which is meant: "id:", "line:", or "envelope:" for an envelope's id.
 func (t *Tracker) resolve(ctx context.Context, choices []string) (map[*TrackedRow][]string, error) {
 	if err := t.learnAddresses(ctx, choices); err != nil {
 		return nil, err

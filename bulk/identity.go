@@ -28,7 +28,7 @@ type entry struct {
 	files      string // stands for the content of the row's own files
 	unreadable error  // why files is not known
 	editOf     string // the key of the sent row that this one is taken for, although their addresses differ
-	alias      string // the key that its new addresses give a row which is sent again under its old one
+	alias      string // for a row that is sent again to other signers and keeps its old key: the key of its new addresses
 }
 
 // shortKey stands for a row's key in a third of the memory, which counts when every row's is kept.

@@ -20,7 +20,7 @@ type jobJournal struct {
 	mailed          map[string]bool     // the fingerprints of the rows that were sent or unknown
 	recorded        int                 // how many rows have a record
 	standing        int                 // how many of the mailed rows were not cancelled
-	traces          *traces             // of those if they have no ids, and of the reopened rows
+	traces          *traces             // of the standing rows that have no id, and of the reopened rows
 	accountsInDoubt map[string]bool     // the accounts that left a row unknown
 	witnesses       map[string][]string // a few of the envelopes that each account sent
 	// spellings has the key of each identity that is not ASCII, by its usual Unicode form. A run adds its rows.

@@ -124,8 +124,8 @@ func (l *Limit) evenGap() time.Duration {
 	if wrongPeriod || !slow || !refilled || refusedLately {
 		return 0
 	}
-	// The network bunches requests, which matters less the more of them a window has. At 500 a window the
-	// count still varies by about 1%, so the margin is never less than three and a half times that.
+	// The network bunches requests, which matters less the more of them a window has. Even at 500 a window,
+	// the number that arrive has a standard deviation of about 1%, so the margin is at least 3.5%.
 	bunching := min(float64(l.jitter())/float64(period), 0.3) / math.Sqrt(float64(r.size))
 	return scale(max(period, out), 1.035+bunching) / time.Duration(max(r.size, 1))
 }

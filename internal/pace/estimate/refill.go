@@ -172,8 +172,8 @@ func (s *reset) observe(r Reply, size int, previous Instant, mayHaveRisen, rose 
 	}
 	earliest, latest := r.resetSpan()
 	if max(r.Sent, earliest) < previous {
-		// Another reply has overtaken this one, whose Reset may have passed in between. Rounding can make
-		// that Reset look like the next one, so it must not bring the next one forward.
+		// Another reply has overtaken this one, so this one may belong to a window that has already ended.
+		// Its rounded Reset can overlap the current window's, so don't let it make the span end sooner.
 		latest = max(latest, s.latest)
 	}
 	s.absolute, s.theirs = r.Reset.Absolute, false

@@ -22,7 +22,7 @@ const ceilingBucket = "ceiling"
 
 // longestRefusal is how long a call waits while the server refuses every request, unless Config.MaxWait
 // is longer. Calls take turns to try again, so without a bound the wait would grow with the queue.
-// It is twice the longest window that is not a quota's.
+// Two hours lets a call sit out two windows of an hourly limit.
 const longestRefusal = 2 * time.Hour
 
 // Config is fixed for the life of a Pacer.
@@ -73,7 +73,7 @@ type Permit struct {
 type Denied struct {
 	ledger.Hold
 	Deadline bool // the context's deadline is in the way, not MaxWait
-	// RefusedFor, unless zero, is the cause instead: for so long the server has refused every request.
+	// RefusedFor is how long the server has refused every request. It is zero unless that is why the call failed.
 	RefusedFor time.Duration
 	// RetryIn is the call's appointment: after the hold, the queue, and the calls turned away before it.
 	RetryIn time.Duration
@@ -84,7 +84,7 @@ type Request struct {
 	ledger.Ask
 	Plan   *Plan     // of its operation
 	Tenant string    // tenants take turns
-	Began  time.Time // when its first attempt did
+	Began  time.Time // when its first attempt began
 }
 
 func (d *Denied) Error() string { return "held by " + d.Bucket + " for " + d.Wait.String() }
@@ -130,7 +130,7 @@ func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	permit, err := p.admit(ctx, ask, req)
+	permit, err := p.admit(ctx, ask, req.Tenant, req.Began)
 	if err == nil && ask.Further > 0 {
 		kept = &promise{pacer: p}
 		plan.promises = append(plan.promises, kept)
@@ -145,16 +145,16 @@ func (p *Pacer) Acquire(ctx context.Context, req Request) (Permit, error) {
 }
 
 // admit is called with p.mu held.
-func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, req Request) (Permit, error) {
+func (p *Pacer) admit(ctx context.Context, ask ledger.Ask, tenant string, began time.Time) (Permit, error) {
 	now := p.now()
 	ask.Promised = p.promised
 	if p.queue.waiting == 0 && p.ceiling == nil && p.shared == nil && p.local.Hold(now, ask).Wait == 0 {
 		return Permit{ticket: p.local.Begin(now, ask)}, nil
 	}
 	deadline := p.leaveBy(ctx, now, ask)
-	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask, req.Tenant)
+	w := p.queue.join(now, deadline, p.view().Narrow(ask.Target), ask, tenant)
 	defer p.queue.leave(w)
-	w.began = now - time.Since(req.Began)
+	w.began = now - time.Since(began)
 	if deadline != 0 {
 		if hold := p.queueHold(w, ask); w.lane.front() != w && now+hold.Wait > deadline {
 			return Permit{}, &Denied{Hold: hold, Deadline: true}

@@ -21,8 +21,9 @@ const (
 	// turnLife is how long a leased turn may be used, and how far apart the turns of one lease may lie.
 	turnLife  = 250 * time.Millisecond
 	mostTurns = 512 // in one lease
-	// spareFor is how far ahead a process leases turns for calls that it expects. Those turns are used
-	// late, which bunches spaced requests. A shorter time costs more updates of the store.
+	// spareFor is how far ahead a process leases turns for calls that it expects. Such a turn is used
+	// only when its call comes, so a longer time makes evenly spaced requests reach the server in bunches.
+	// A shorter time costs more updates of the store.
 	spareFor = turnLife / 2
 	// A call that waits for other processes' replies asks again after firstPoll, and then less often.
 	firstPoll, slowestPoll = 50 * time.Millisecond, time.Second
@@ -129,7 +130,9 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 	var hold ledger.Hold
 	var err error
 	written := false
-	first, began, skew := s.view == nil, p.now(), s.skew
+	first := s.view == nil
+	skew := s.skew
+	began := p.now()
 	p.unlocked(func() {
 		var former []byte
 		if first {
@@ -147,9 +150,11 @@ func (p *Pacer) update(ctx context.Context, pool *pool, want demand) (ledger.Hol
 			if err != nil {
 				return nil, 0, err
 			}
-			// The store read its clock at some time since this update began. Move the skew only as far as
-			// that demands, or a slow reply from the store would make every Reset seem sooner than it is.
-			skew = min(max(skew, now-p.now()), now-began)
+			// The store read its clock between the start of this update and now, which bounds the skew.
+			// Keep the last skew if it is within the bounds. Measuring it afresh would count the delay of
+			// the store's reply as skew, and every Reset would seem sooner than it is.
+			least, most := now-p.now(), now-began
+			skew = min(max(skew, least), most)
 			state.Configure(p.cfg.Key, p.cfg.Declared)
 			expired := state.expireLeases(now)
 			for _, r := range reports {

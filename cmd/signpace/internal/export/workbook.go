@@ -44,7 +44,7 @@ func writeWorkbook(w io.Writer, lines iter.Seq[[]string]) (err error) {
 				return fmt.Errorf("row %d has a value longer than the %d characters that a workbook's cell holds; export as CSV", row, excelize.TotalCellChars)
 			}
 			if text != "" {
-				cells[i] = excelize.Cell{StyleID: style, Value: cellValue(text)}
+				cells[i] = textCell(text, style)
 			}
 		}
 		if err := sheet.SetRow(fmt.Sprint("A", row), cells); err != nil {
@@ -57,24 +57,21 @@ func writeWorkbook(w io.Writer, lines iter.Seq[[]string]) (err error) {
 	return book.Write(w)
 }
 
-// cellValue returns what to store in a cell so that it shows text.
+// textCell returns a cell that shows exactly text.
 //
 // In a workbook, _x0041_ is an escape for "A". excelize garbles such text if two escapes overlap, and
 // drops _xD800_. So text that has "_x" is stored as several runs, which a spreadsheet shows as one text.
 // The runs are cut between the two characters, so that none of them holds an escape.
-func cellValue(text string) any {
+func textCell(text string, style int) excelize.Cell {
 	if !strings.Contains(text, "_x") {
-		return text
+		return excelize.Cell{StyleID: style, Value: text}
 	}
 	var runs []excelize.RichTextRun
-	for {
-		at := strings.Index(text, "_x")
-		if at < 0 {
-			return append(runs, excelize.RichTextRun{Text: text})
-		}
+	for at := strings.Index(text, "_x"); at >= 0; at = strings.Index(text, "_x") {
 		runs = append(runs, excelize.RichTextRun{Text: text[:at+1]})
 		text = text[at+1:]
 	}
+	return excelize.Cell{StyleID: style, Value: append(runs, excelize.RichTextRun{Text: text})}
 }
 
 // workbookHeader returns nil for a workbook with several sheets, since the others hold someone's work.
